@@ -1,0 +1,1 @@
+"""What must be true of a run, one module per family."""

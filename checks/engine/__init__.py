@@ -1,0 +1,1 @@
+"""Runs checks, and turns their evidence into findings."""

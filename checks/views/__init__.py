@@ -1,0 +1,1 @@
+"""Tables derived from the stage frames and shared by the checks."""

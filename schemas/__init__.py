@@ -1,0 +1,1 @@
+"""What modelbench writes, and the frames that it becomes."""

@@ -1,0 +1,1 @@
+"""Crossfoot checks that the numbers of a modelbench run add up."""

@@ -1,0 +1,38 @@
+"""The command line. A command imports what it needs when it runs, so `--help` is quick."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from crossfoot.errors import CrossfootError
+
+# Each is the `command` of the module of that name.
+COMMANDS = (
+    "run", "check", "serve", "submit", "test-alert", "trace", "explain", "diff", "index", "audit",
+    "simulate",
+)  # fmt: skip
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrossfootError as error:
+            click.echo(f"crossfoot: {error}", err=True)
+            ctx.exit(error.exit_code)
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="crossfoot")
+def main() -> None:
+    """Check that the numbers of a modelbench run add up."""

@@ -1,0 +1,22 @@
+"""The errors that Crossfoot reports to its user, and the exit codes."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    PASSED = 0
+    ERRORS_FOUND = 1
+    USAGE = 2
+    CROSSFOOT_FAILED = 3
+
+
+class CrossfootError(Exception):
+    """Crossfoot could not do its job. The message is for the user and holds no journal text."""
+
+    exit_code = ExitCode.CROSSFOOT_FAILED
+
+
+class UsageError(CrossfootError):
+    """Wrong usage or configuration, or nothing to check."""
+
+    exit_code = ExitCode.USAGE

@@ -1,0 +1,1 @@
+"""Finds a run's files and reads each once. Nothing here imports pandas."""

@@ -1,0 +1,1 @@
+"""The report, and the formats that it is shown in."""

@@ -1,0 +1,128 @@
+"""The report: one record that feeds every format, every alert and the store.
+
+It holds ids, counts and line numbers, and never prompt or response text. Ids come from the
+journal, so whatever shows one must escape it.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["pass", "warning", "error"]
+Status = Literal["passed", "failed", "skipped", "crashed"]
+Row = dict[str, Any]
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Example(msgspec.Struct, frozen=True):
+    """Where one offending row is."""
+
+    sut: str | None = None
+    test: str | None = None
+    prompt_id: str | None = None
+    line: int | None = None
+    hazard: str | None = None
+    annotator: str | None = None
+    detail: str | None = None
+
+
+class Consequence(msgspec.Struct, frozen=True):
+    """Rows of another check that a finding explains."""
+
+    check: str
+    message: str
+    count: int
+    examples: list[Example] = []
+
+
+class Waived(msgspec.Struct, frozen=True):
+    reason: str
+    expires: str
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """One cause. A waived finding is a note that says why."""
+
+    check: str
+    severity: Severity
+    message: str
+    count: int
+    examples: list[Example] = []
+    consequences: list[Consequence] = []
+    grade_at_stake: bool | None = None  # None where the question does not arise
+    advice: str = ""
+    analysis: str | None = None  # the conclusion of a statistical audit
+    waived: Waived | None = None
+
+
+class CheckResult(msgspec.Struct, frozen=True):
+    id: str
+    status: Status
+    examined: int
+    reason: str | None = None
+    family: str = ""
+    offending: int = 0
+    offending_by_test: dict[str, int] = {}
+
+
+class Tables(msgspec.Struct, frozen=True):
+    """The columns of each table are listed in docs/reports.md."""
+
+    sut: list[Row] = []
+    annotator: list[Row] = []
+    hazard: list[Row] = []
+    benchmark: list[Row] = []
+    consistency: list[Row] = []
+    voter: list[Row] = []
+
+
+class Audit(msgspec.Struct, frozen=True):
+    """The result of one statistical audit."""
+
+    name: str
+    conclusions: list[str]
+    tables: dict[str, list[Row]] = {}
+
+
+class RunReport(msgspec.Struct, frozen=True):
+    journal: str
+    verdict: Verdict
+    findings: list[Finding]
+    checks: list[CheckResult]
+    tables: Tables
+    run_id: str | None = None
+    started: str | None = None  # ISO 8601, UTC
+    finished: bool = False
+    benchmarks: list[str] = []
+    suts: list[str] = []
+    scheme: str | None = None
+    records: list[str] = []
+    audits: list[Audit] = []
+
+    @property
+    def crashed(self) -> list[CheckResult]:
+        """The checks that raised. A run with any is not fully checked, and its verdict is error."""
+        return [check for check in self.checks if check.status == "crashed"]
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    runs: list[RunReport]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(run.verdict for run in self.runs)
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self)).decode()
+
+
+def worst(levels: Iterable[Severity | Verdict]) -> Verdict:
+    """The verdict that some severities or verdicts add up to."""
+    found = set(levels)
+    return "error" if "error" in found else "warning" if "warning" in found else "pass"

@@ -1,0 +1,1 @@
+"""The arithmetic of scores and grades, on plain numbers."""

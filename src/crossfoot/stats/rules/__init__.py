@@ -1,0 +1,1 @@
+"""Describes a black box from its inputs and outputs."""
