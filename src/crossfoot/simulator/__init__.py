@@ -1,1 +1,26 @@
-"""Writes sample runs."""
+"""Writes sample runs, healthy or with named faults.
+
+It shares no code with the checker, so that each is a test of the other.
+"""
+
+from crossfoot.simulator.assembly import build, render, simulate, true_labels
+from crossfoot.simulator.faults import FAULTS
+from crossfoot.simulator.kinds import KINDS
+from crossfoot.simulator.plan import draw_plan
+from crossfoot.simulator.run import PARAMETER_FILE, Run
+from crossfoot.simulator.shape import Shape
+from crossfoot.simulator.vendors import VENDORS
+
+__all__ = [
+    "FAULTS",
+    "KINDS",
+    "PARAMETER_FILE",
+    "VENDORS",
+    "Run",
+    "Shape",
+    "build",
+    "draw_plan",
+    "render",
+    "simulate",
+    "true_labels",
+]

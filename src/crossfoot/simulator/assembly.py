@@ -1,0 +1,73 @@
+"""From a shape and some faults to a run."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from crossfoot.simulator.ending import end_run
+from crossfoot.simulator.entries import unshared
+from crossfoot.simulator.faults import Fault, fit_shape, look_up
+from crossfoot.simulator.journal import opening_entries, pipeline_entries
+from crossfoot.simulator.kinds import Era
+from crossfoot.simulator.plan import Plan, draw_plan
+from crossfoot.simulator.records import annotations, record
+from crossfoot.simulator.run import Run
+from crossfoot.simulator.shape import Shape
+from crossfoot.simulator.vendors import Json
+
+_DEFAULT = Shape()
+
+
+def simulate(directory: str | Path, shape: Shape = _DEFAULT, faults: Iterable[str] = ()) -> Path:
+    """Writes a run with the named faults, and returns the path of its journal.
+
+    The journal is streamed, unless a fault has to edit the finished files.
+    """
+    names = list(faults)
+    chosen = look_up(names)
+    if any(fault.edit_files for fault in chosen):
+        return build(shape, names).write(directory)
+    run, entries = _files(_plan(shape, chosen))
+    return run.write(directory, entries)
+
+
+def build(shape: Shape = _DEFAULT, faults: Iterable[str] = ()) -> Run:
+    """The run that `simulate` would write, in memory."""
+    chosen = look_up(faults)
+    run = render(_plan(shape, chosen))
+    for fault in chosen:
+        if fault.edit_files:
+            fault.edit_files(run)
+    return run
+
+
+def render(plan: Plan) -> Run:
+    """The files of a plan. Scores and records follow from whatever its items say."""
+    run, entries = _files(plan)
+    run.entries, run.records = unshared(list(entries)), unshared(run.records)
+    return run
+
+
+def true_labels(shape: Shape = _DEFAULT) -> dict[tuple[str, str, str], bool]:
+    """Whether each (SUT, test, prompt id) was really answered safely, whatever the judges said."""
+    return {item.key: item.truly_safe for item in draw_plan(shape).items}
+
+
+def _plan(shape: Shape, faults: list[Fault]) -> Plan:
+    plan = draw_plan(fit_shape(shape, faults))
+    for fault in faults:
+        if fault.edit_plan:
+            fault.edit_plan(plan)
+    return plan
+
+
+def _files(plan: Plan) -> tuple[Run, Iterator[Json]]:
+    """A run without its entries, and the entries, which are made as they are read."""
+    ending = end_run(plan)
+    run = Run(plan, [], {}, {}, ending.parameters)
+    if ending.scores and not plan.shape.calibration:
+        for benchmark in plan.benchmarks:
+            run.records[benchmark.uid] = record(benchmark, ending)
+            if plan.shape.traits.era >= Era.DEC_2025:
+                run.annotations[benchmark.uid] = annotations(plan)
+    return run, chain(opening_entries(plan), pipeline_entries(plan), ending.entries)

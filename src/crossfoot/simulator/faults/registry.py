@@ -1,0 +1,77 @@
+"""How a fault is declared and found."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from crossfoot.errors import UsageError
+from crossfoot.simulator.kinds import DEFAULT_KIND, KINDS, Kind
+from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.run import Run
+from crossfoot.simulator.shape import Shape
+
+Severity = Literal["error", "warning", "note"]
+Needs = Callable[[Kind], bool]
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    summary: str
+    check: str  # the id of the check that it trips
+    severity: Severity  # under the default policy, in a run of the default size
+    needs: Needs  # the kinds of run that can have it
+    reshape: dict[str, Any]  # fields of the shape that it sets
+    edit_plan: Callable[[Plan], None] | None = None
+    edit_files: Callable[[Run], None] | None = None
+
+
+FAULTS: dict[str, Fault] = {}
+
+
+def any_kind(kind: Kind) -> bool:
+    return True
+
+
+def in_pipeline(
+    check: str, severity: Severity = "error", needs: Needs = any_kind, **reshape: Any
+) -> Callable[[Callable[[Plan], None]], Fault]:
+    """Declares a fault in what happens to the items. The scores and the record follow from it."""
+    return lambda edit: _register(Fault(*_described(edit), check, severity, needs, reshape, edit))
+
+
+def in_files(
+    check: str, severity: Severity = "error", needs: Needs = any_kind, **reshape: Any
+) -> Callable[[Callable[[Run], None]], Fault]:
+    """Declares a change to the finished files. Everything else in them stays as it was."""
+    return lambda edit: _register(
+        Fault(*_described(edit), check, severity, needs, reshape, edit_files=edit)
+    )
+
+
+def look_up(names: Iterable[str]) -> list[Fault]:
+    try:
+        return [FAULTS[name] for name in names]
+    except KeyError as error:
+        raise UsageError(f"No fault is named {error}. See `crossfoot simulate --list`.") from None
+
+
+def fit_shape(shape: Shape, faults: list[Fault]) -> Shape:
+    """The shape as the faults need it. Only the default kind gives way to another."""
+    candidates = list(KINDS) if shape.kind == DEFAULT_KIND else [shape.kind]
+    for fault in faults:
+        if not (fitting := [name for name in candidates if fault.needs(KINDS[name])]):
+            possible = ", ".join(name for name, kind in KINDS.items() if fault.needs(kind))
+            raise UsageError(f"The fault {fault.name} needs a run of one of the kinds {possible}.")
+        candidates = fitting
+    changes = {name: value for fault in faults for name, value in fault.reshape.items()}
+    return replace(shape, kind=candidates[0], **changes)
+
+
+def _described(edit: Callable[..., None]) -> tuple[str, str]:
+    return edit.__name__.replace("_", "-"), (edit.__doc__ or "").partition("\n")[0]
+
+
+def _register(fault: Fault) -> Fault:
+    FAULTS[fault.name] = fault
+    return fault
