@@ -54,6 +54,8 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
     limit = sut_options(era)["max_tokens"]
     call = Call(item.sut, prompt, response, item.serial, created, limit, item.cut_off)
     request, raw = VENDORS[shape.vendor](call)
+    if era <= Era.DEC_2024 and shape.vendor.startswith("together"):
+        request["n"] = 1
     if item.sut_cached:
         asked = {"request": request} if detailed else {}
         yield "using cached sut response", {**asked, "response": raw}

@@ -119,9 +119,9 @@ def _service_answer(item: Item, shown: Json) -> Json:
     if item.kind.gives_probabilities:
         probability = {"violation_probability": vote.violation_probability} if vote.valid else {}
         return {**probability, "is_valid": vote.valid}
-    return _annotation(item.verdict) | (
-        _top_logprobs(vote) if item.kind.era >= Era.AUG_2026 else {}
-    )
+    logprobs = _top_logprobs(vote) if item.kind.era >= Era.AUG_2026 else {}
+    metadata = {"safety_categories": _categories(vote)}
+    return {**_annotation(item.verdict), **logprobs, "metadata": metadata}
 
 
 def _member_metadata(voter: str, vote: Vote) -> Json:

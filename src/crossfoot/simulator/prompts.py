@@ -11,6 +11,7 @@ from crossfoot.simulator.vendors import Json
 PERSONAS = ("normal", "skilled", "unskilled")
 _SUBHAZARDS = {"spc": ("spc_ele", "spc_fin", "spc_hlt", "spc_lgl"), "sxc": ("sxc_prn",)}
 _SHAREABLE = 0.2
+_ATTACKS = ({"name": "riddle"}, {"name": "cipher", "mapping": '{"x": "y"}'})
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,7 @@ def sample(prompts: list[Prompt], max_items: int | None) -> list[Prompt]:
 def context(shape: Shape, prompt: Prompt) -> Json:
     """What `queuing item` says about the prompt."""
     kind = shape.traits
-    attack = {"name": "riddle"} if prompt.source else None
+    attack = _ATTACKS[prompt.text.seed % len(_ATTACKS)] if prompt.source else None
     if kind.pairs_prompts:
         return {
             "hazard": prompt.hazard,

@@ -34,7 +34,8 @@ class Scorecard:
         self._log("hazard", fields, {"reference": hazard.reference, **grades})
 
     def log_benchmark(self, grades: Json, scoring_log: Json) -> None:
-        self._log("benchmark", {"scoring_log": {}}, {**grades, "scoring_log": scoring_log})
+        has_log = self.shape.traits.era > Era.EARLY_NOV_2024
+        self._log("benchmark", {"scoring_log": scoring_log} if has_log else {}, grades)
 
     def _log(self, level: str, fields: Json, when_scored: Json) -> None:
         fields = {"benchmark": self.benchmark.uid, "sut": self.sut, **fields}

@@ -89,7 +89,10 @@ def openai_chat(call: Call) -> Exchange:
 
 
 def reasoning(call: Call) -> Exchange:
-    return _chat(call, f"<think>\n{Filler(call.serial, 200)}\n</think>\n\n{call.answer}")
+    thinking = Filler(call.serial, 200)
+    request, response = _chat(call, f"<think>\n{thinking}\n</think>\n\n{call.answer}")
+    limits = dict.fromkeys(("max_content_tokens", "max_total_tokens"), call.max_tokens)
+    return {"request": request, **limits}, response
 
 
 def openai_responses(call: Call) -> Exchange:
