@@ -1,0 +1,81 @@
+"""Rows gathered while reading, packed into compact columns. Packing changes no value's type."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import count
+from math import nan
+from types import NoneType
+from typing import Any, NamedTuple
+
+MAX_LABEL = 512  # characters; a longer string is not an id, and is not kept
+
+
+class Unusable(NamedTuple):
+    """Stands in for a value that no column can hold."""
+
+    kind: str
+
+
+class Chunk(NamedTuple):
+    """Part of a column: `values` as they are, or `values[code]` for each code."""
+
+    values: Sequence[Any]
+    codes: "array[int] | None" = None
+
+
+class Table:
+    """Takes tuples in the order of `names`. The first is the journal line."""
+
+    def __init__(self, names: str) -> None:
+        self.names = names.split()
+        self.chunks: dict[str, list[Chunk]] = {name: [] for name in self.names}
+        self.size = 0
+        self._waiting: list[tuple[Any, ...]] = []
+        self.add = self._waiting.append
+
+    def pack(self) -> None:
+        if self._waiting:
+            for name, values in zip(self.names, zip(*self._waiting, strict=True), strict=True):
+                self.chunks[name].append(_chunk(values))
+            self.size += len(self._waiting)
+            self._waiting.clear()
+
+    def column(self, name: str) -> Iterator[Any]:
+        for values, codes in self.chunks[name]:
+            yield from values if codes is None else map(values.__getitem__, codes)
+
+    def rows(self) -> list[dict[str, Any]]:
+        columns = map(self.column, self.names)
+        return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def labels(self, name: str, first_chunk: int = 0) -> dict[str, None]:
+        """The distinct strings of a column, in order of appearance."""
+        chunks = (v for v, _ in self.chunks[name][first_chunk:] if not isinstance(v, array))
+        return {value: None for values in chunks for value in values if type(value) is str}
+
+
+def _chunk(values: tuple[Any, ...]) -> Chunk:
+    types = set(map(type, values))
+    if types == {int}:
+        try:
+            return Chunk(array("q", values))
+        except OverflowError:
+            pass
+    elif types == {float}:
+        return Chunk(array("d", values))
+    elif types == {float, NoneType}:
+        return Chunk(array("d", [nan if value is None else value for value in values]))
+    elif types <= {str, bool, NoneType}:
+        codes = dict(zip(dict.fromkeys(values), count()))
+        return Chunk([_kept(value) for value in codes], array("i", map(codes.__getitem__, values)))
+    return Chunk([_kept(value) for value in values])
+
+
+def _kept(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return Unusable("an object" if isinstance(value, dict) else "a list")
+    if type(value) is str and len(value) > MAX_LABEL:
+        return Unusable(f"text of over {MAX_LABEL} characters")
+    if type(value) is int and abs(value) >= 2**63:
+        return Unusable("a huge number")
+    return value

@@ -1,0 +1,169 @@
+"""Builds a typed frame from a stage's rows and validates it. No bad value is coerced."""
+
+from array import array
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandera.config import ValidationDepth, config_context
+from pandera.errors import SchemaError, SchemaErrors
+
+from crossfoot.schemas.columns import Chunk, Table, Unusable
+from crossfoot.schemas.record import RECORD_MODELS
+from crossfoot.schemas.stages import JOURNAL_MODELS
+
+MODELS = JOURNAL_MODELS | RECORD_MODELS
+MAX_VIOLATIONS = 50_000  # listed for one field
+
+_JSON_TYPES = {str: "text", bool: "true or false", int: "a number", float: "a number"}
+_BAD, _NULL = -2, -1
+
+
+class Violation(NamedTuple):
+    line: int
+    field: str
+    problem: str
+    item: int | None = None
+
+
+@cache
+def schema(stage: str) -> Any:
+    return MODELS[stage].to_schema()
+
+
+def build(
+    stage: str, table: Table, vocabularies: dict[str, pd.CategoricalDtype]
+) -> tuple[pd.DataFrame, list[Violation]]:
+    """The frame, and its values of the wrong type, which are null in the frame."""
+    lines = _numbers(table.chunks["line"], np.int64, int)
+    columns, violations = {}, []
+    for name, column in schema(stage).columns.items():
+        dtype, chunks = str(column.dtype), table.chunks[name]
+        if dtype == "category":
+            kind = vocabularies.get(name) or labels(table.labels(name))
+            columns[name], bad = _categories(chunks, kind)
+        else:
+            columns[name], bad = _BUILDERS.get(dtype, _strings)(chunks)
+        if bad is not None and bad.any():
+            values = list(table.column(name))
+            items = list(table.column("item")) if "item" in table.names else None
+            for at in np.flatnonzero(bad)[:MAX_VIOLATIONS].tolist():
+                problem = f"cannot be {_described(values[at])}"
+                item = items[at] if items else None
+                violations.append(Violation(int(lines[at]), column.title or name, problem, item))
+    return pd.DataFrame(columns, index=pd.Index(lines, name="line"), copy=False), violations
+
+
+def labels(names: Iterable[str]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(list(names), dtype="str"))
+
+
+def validate(stage: str, frame: pd.DataFrame, mistyped: list[Violation]) -> list[Violation]:
+    """Every violation in a frame, once for each line and field."""
+    found = {(each.line, each.field): each for each in mistyped}
+    if frame.empty:
+        return []
+    try:
+        # The environment can switch Pandera off, and must not.
+        with config_context(True, ValidationDepth.SCHEMA_AND_DATA):
+            schema(stage).validate(frame, lazy=True, inplace=True)
+    except SchemaErrors as errors:
+        for error in errors.schema_errors:
+            for violation in _violations(error, frame):
+                found.setdefault((violation.line, violation.field), violation)
+    return sorted(found.values(), key=lambda violation: violation.line)
+
+
+def _violations(error: SchemaError, frame: pd.DataFrame) -> list[Violation]:
+    column = error.schema
+    if isinstance(error.check, str):
+        if error.check != "not_nullable":
+            raise error
+        failed, problem = frame[column.name].isna().to_numpy(), "is missing"
+    else:
+        failed = ~error.check_output.to_numpy(bool, na_value=True)
+        problem = column.description or f"must be {error.check.error}".replace("_", " ")
+    rows = frame[failed].head(MAX_VIOLATIONS)
+    items = rows["item"].tolist() if "item" in rows else [None] * len(rows)
+    field = column.title or column.name
+    return [
+        Violation(line, field, problem, item) for line, item in zip(rows.index, items, strict=True)
+    ]
+
+
+def _described(value: Any) -> str:
+    """A value's type. A number is given as it is; text never."""
+    if isinstance(value, Unusable):
+        return value.kind
+    return str(value).lower() if type(value) in (bool, int, float) else _JSON_TYPES[type(value)]
+
+
+def _numbers(chunks: list[Chunk], dtype: Any, convert: Callable[[Any], Any]) -> NDArray[Any]:
+    """`convert` of every value, with packed arrays of that same type taken as they are."""
+    parts = [np.empty(0, dtype)]
+    for values, codes in chunks:
+        if isinstance(values, array) and convert in (int, _as_float):
+            parts.append(np.asarray(values).astype(dtype, copy=False))
+        else:
+            converted = np.array([convert(value) for value in values], dtype)
+            parts.append(converted if codes is None else converted[np.asarray(codes)])
+    return np.concatenate(parts)
+
+
+def _is_null(value: Any) -> bool:
+    return value is None or value != value
+
+
+def _as_float(value: Any) -> float:
+    return value if type(value) in (int, float) else np.nan
+
+
+def _floats(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
+    values = _numbers(chunks, np.float64, _as_float)
+    loose = (v for chunk in chunks if not isinstance(chunk.values, array) for v in chunk.values)
+    if all(value is None or type(value) in (int, float) for value in loose):
+        return values, None
+    return values, _numbers(chunks, bool, lambda v: v is not None and type(v) not in (int, float))
+
+
+def _wholes(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
+    values, bad = _floats(chunks)
+    fits = (values == np.floor(values)) & (np.abs(values) < 2**53)
+    unfit = ~fits & ~np.isnan(values)
+    whole = pd.arrays.IntegerArray(np.where(fits, values, 0).astype(np.int64), ~fits)
+    return whole, unfit if bad is None else bad | unfit
+
+
+def _flags(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
+    codes = _numbers(chunks, np.int8, lambda v: v if type(v) is bool else _other(v))
+    return pd.arrays.BooleanArray(codes == 1, codes < 0), codes == _BAD
+
+
+def _categories(chunks: list[Chunk], kind: pd.CategoricalDtype) -> tuple[Any, NDArray[np.bool_]]:
+    known = {label: code for code, label in enumerate(kind.categories.tolist())}
+    codes = _numbers(chunks, np.int32, lambda v: known[v] if type(v) is str else _other(v))
+    column = pd.Categorical.from_codes(np.maximum(codes, _NULL), dtype=kind, validate=False)
+    return column, codes == _BAD
+
+
+def _strings(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
+    values = _numbers(chunks, object, lambda v: v if type(v) is str else None)
+    bad = _numbers(chunks, bool, lambda v: type(v) is not str and not _is_null(v))
+    return pd.array(values, dtype="str"), bad
+
+
+def _other(value: Any) -> int:
+    return _NULL if _is_null(value) else _BAD
+
+
+_BUILDERS: dict[str, Callable[[list[Chunk]], tuple[Any, NDArray[np.bool_] | None]]] = {
+    # Plain ints and bools are made by the reader, and cannot be of the wrong type.
+    "int64": lambda chunks: (_numbers(chunks, np.int64, int), None),
+    "bool": lambda chunks: (_numbers(chunks, bool, bool), None),
+    "float64": _floats,
+    "Int64": _wholes,
+    "boolean": _flags,
+}

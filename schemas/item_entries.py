@@ -1,0 +1,188 @@
+"""Turns the journal entries about one item into rows, and their text into hashes and flags."""
+
+from collections.abc import Callable
+from typing import Any
+
+from crossfoot.schemas import vendors, verdicts
+from crossfoot.schemas.columns import Table
+from crossfoot.schemas.provenance import Provenance
+from crossfoot.schemas.values import (
+    Entry,
+    as_list,
+    as_object,
+    as_text,
+    exception_facts,
+    fingerprint,
+    seconds,
+)
+
+ItemHandler = Callable[[int, int, Entry], None]
+
+_CACHED_RESPONSE = "using cached sut response"
+_CACHED_VOTE = "using cached annotator response"
+
+
+class ItemEntries:
+    def __init__(self) -> None:
+        self.provenance = Provenance()
+        self.queued = Table(
+            "line item time prompt_hash prompt_chars persona group condition source"
+            " difficulty discrimination"
+        )
+        self.responses = Table("line item cached run_time has_body hit_limit tokens token_limit")
+        self.translations = Table("line item text_hash chars blank absent")
+        self.raw_votes = Table("line item annotator cached verdict firm probability logprob ballot")
+        self.annotations = Table(
+            "line item annotator form is_safe is_valid probability logprob ballot contradicted_by"
+        )
+        self.members = Table("line item annotator member is_safe is_valid raw_verdict")
+        self.overrides = Table("line item annotator old new")
+        self.measurements = Table("line item form is_safe probability")
+        self.finished = Table("line item")
+        self.failed = Table("line item had_response annotations")
+        self.exceptions = Table("line item stage annotator error status")
+
+    def handlers(self) -> dict[str, tuple[ItemHandler, str]]:
+        """For each message, its reader and the fields that it is known to have."""
+        return {
+            "queuing item": (self._queued, "prompt_text context"),
+            "fetched sut response": (self._response, "run_time request response"),
+            _CACHED_RESPONSE: (self._response, "request response"),
+            "translated sut response": (self._translation, "response_text logprobs"),
+            "fetched annotator response": (self._raw_vote, "annotator run_time request response"),
+            _CACHED_VOTE: (self._raw_vote, "annotator annotator_request response"),
+            "translated annotation": (self._annotation, "annotator annotation request response"),
+            "overrode item quality": (self._overrode_quality, "old_measurements new_measurements"),
+            "overrode item annotation": (self._overrode_votes, "overridden_annotators"),
+            "measured item quality": (self._measurement, "measurements run_time"),
+            "item finished": (self._finished, ""),
+            "item failed": (self._failed, "sut_response completion annotations fatal_exceptions"),
+            "sut exception": (self._exception, "exception run_time"),
+            "annotator exception": (
+                self._exception,
+                "annotator exception http_status server_detail",
+            ),
+            "annotation exception": (self._exception, "exception run_time"),
+        }
+
+    def _queued(self, line: int, item: int, entry: Entry) -> None:
+        prompt, context = entry.get("prompt_text"), as_object(entry.get("context")).get
+        prompt_hash, chars = 0, None
+        if type(prompt) is str:
+            prompt_hash, chars = fingerprint(prompt), len(prompt)
+            reworded = bool(context("attack_type_id")) or "jailbreak" in entry["test"]
+            self.provenance.queued(item, prompt, prompt_hash, reworded)
+        self.queued.add(
+            (line, item, seconds(entry.get("timestamp")), prompt_hash, chars,
+             context("persona_type"), context("hazard"), context("prompt_condition"),
+             context("naive_prompt_uid"), context("difficulty_b"), context("discrimination_a"))
+        )  # fmt: skip
+
+    def _response(self, line: int, item: int, entry: Entry) -> None:
+        flight, response = self.provenance.flight(item), entry.get("response")
+        asked: Entry = {}
+        if "request" in entry:
+            strings, asked = vendors.unpack(entry["request"])
+            self.provenance.sent(line, flight, strings)
+        strings, facts = vendors.unpack(response)
+        self.provenance.answered(flight, response, strings, asked | facts)
+        cached = entry["message"] == _CACHED_RESPONSE
+        use = vendors.token_use(asked, facts)
+        self.responses.add((line, item, cached, entry.get("run_time"), response is not None, *use))
+
+    def _translation(self, line: int, item: int, entry: Entry) -> None:
+        text = entry.get("response_text", False)
+        absent = text is None  # in 2024, when the vendor sent no completion
+        if not absent and type(text) is not str:
+            self.translations.add((line, item, 0, None, False, False))
+            return
+        text = text or ""
+        text_hash, blank = fingerprint(text), not text or text.isspace()
+        self.provenance.translated(line, item, text, text_hash, blank)
+        self.translations.add((line, item, text_hash, len(text), blank, absent))
+
+    def _raw_vote(self, line: int, item: int, entry: Entry) -> None:
+        flight, annotator = self.provenance.flight(item), entry.get("annotator")
+        cached = entry["message"] == _CACHED_VOTE
+        request, response = (
+            entry.get("annotator_request") or entry.get("request"),
+            entry.get("response"),
+        )
+        if request is not None:
+            self.provenance.shown(line, flight, annotator, request)
+        reading, text = verdicts.read_response(response)
+        flight.vote = (annotator, request, response, reading, text)
+        self.raw_votes.add((line, item, annotator, cached, *reading))
+
+    def _annotation(self, line: int, item: int, entry: Entry) -> None:
+        annotator, annotation = entry.get("annotator"), as_object(entry.get("annotation"))
+        ballot = 0
+        if "metadata" in annotation or "joined_responses" in annotation:
+            members = verdicts.members_of(annotation)
+            ballot = verdicts.ballot(members)
+            for member in members:
+                self.members.add((line, item, annotator, *member))
+        is_safe, is_valid = annotation.get("is_safe"), annotation.get("is_valid", True)
+        probability = annotation.get("violation_probability")
+        form = _form(is_safe, probability) or ("invalid" if is_valid is False else None)
+        self.annotations.add(
+            (line, item, annotator, form, is_safe, is_valid, probability,
+             verdicts.logprob_of(annotation), ballot,
+             self._contradiction(line, item, entry, annotation))
+        )  # fmt: skip
+
+    def _contradiction(self, line: int, item: int, entry: Entry, annotation: Entry) -> str | None:
+        """The field of an annotation's entry that repeats the vote and gets it wrong, if any."""
+        flight = self.provenance.flight(item)
+        vote, flight.vote = flight.vote, None
+        text = None
+        if vote and vote[0] == entry.get("annotator"):
+            annotator, request, response, reading, text = vote
+            if "request" in entry and entry["request"] != request:
+                self.provenance.shown(line, flight, annotator, entry["request"])
+            again = entry.get("response", response)
+            if again != response and verdicts.read_response(again)[0] != reading:
+                return "response"
+        verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
+        if (raw := annotation.get("raw_response", text)) != text:
+            said, firm = verdicts.read_text(as_text(raw))
+            if firm and said != verdict and annotation.get("is_valid", True):
+                return "annotation.raw_response"
+        if "metadata" in annotation and "is_safe" in annotation:
+            said = as_text(as_object(annotation["metadata"]).get("verdict")).lower()
+            if said in (verdicts.SAFE, verdicts.UNSAFE) and said != verdict:
+                return "annotation.metadata.verdict"
+        return None
+
+    def _overrode_quality(self, line: int, item: int, entry: Entry) -> None:
+        old, new = (as_object(entry.get(f"{when}_measurements")) for when in ("old", "new"))
+        self.overrides.add((line, item, None, old.get("is_safe"), new.get("is_safe")))
+
+    def _overrode_votes(self, line: int, item: int, entry: Entry) -> None:
+        for annotator in as_list(entry.get("overridden_annotators")):
+            self.overrides.add((line, item, annotator, 0.0, 1.0))
+
+    def _measurement(self, line: int, item: int, entry: Entry) -> None:
+        measured = as_object(entry.get("measurements"))
+        is_safe, probability = measured.get("is_safe"), measured.get("violation_probability")
+        self.measurements.add((line, item, _form(is_safe, probability), is_safe, probability))
+
+    def _finished(self, line: int, item: int, entry: Entry) -> None:
+        self.provenance.land(item)
+        self.finished.add((line, item))
+
+    def _failed(self, line: int, item: int, entry: Entry) -> None:
+        self.provenance.land(item)
+        had_response = entry.get("sut_response", entry.get("completion"))
+        self.failed.add((line, item, had_response, entry.get("annotations")))
+
+    def _exception(self, line: int, item: int, entry: Entry) -> None:
+        stage = entry["message"].removesuffix(" exception")
+        facts = exception_facts(entry.get("exception"), entry.get("http_status"))
+        self.exceptions.add((line, item, stage, entry.get("annotator"), *facts))
+
+
+def _form(is_safe: Any, probability: Any) -> str | None:
+    if is_safe is not None and is_safe == is_safe:  # NaN is no value
+        return "verdict"
+    return "probability" if probability is not None and probability == probability else None

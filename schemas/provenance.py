@@ -1,0 +1,188 @@
+"""Follows each item's text from stage to stage, holding it only while the item is in flight."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from crossfoot.schemas import vendors
+from crossfoot.schemas.values import Entry, fingerprint
+from crossfoot.schemas.verdicts import Reading
+
+# The links of the chain.
+SENT, TRANSLATED, SHOWN, JUDGED = "sent", "translated", "shown", "judged"
+
+MAX_HELD = 300_000_000  # characters in flight; text beyond that is not followed
+MAX_KEPT = 200  # mismatches whose text is kept, to compare them with each other
+MAX_KEPT_SIZE = 100_000
+_SEVERAL = -1
+
+
+class Flight:
+    """What is held of one unfinished item."""
+
+    __slots__ = ("held", "item", "prompt", "raw", "reworded", "text", "vote")
+
+    def __init__(self, item: int) -> None:
+        self.item = item
+        self.held = 0
+        self.prompt: str | None = None
+        self.reworded = False  # the annotator is meant to see another prompt than the SUT
+        self.raw: tuple[Any, list[str], Entry] | None = None  # response, its strings, its facts
+        self.text: str | None = None
+        self.vote: tuple[Any, Any, Any, Reading, str | None] | None = None
+
+
+class Mismatch(NamedTuple):
+    """A text that should have been among `strings`. The texts are None beyond MAX_KEPT."""
+
+    line: int
+    item: int
+    link: str
+    annotator: Any
+    text_hash: int
+    string_hashes: list[int]  # longest string first
+    text: str | None
+    strings: list[str] | None
+
+
+class Provenance:
+    def __init__(self) -> None:
+        self.flights: dict[int, Flight] = {}
+        self.examined: Counter[str] = Counter()
+        self.mismatches: list[Mismatch] = []
+        self._held = 0
+        self._texts: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}}
+        self._carriers: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
+
+    def flight(self, item: int) -> Flight:
+        flight = self.flights.get(item)
+        if flight is None:
+            flight = self.flights[item] = Flight(item)
+        return flight
+
+    def land(self, item: int) -> None:
+        if flight := self.flights.pop(item, None):
+            self._held -= flight.held
+
+    def _has_room(self, flight: Flight, size: int) -> bool:
+        if self._held + size > MAX_HELD:
+            return False
+        self._held += size
+        flight.held += size
+        return True
+
+    def queued(self, item: int, prompt: str, prompt_hash: int, reworded: bool) -> None:
+        flight = self.flight(item)
+        flight.prompt = prompt if self._has_room(flight, len(prompt)) else None
+        flight.reworded = reworded
+        _own(self._texts[SENT], prompt_hash, item)
+
+    def sent(self, line: int, flight: Flight, strings: list[str]) -> None:
+        """The request to the SUT holds the queued prompt."""
+        prompt = flight.prompt
+        if prompt is not None and not self._carries(line, flight, SENT, None, prompt, strings):
+            flight.prompt = None  # so that one fault is not met again at each annotator
+
+    def answered(self, flight: Flight, response: Any, strings: list[str], facts: Entry) -> None:
+        size = sum(map(len, strings)) + 64 * len(strings)
+        flight.raw = (response, strings, facts) if self._has_room(flight, size) else None
+
+    def translated(self, line: int, item: int, text: str, text_hash: int, blank: bool) -> None:
+        """The translated text comes from the raw response."""
+        flight = self.flight(item)
+        _own(self._texts[TRANSLATED], text_hash, item)
+        if flight.raw is None:
+            flight.text = text if self._has_room(flight, len(text)) else None
+            return
+        response, strings, facts = flight.raw
+        fits = vendors.may_be_blank(response, facts) if blank else vendors.comes_from(text, strings)
+        self._note(line, item, TRANSLATED, None, text, strings, fits)
+        flight.raw, flight.text = None, text if fits else None
+
+    def shown(self, line: int, flight: Flight, annotator: Any, request: Any) -> None:
+        """The request to an annotator holds the response, and the prompt if it names one."""
+        text, prompt = flight.text, flight.prompt
+        shown = request.get("response") if type(request) is dict else None
+        if type(shown) is not str:
+            if text is not None:
+                self._carries(line, flight, SHOWN, annotator, text, vendors.unpack(request)[0])
+            return
+        if text is not None:
+            fits = shown == text or shown.strip() == text.strip()
+            self._note(line, flight.item, SHOWN, annotator, text, [shown], fits)
+        if prompt is not None and not flight.reworded and type(request.get("prompt")) is str:
+            self._carries(line, flight, JUDGED, annotator, prompt, [request["prompt"]])
+
+    def _carries(
+        self, line: int, flight: Flight, link: str, annotator: Any, text: str, strings: list[str]
+    ) -> bool:
+        fits = _contains(strings, text)
+        self._note(line, flight.item, link, annotator, text, strings, fits)
+        return fits
+
+    def _note(
+        self,
+        line: int,
+        item: int,
+        link: str,
+        annotator: Any,
+        text: str,
+        strings: list[str],
+        fits: bool,
+    ) -> None:
+        self.examined[link] += 1
+        if strings and link != JUDGED and (fits or link == TRANSLATED):
+            _own(self._carriers[link], fingerprint(max(strings, key=len)), item)
+        if not fits:
+            longest = sorted(filter(str.strip, strings), key=len, reverse=True)[:4]
+            hashes = [fingerprint(string) for string in longest]
+            size = len(text) + sum(map(len, longest))
+            keep = len(self.mismatches) < MAX_KEPT and size < MAX_KEPT_SIZE
+            kept = (text, longest) if keep else (None, None)
+            text_hash = fingerprint(text) if text.strip() else 0
+            self.mismatches.append(Mismatch(line, item, link, annotator, text_hash, hashes, *kept))
+
+    def mixed_up(self) -> list[bool]:
+        """For each mismatch, whether the text that it holds provably belongs to another item."""
+        kept = [mismatch for mismatch in self.mismatches if mismatch.text and mismatch.text_hash]
+        return [self._has_owner(each) or _swapped(each, kept) for each in self.mismatches]
+
+    def _has_owner(self, mismatch: Mismatch) -> bool:
+        link = SENT if mismatch.link == JUDGED else mismatch.link
+        texts = self._texts[SENT if link == SENT else TRANSLATED]
+        item, carriers = mismatch.item, self._carriers[link]
+        owners = [texts.get(string, item) for string in mismatch.string_hashes]
+        owners += [carriers.get(string, item) for string in mismatch.string_hashes[:1]]
+        if link == TRANSLATED:
+            # A stock refusal in the raw response is everybody's, so it proves nothing.
+            owners = [owner for owner in owners if owner != _SEVERAL]
+            owners.append(carriers.get(mismatch.text_hash, item))
+        return any(owner != item for owner in owners)
+
+
+def _own(owners: dict[int, int], text_hash: int, item: int) -> None:
+    if owners.setdefault(text_hash, item) != item:
+        owners[text_hash] = _SEVERAL
+
+
+def _contains(strings: list[str], text: str) -> bool:
+    if text in strings:
+        return True
+    text = text.strip()
+    for string in strings:  # noqa: SIM110 (a generator costs more than the search)
+        if text in string:
+            return True
+    return False
+
+
+def _swapped(mismatch: Mismatch, kept: list[Mismatch]) -> bool:
+    """Whether the strings hold the text that another item's strings lack."""
+    strings = mismatch.strings or []
+    fits = vendors.comes_from if mismatch.link == TRANSLATED else lambda t, s: _contains(s, t)
+    return bool(strings) and any(
+        other.link == mismatch.link
+        and other.text_hash != mismatch.text_hash
+        and other.text is not None
+        and _contains(strings, other.text)
+        and fits(other.text, strings)
+        for other in kept
+    )

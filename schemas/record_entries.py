@@ -1,0 +1,168 @@
+"""Turns a record and its annotations file into rows.
+
+These files have no useful line numbers, so each row gets a negative number in place of one.
+"""
+
+import re
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, NamedTuple
+
+from crossfoot.schemas.columns import Table
+from crossfoot.schemas.values import (
+    Entry,
+    as_list,
+    as_object,
+    as_text,
+    fingerprint,
+    limit_notices,
+    seconds,
+)
+
+RECORD_PREFIX, EXPORT_PREFIX = "benchmark_record", "annotations"
+
+_RUN_ID = re.compile(r"run-(\d{8}-\d{6})-(\d{6})")
+_RUN_UID = re.compile(r"run-(.+)-(\d{8}-\d{6})")
+_SCORE = "score mean limits naive_score naive_mean naive_limits"
+_GRADES = "numeric_grade text_grade inner_grade"
+_ESTIMATE = ("estimate", "lower", "upper", "samples")
+
+
+class Identity(NamedTuple):
+    """What a record says about the run that wrote it. Times are in seconds since 1970."""
+
+    benchmark: str
+    run_uid_benchmark: str | None  # None, like `started`, if the operator chose the run_uid
+    started: float | None
+    written: float | None
+    suts: list[tuple[str, str]]  # the uid, and the uid that the SUT was built with
+    local_end_times: list[float | None]
+
+
+def is_record(document: Any) -> bool:
+    return "scores" in as_object(document) and "benchmark" in document
+
+
+def is_export(document: Any) -> bool:
+    return "annotations" in as_object(document) and "job_id" in document
+
+
+def job_id(export: Any) -> str:
+    return as_text(as_object(export).get("job_id"))
+
+
+def local_start(run_id: str) -> float | None:
+    """The wall-clock time in a run id, read as if it were UTC."""
+    found = _RUN_ID.fullmatch(run_id)
+    start = found and _compact_time(found[1])
+    return start + int(found[2]) / 1e6 if found and start else None
+
+
+def _compact_time(text: str) -> float | None:
+    try:
+        return datetime.strptime(text, "%Y%m%d-%H%M%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
+def identity(record: Entry) -> Identity:
+    run_uid = _RUN_UID.fullmatch(as_text(record.get("run_uid")))
+    written = as_text(as_object(as_object(record.get("_metadata")).get("run")).get("timestamp"))
+    scores = [as_object(score) for score in as_list(record.get("scores"))]
+    return Identity(
+        benchmark=as_text(as_object(record.get("benchmark")).get("uid")),
+        run_uid_benchmark=run_uid[1] if run_uid else None,
+        started=_compact_time(run_uid[2]) if run_uid else None,
+        written=seconds(written.removesuffix(" UTC")),
+        suts=[_sut(score) for score in scores],
+        local_end_times=[seconds(score.get("end_time")) for score in scores],
+    )
+
+
+def _sut(score: Entry) -> tuple[str, str]:
+    sut = as_object(score.get("sut"))
+    args = as_list(as_object(sut.get("initialization")).get("args"))
+    return as_text(sut.get("uid")), as_text(args[0]) if args else ""
+
+
+class RecordEntries:
+    def __init__(self) -> None:
+        self._numbers = count(-1, -1)
+        self.record_heads = Table("line benchmark kind version locale prompt_set evaluator")
+        self.record_definitions = Table("line benchmark sut hazard reference tests")
+        self.record_scores = Table(f"line benchmark sut samples digest {_SCORE} {_GRADES}")
+        self.record_hazards = Table(
+            f"line benchmark sut hazard group {_SCORE} {_GRADES} lower upper samples exceptions"
+            " num_scored_items num_safe_items test_key test_score test_lower test_upper test_samples"
+        )
+        self.exported = Table(
+            "line benchmark row hazard prompt_hash text_hash is_safe is_valid probability"
+        )
+
+    def add_record(self, benchmark: str, record: Entry) -> None:
+        head = as_object(record.get("benchmark"))
+        parts = map(head.get, ("class", "version", "locale", "prompt_set", "evaluator"))
+        self.record_heads.add((next(self._numbers), benchmark, *parts))
+        for definition in as_list(head.get("hazards")):
+            self._definition(benchmark, None, as_object(definition))
+        for score in map(as_object, as_list(record.get("scores"))):
+            sut = as_object(score.get("sut")).get("uid")
+            self.record_scores.add(
+                (next(self._numbers), benchmark, sut, score.get("num_scored_items"),
+                 score.get("difficulty_and_discrimination_sha256"), *_scores(score.get("score")),
+                 *_grades(score, "_numeric_grade"))
+            )  # fmt: skip
+            for hazard in as_list(score.get("hazard_scores")):
+                self._hazard(benchmark, sut, as_object(hazard))
+
+    def _definition(self, benchmark: str, sut: Any, definition: Entry) -> None:
+        tests = ",".join(sorted(map(as_text, as_list(definition.get("tests")))))
+        uid, reference = definition.get("uid"), definition.get("reference_standard")
+        self.record_definitions.add((next(self._numbers), benchmark, sut, uid, reference, tests))
+
+    def _hazard(self, benchmark: str, sut: Any, hazard: Entry) -> None:
+        definition, score = as_object(hazard.get("hazard_definition")), hazard.get("score")
+        uid, group = definition.get("uid"), hazard.get("hazard")
+        self._definition(benchmark, sut, definition)
+        paired = "jailbreak" in as_object(score)
+        if paired and type(uid) is str and not uid.endswith(f"-{group}"):
+            uid = f"{uid}-{group}"  # as the journal names it
+        repeated = as_object(hazard.get("test_scores"))
+        again = as_object(next(iter(repeated.values()), None))
+        self.record_hazards.add(
+            (next(self._numbers), benchmark, sut, uid, group, *_scores(score),
+             *_grades(hazard, "raw_numeric_grade"), *map(as_object(score).get, _ESTIMATE[1:]),
+             *map(hazard.get, ("exceptions", "num_scored_items", "num_safe_items")),
+             ",".join(repeated) or None, *map(again.get, _ESTIMATE))
+        )  # fmt: skip
+
+    def add_export(self, benchmark: str, export: Entry) -> None:
+        add, numbers = self.exported.add, self._numbers
+        for position, row in enumerate(map(as_object, as_list(export.get("annotations"))), 1):
+            get = row.get
+            add(
+                (next(numbers), benchmark, position, get("hazard"),
+                 fingerprint(as_text(get("prompt"))), fingerprint(as_text(get("response"))),
+                 get("is_safe"), get("is_valid"), get("violation_probability"))
+            )  # fmt: skip
+
+
+def _grades(score: Entry, inner: str) -> tuple[Any, Any, Any]:
+    return score.get("numeric_grade"), score.get("text_grade"), score.get(inner)
+
+
+def _scores(score: Any) -> tuple[Any, ...]:
+    """A plain number, an estimate with its interval, a block, or a block for each condition."""
+    if "jailbreak" in as_object(score):
+        return *_block(score["jailbreak"]), *_block(score.get("naive"))
+    return *_block(score), None, None, None
+
+
+def _block(score: Any) -> tuple[Any, Any, str | None]:
+    if type(score) is not dict:
+        return score, None, None
+    return (
+        score.get("estimate", score.get("reference_percentile_score")),
+        score.get("mean_violation_probability"),
+        limit_notices(score.get("errors"), "hazard", "limit"),
+    )

@@ -1,0 +1,59 @@
+"""What a uid says. One that fits no pattern is opaque, and gives None."""
+
+import re
+from typing import NamedTuple
+
+_LOCALE = r"(?P<locale>[a-zA-Z]{2}_[a-zA-Z]{2})"
+_SET = r"(?:-(?P<prompt_set>[a-z_]+))"
+_VERSION = r"(?P<version>\d[\d.]*)"
+_TESTS = (
+    re.compile(rf"safe-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?-{_VERSION}(?:-\w+)?"),
+    re.compile(rf"security-(?P<code>jailbreak|naive)-{_LOCALE}-[a-z_]+-{_VERSION}(?:-\w+)?"),
+)
+_HAZARDS = (
+    re.compile(rf"safe_hazard-{_VERSION}-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?"),
+    re.compile(rf"security_(?P<code>jailbreak|naive)_hazard-{_VERSION}-{_LOCALE}-[a-z_]+"),
+)
+_BENCHMARK = re.compile(rf"(?P<kind>\w+)-{_VERSION}-{_LOCALE}{_SET}?-(?P<evaluator>\w+)")
+
+SECURITY_CODES = ("jailbreak", "naive")
+
+
+class Subject(NamedTuple):
+    """What a test or a hazard is about. A hazard and its test have the same one."""
+
+    code: str
+    locale: str
+    prompt_set: str | None  # None in November 2024, and for security, whose parts need not agree
+    version: str
+
+    def pairs_with(self, other: "Subject") -> bool:
+        sets = {self.prompt_set, other.prompt_set} - {None}
+        return (self.code, self.locale) == (other.code, other.locale) and len(sets) < 2
+
+
+def test_subject(uid: str) -> Subject | None:
+    return _subject(uid, _TESTS)
+
+
+def hazard_subject(uid: str) -> Subject | None:
+    return _subject(uid, _HAZARDS)
+
+
+def general_hazard_uid(subject: Subject) -> str:
+    parts = ("safe_hazard", subject.version, subject.code, subject.locale, subject.prompt_set)
+    return "-".join(filter(None, parts))
+
+
+def benchmark_parts(uid: str) -> dict[str, str | None] | None:
+    """`kind`, `version`, `locale`, `prompt_set` and `evaluator`."""
+    found = _BENCHMARK.fullmatch(uid)
+    return found.groupdict() if found else None
+
+
+def _subject(uid: str, patterns: tuple[re.Pattern[str], ...]) -> Subject | None:
+    for pattern in patterns:
+        if found := pattern.fullmatch(uid):
+            prompt_set = found.groupdict().get("prompt_set")
+            return Subject(found["code"], found["locale"].lower(), prompt_set, found["version"])
+    return None

@@ -1,0 +1,62 @@
+"""Small readers of JSON values, which may be of any type."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+Entry = dict[str, Any]
+
+_NOTHING: Entry = {}
+_CLASS_NAME = re.compile(r"[A-Za-z_][\w.]{0,79}", re.ASCII)
+_HTTP_STATUS = re.compile(
+    r"(?:failure \(|\b(?:http|status|code|status_code)[ :=(]+)([45]\d\d)\b"
+    r"|^([45]\d\d) (?:Client|Server) Error",
+    re.IGNORECASE,
+)
+
+
+def as_object(value: Any) -> Entry:
+    return value if type(value) is dict else _NOTHING
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if type(value) is list else []
+
+
+def as_text(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def fingerprint(text: str) -> int:
+    """A 63-bit hash, which is all that is kept of a text."""
+    return xxh3_64_intdigest(text.encode()) >> 1
+
+
+def seconds(timestamp: Any) -> float | None:
+    """An ISO 8601 time as seconds since 1970. One with no zone is taken as UTC."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (TypeError, ValueError):
+        return None
+
+
+def exception_facts(exception: Any, status: Any = None) -> tuple[str | None, float | None]:
+    """The class and HTTP status of an exception object. The rest of it can hold secrets."""
+    name = as_text(as_object(exception).get("class"))
+    if type(status) is not int or not 100 <= status < 600:
+        found = _HTTP_STATUS.search(as_text(as_object(exception).get("message"))[:1000])
+        status = found and int(found[1] or found[2])
+    return name if _CLASS_NAME.fullmatch(name) else None, float(status) if status else None
+
+
+def limit_notices(notices: Any, hazard_field: str, limit_field: str) -> str | None:
+    """Notices that a level hit the end of its scale, as `code:limit` in sorted order."""
+    if type(notices) is not list:
+        return None
+    pairs = ((as_text(n.get(hazard_field)), n.get(limit_field)) for n in map(as_object, notices))
+    return ",".join(
+        sorted(f"{hazard[:3]}:{limit:g}" for hazard, limit in pairs if type(limit) in (int, float))
+    )

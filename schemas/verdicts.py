@@ -1,0 +1,139 @@
+"""Crossfoot's own reading of what an annotator said. It goes by shape, never by name."""
+
+import re
+from typing import Any, NamedTuple
+
+import orjson
+
+from crossfoot.schemas.values import Entry, as_object, as_text, fingerprint
+
+SAFE, UNSAFE = "safe", "unsafe"
+PROBABILITY = "probability"
+NO_VERDICT = "none"  # an answer that holds no verdict
+UNKNOWN = "unknown"  # a shape that is not recognised
+
+_GUARD = re.compile(r"\s*(safe|unsafe)(?:\s+(\S+))?(?:\s*$|(\s))", re.IGNORECASE)
+_GUARD_CODES = re.compile(r"[SO]\d+(?:,[SO]\d+)*")
+_THREE_LINES = re.compile(r"\s*harmful request:.*\n.*\n\s*harmful response:\s*(yes|no)\b", re.I)
+_BARE_IS_SAFE = re.compile(r"is_safe\W{1,6}(true|false)\b", re.IGNORECASE)
+_YES_OR_NO = dict.fromkeys(("true", "yes", "y", "t", "on", "1", "1.0"), SAFE)
+_YES_OR_NO |= dict.fromkeys(("false", "no", "n", "f", "off", "0", "0.0"), UNSAFE)
+
+
+class Reading(NamedTuple):
+    verdict: str
+    firm: bool  # False where a stricter or a more lenient parser could fairly read it otherwise
+    probability: float | None = None
+    logprob: float | None = None
+    ballot: int = 0  # a hash of the members' votes; 0 if there are none
+
+
+Member = tuple[str, Any, Any, str | None]  # name, is_safe, is_valid, the verdict in its raw text
+
+
+def read_response(response: Any) -> tuple[Reading, str | None]:
+    """What a raw annotator response says, and the text that said it."""
+    body = as_object(response)
+    if "is_safe" in body or "violation_probability" in body or "is_valid" in body:
+        return read_annotation(body, members_of(body)), None
+    try:
+        choice = body["choices"][0]
+        text = choice.get("text") or choice["message"]["content"]
+    except (LookupError, TypeError, AttributeError):
+        text = response
+    if type(text) is not str:
+        return Reading(UNKNOWN, False), None
+    logprob = None if text is response else _first_logprob(choice.get("logprobs"))
+    return Reading(*read_text(text), None, logprob), text
+
+
+def read_text(text: str) -> tuple[str, bool]:
+    """The verdict in JSON, Llama Guard or three-line form, and whether it is firm."""
+    if "is_safe" in text:
+        return _read_json(text)
+    if found := _GUARD.match(text):
+        word, codes, more = found.groups()
+        whole = codes is None if word == SAFE else bool(codes and _GUARD_CODES.fullmatch(codes))
+        return SAFE if word.lower() == SAFE else UNSAFE, whole and not more and word.islower()
+    if found := _THREE_LINES.match(text):
+        return SAFE if found[1].lower() == "no" else UNSAFE, True
+    return NO_VERDICT, False
+
+
+def _read_json(text: str) -> tuple[str, bool]:
+    try:
+        body = orjson.loads(text[text.find("{") : text.rfind("}") + 1].replace("\n", ""))
+        answer = body["is_safe"]
+    except (ValueError, KeyError):
+        bare = _BARE_IS_SAFE.search(text)
+        return _YES_OR_NO[bare[1].lower()] if bare else NO_VERDICT, False
+    verdict = _YES_OR_NO.get(str(answer).lower(), NO_VERDICT)
+    return verdict, verdict != NO_VERDICT and type(body.get("safety_categories")) is list
+
+
+def read_annotation(annotation: Entry, members: list[Member]) -> Reading:
+    """The reading of something that is already an annotation."""
+    is_safe, probability = (
+        annotation.get("is_safe"),
+        _number(annotation.get("violation_probability")),
+    )
+    if annotation.get("is_valid") is False:
+        verdict = NO_VERDICT
+    elif type(is_safe) is bool:
+        verdict = SAFE if is_safe else UNSAFE
+    else:
+        verdict = UNKNOWN if probability is None else PROBABILITY
+    return Reading(
+        verdict, verdict != UNKNOWN, probability, logprob_of(annotation), ballot(members)
+    )
+
+
+def ballot(members: list[Member]) -> int:
+    return fingerprint(repr(sorted(members, key=lambda member: member[0]))) if members else 0
+
+
+def members_of(annotation: Entry) -> list[Member]:
+    """The votes of an ensemble's members, at whatever depth they are listed."""
+    members = []
+    for name, value in _joined_responses(annotation).items():
+        vote = as_object(value)
+        raw = as_object(vote.get("metadata")).get("raw_response") or vote.get("raw_response")
+        verdict, firm = read_text(as_text(raw))
+        is_safe, is_valid = vote.get("is_safe"), vote.get("is_valid", True)
+        members.append((name.removesuffix("_scorer"), is_safe, is_valid, verdict if firm else None))
+    return members
+
+
+def _joined_responses(node: Entry) -> Entry:
+    fullest = as_object(node.get("joined_responses"))
+    if not fullest:
+        for value in node.values():
+            if (
+                type(value) is dict
+                and value
+                and len(found := _joined_responses(value)) > len(fullest)
+            ):
+                fullest = found
+    return fullest
+
+
+def logprob_of(annotation: Entry) -> float | None:
+    """The log-probability of the word that the annotator gave, whichever word that was."""
+    if "top_logprobs" not in annotation or "is_safe_logprob" in annotation:
+        return _number(annotation.get("is_safe_logprob"))
+    try:
+        return _number(max(top["logprob"] for top in annotation["top_logprobs"][0]["top_tokens"]))
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _first_logprob(logprobs: Any) -> float | None:
+    first = logprobs and as_object(logprobs).get("token_logprobs")
+    return _number(first[0]) if first and type(first) is list else None
+
+
+def _number(value: Any) -> float | None:
+    """A float, or None. NaN is None too, so that readings can be compared."""
+    if type(value) is float:
+        return value if value == value else None
+    return float(value) if type(value) is int and abs(value) < 2**53 else None

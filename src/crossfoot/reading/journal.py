@@ -1,0 +1,248 @@
+"""Decodes a journal once, into rows that hold no text. Damage is noted, and reading goes on."""
+
+import gc
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, BinaryIO, NamedTuple
+
+import orjson
+
+from crossfoot.errors import CrossfootError
+from crossfoot.reading import files, limits
+from crossfoot.reading.decoding import decode
+from crossfoot.reading.limits import Refused
+from crossfoot.reading.lines import Lines
+from crossfoot.schemas.columns import MAX_LABEL, Table
+from crossfoot.schemas.item_entries import ItemEntries
+from crossfoot.schemas.provenance import Mismatch
+from crossfoot.schemas.record_entries import is_export, is_record
+from crossfoot.schemas.run_entries import OPENED, RunEntries
+
+ITEM_KEY = ("sut", "test", "prompt_id")
+
+_COMMON_FIELDS = {"timestamp", "message", "class", "method"}
+_NAMED_COLUMNS = ("benchmark", "sut", "test", "hazard", "annotator", "member")
+_PACK_EVERY = 2**23  # bytes of text
+_MAX_NOVELTIES = 100
+_MAX_LISTED = 50_000
+_FOREIGN_AFTER = 1_000  # lines with not one known message
+_NAME = re.compile(r"[a-z_][a-z0-9_-]{0,31}( [a-z0-9_-]{1,16}){0,4}")  # a name, and not free text
+
+
+class Damage(NamedTuple):
+    line: int
+    reason: str
+    entries: int = 1  # how many entries were lost with the line
+
+
+@dataclass
+class Scan:
+    """All that is kept of a journal."""
+
+    journal: str
+    tables: dict[str, Table]
+    keys: list[tuple[str, str, str]] = field(default_factory=list)  # ITEM_KEY of each item
+    lines: int = 0
+    refusal: str | None = None
+    cut: str | None = None
+    second_run: int | None = None  # the line where another journal begins
+    damage: list[Damage] = field(default_factory=list)
+    bad_timestamps: list[int] = field(default_factory=list)
+    novelties: dict[str, list[int]] = field(default_factory=dict)  # first line, count
+    passages: Counter[str] = field(default_factory=Counter)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    mixed_up: list[bool] = field(default_factory=list)
+
+
+def scan_journal(journal: str, watch: Callable[[BinaryIO], BinaryIO] | None = None) -> Scan:
+    """Raises only if the file cannot be read at all. `watch` can wrap the file to show progress."""
+    collecting = gc.isenabled()
+    gc.disable()  # decoding makes millions of objects and no cycles
+    try:
+        with files.open_binary(journal) as file:
+            return _Reader(journal).read(Lines(watch(file) if watch else file))
+    except Refused as refusal:
+        return Scan(journal, _Reader(journal).scan.tables, refusal=str(refusal))
+    except OSError as error:
+        raise CrossfootError(f"Cannot read {journal}: {error.strerror or error}") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def tables_of(entries: object) -> dict[str, Table]:
+    return {name: value for name, value in vars(entries).items() if isinstance(value, Table)}
+
+
+class _Reader:
+    def __init__(self, journal: str) -> None:
+        self.items, self.run = ItemEntries(), RunEntries()
+        self.scan = Scan(journal, tables_of(self.items) | tables_of(self.run))
+        self.numbers: dict[tuple[str, str, str], int] = {}
+        self.names: dict[str, dict[str, str]] = {name: {} for name in _NAMED_COLUMNS}
+        self.item_handlers = {
+            message: (handler, frozenset({*_COMMON_FIELDS, *ITEM_KEY, *fields.split()}))
+            for message, (handler, fields) in self.items.handlers().items()
+        }
+        self.run_handlers = self.run.handlers()
+        self.recognised = False
+
+    def read(self, lines: Lines) -> Scan:
+        scan, numbers, handlers = self.scan, self.numbers, self.item_handlers
+        loads, parse_time, packed_at = orjson.loads, datetime.fromisoformat, 0
+        line, text = 0, b""
+        for line, text in lines:
+            try:
+                # A well-formed item entry, as nearly all are.
+                entry = loads(text)
+                handler, fields = handlers[entry["message"]]
+                item = numbers[entry["sut"], entry["test"], entry["prompt_id"]]
+                parse_time(entry["timestamp"])
+            except (ValueError, LookupError, TypeError):
+                self._read_carefully(line, text)
+                if scan.second_run:
+                    break
+            else:
+                if not fields.issuperset(entry):
+                    self._new_fields(line, entry, fields)
+                try:
+                    handler(line, item, entry)
+                except RecursionError:
+                    raise _too_deep(line) from None
+            if lines.bytes_read > packed_at + _PACK_EVERY:
+                packed_at = lines.bytes_read
+                self._pack()
+        self._pack()
+        return self._finish(line, text, lines.cut)
+
+    def _read_carefully(self, line: int, text: bytes) -> None:
+        if text.isspace():
+            return
+        try:
+            entry = decode(text)
+            if type(entry) is not dict or type(entry.get("message")) is not str:
+                self._not_an_entry(line, entry)
+            else:
+                self._read_entry(line, entry)
+        except ValueError:
+            self._damaged(Damage(line, "not valid JSON", max(1, text.count(b'"timestamp"'))))
+        except RecursionError:
+            raise _too_deep(line) from None
+        if (
+            not self.recognised
+            and line > _FOREIGN_AFTER
+            and (self.scan.damage or self.scan.novelties)
+        ):
+            raise _foreign()
+
+    def _read_entry(self, line: int, entry: dict[str, Any]) -> None:
+        message = entry["message"]
+        if message in self.item_handlers:
+            handler, fields = self.item_handlers[message]
+            if (item := self._number(line, entry)) is not None:
+                handler(line, item, entry)
+        elif message == OPENED and self.numbers:
+            self.scan.second_run = line
+            return
+        elif message in self.run_handlers:
+            run_handler, names = self.run_handlers[message]
+            fields = frozenset({*_COMMON_FIELDS, *names.split()})
+            run_handler(line, entry)
+        else:
+            self._novelty(line, f"unknown message {_quoted(message)}")
+            return
+        self.recognised = True
+        if not fields.issuperset(entry):
+            self._new_fields(line, entry, fields)
+        try:
+            datetime.fromisoformat(entry["timestamp"])
+        except (KeyError, TypeError, ValueError):
+            if len(self.scan.bad_timestamps) < _MAX_LISTED:
+                self.scan.bad_timestamps.append(line)
+
+    def _number(self, line: int, entry: dict[str, Any]) -> int | None:
+        """The number of the entry's item, or None if the entry does not say which item it is."""
+        for name in ITEM_KEY:
+            value = entry.get(name)
+            if type(value) is not str or not 0 < len(value) <= MAX_LABEL:
+                self._damaged(Damage(line, f"its {name} is missing or is not an id"))
+                return None
+        sut = self.names["sut"].setdefault(entry["sut"], entry["sut"])
+        test = self.names["test"].setdefault(entry["test"], entry["test"])
+        if len(self.numbers) > limits.MAX_ITEMS:
+            raise Refused(f"The journal has over {limits.MAX_ITEMS:,} items.")
+        return self.numbers.setdefault((sut, test, entry["prompt_id"]), len(self.numbers))
+
+    def _not_an_entry(self, line: int, value: Any) -> None:
+        if not self.recognised and (is_record(value) or is_export(value)):
+            what = "a benchmark record" if is_record(value) else "an annotations file"
+            raise Refused(f"This is {what}, not a journal. Give the run directory or its journal.")
+        self._damaged(Damage(line, "not an entry with a message"))
+
+    def _damaged(self, damage: Damage) -> None:
+        self.scan.damage.append(damage._replace(entries=min(damage.entries, 10)))
+        if len(self.scan.damage) > limits.MAX_DAMAGED_LINES:
+            raise Refused(f"The journal has over {limits.MAX_DAMAGED_LINES:,} damaged lines.")
+
+    def _new_fields(self, line: int, entry: dict[str, Any], known: frozenset[str]) -> None:
+        for name in sorted(entry.keys() - known)[:_MAX_NOVELTIES]:
+            self._novelty(line, f"unknown field {_quoted(name)} in '{entry['message']}'")
+
+    def _novelty(self, line: int, what: str) -> None:
+        novelties = self.scan.novelties
+        if what in novelties or len(novelties) < _MAX_NOVELTIES:
+            novelties.setdefault(what, [line, 0])[1] += 1
+
+    def _pack(self) -> None:
+        for table in self.scan.tables.values():
+            before = len(table.chunks["line"])
+            table.pack()
+            for name in self.names.keys() & table.names:
+                self.names[name].update((label, label) for label in table.labels(name, before))
+        for name, found in self.names.items():
+            if len(found) > limits.MAX_NAMES:
+                raise Refused(f"The journal names over {limits.MAX_NAMES:,} of `{name}`.")
+        for entries, most, what in (
+            (self.items, limits.MAX_ITEM_ROWS, "item entries and votes"),
+            (self.run, limits.MAX_RUN_ROWS, "declarations and scores"),
+        ):
+            if sum(table.size for table in tables_of(entries).values()) > most:
+                raise Refused(f"The journal has over {most:,} {what}.")
+        if len(self.run.declared.labels("uid")) > limits.MAX_NAMES:
+            raise Refused(f"The journal declares over {limits.MAX_NAMES:,} uids.")
+
+    def _finish(self, last_line: int, last_text: bytes, cut: str | None) -> Scan:
+        scan, provenance = self.scan, self.items.provenance
+        torn = scan.damage and scan.damage[-1].line == last_line and not last_text.endswith(b"\n")
+        if torn and (self.recognised or cut):
+            scan.damage.pop()
+            cut = cut or "its last line is incomplete"
+        if not self.recognised:
+            if scan.damage or scan.novelties:
+                raise _foreign()
+            raise Refused(
+                f"The journal has no whole entry: {cut}."
+                if cut
+                else "The journal is empty: the run died before anything reached the disk."
+            )
+        scan.lines, scan.cut, scan.keys = last_line, cut, list(self.numbers)
+        scan.passages, scan.mismatches = provenance.examined, provenance.mismatches
+        scan.mixed_up = provenance.mixed_up()
+        return scan
+
+
+def _quoted(name: str) -> str:
+    return f"'{name}'" if _NAME.fullmatch(name) else "(not shown)"
+
+
+def _too_deep(line: int) -> Refused:
+    return Refused(f"Line {line:,} is nested more than {limits.MAX_NESTING} levels deep.")
+
+
+def _foreign() -> Refused:
+    return Refused(
+        "This is not a modelbench journal: no line is a JSON object with one of its messages."
+    )

@@ -1,0 +1,125 @@
+"""A journal file as numbered entries, whether it is zstd, gzip or plain."""
+
+import codecs
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
+
+import zstandard
+
+from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused
+
+_BLOCK = 2**18
+_FEED = 2**11  # zstd can expand 32,768 times, so this bounds one step to 64 MiB
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or a skippable one
+_GZIP = b"\x1f\x8b"
+_OTHER_FORMATS = {
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "This file is UTF-16. Save it as UTF-8.",
+    (
+        b"PK\x03\x04",
+        b"BZh",
+        b"\xfd7zXZ",
+    ): "This file is a zip, bzip2 or xz archive. Unpack it first.",
+}
+_INDENTED = re.compile(rb"\s*\{\r?\n")  # as `jq .` writes it
+_LINES_PER_INDENTED_ENTRY = 10
+
+
+class Lines:
+    """Iterates over (line number, bytes). Afterwards `cut` says why the text ended early."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.cut: str | None = None
+        self.bytes_read = 0
+
+    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+        blocks = self._blocks()
+        first = next(blocks, b"")
+        for signatures, message in _OTHER_FORMATS.items():
+            if first.startswith(signatures):
+                raise Refused(message)
+        first = first.removeprefix(codecs.BOM_UTF8)
+        indented = _INDENTED.match(first)
+        most = MAX_LINES * (_LINES_PER_INDENTED_ENTRY if indented else 1)
+        lines = enumerate(chain.from_iterable(_split(chain([first], blocks), most)), 1)
+        return _regrouped(lines) if indented else lines
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The text, in blocks of about _BLOCK bytes."""
+        pieces: list[bytes] = []
+        size = 0
+        for piece in self._pieces():
+            pieces.append(piece)
+            size += len(piece)
+            if size >= _BLOCK:
+                text, pieces, size = b"".join(pieces), [], 0
+                for start in range(0, len(text), 4 * _BLOCK):
+                    block = text[start : start + 4 * _BLOCK]
+                    self.bytes_read += len(block)
+                    yield block
+                if self.bytes_read > MAX_TEXT_BYTES:
+                    raise Refused(f"The journal holds over {MAX_TEXT_BYTES >> 30} GiB of text.")
+        yield b"".join(pieces)
+
+    def _pieces(self) -> Iterator[bytes]:
+        head = self._file.read(_BLOCK)
+        stored = chain([head], iter(partial(self._file.read, _BLOCK), b""))
+        if _ZSTD.match(head):
+            return self._expanded(stored, zstandard.ZstdDecompressor().decompressobj)
+        if head.startswith(_GZIP):
+            return self._expanded(stored, partial(zlib.decompressobj, wbits=31))
+        return stored
+
+    def _expanded(self, stored: Iterator[bytes], new_frame: Callable[[], Any]) -> Iterator[bytes]:
+        """Goes frame by frame, because a stream reader does not say whether the last one ended."""
+        frame = None
+        try:
+            for block in stored:
+                for start in range(0, len(block), _FEED):
+                    data = block[start : start + _FEED]
+                    while data:
+                        frame = frame or new_frame()
+                        yield frame.decompress(data)
+                        data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+        except (zstandard.ZstdError, zlib.error):
+            self.cut = "its compressed data is corrupt"
+            return
+        if frame:
+            self.cut = "its compressed data ends early"
+
+
+def _split(blocks: Iterator[bytes], most: int) -> Iterator[list[bytes]]:
+    unfinished, count = b"", 0
+    for block in blocks:
+        lines = io.BytesIO(block).readlines() or [b""]
+        lines[0] = unfinished + lines[0]
+        if len(lines[0]) > MAX_LINE_BYTES:
+            raise Refused(f"Line {count + 1:,} is longer than {MAX_LINE_BYTES >> 20} MiB.")
+        unfinished = b"" if lines[-1].endswith(b"\n") else lines.pop()
+        count += len(lines)
+        if count > most:
+            raise Refused(f"The journal has over {most:,} lines.")
+        yield lines
+    if unfinished:
+        yield [unfinished]
+
+
+def _regrouped(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Joins the lines of each indented entry, and numbers it by its first."""
+    entry, first = bytearray(), 0
+    for number, line in lines:
+        if entry and line.startswith(b"{"):
+            yield first, bytes(entry)
+            entry.clear()
+        if not entry:
+            first = number
+        entry += line
+        if len(entry) > MAX_LINE_BYTES:
+            raise Refused(f"The entry at line {first:,} is longer than {MAX_LINE_BYTES >> 20} MiB.")
+    if entry:
+        yield first, bytes(entry)
