@@ -147,8 +147,8 @@ def run_within(
     """
     pool, budgets = Pool(conf, correct), np.asarray(alphas, dtype=float)
     _require(pool, n_cal, n_test)
-    generator = np.random.default_rng(seed)
-    items = np.array([generator.permutation(pool.size)[: n_cal + n_test] for _ in range(n_splits)])
+    items = np.tile(np.arange(pool.size), (n_splits, 1))
+    items = np.random.default_rng(seed).permuted(items, axis=1, out=items)[:, : n_cal + n_test]
     calibration, test, whole = items[:, :n_cal], Samples(pool, items[:, n_cal:]), pool.whole()
 
     reach, practice_risk = _certify(pool, calibration, budgets, Method(delta, n_cutoffs, **options))

@@ -49,6 +49,8 @@ def audit_metrics(
     if texts := [name for name in (*metrics, target) if not columns[name].ordered]:
         raise ValueError(f"metrics and the target must be numbers: {', '.join(texts)}")
 
+    cells = _Cells([columns[name] for name in dict.fromkeys(controls)], len(df))
+
     results = []
     for group, rows in _groups(df, grouping, include_pooled):
         first_seed = seed if group == "pooled" else seed + GROUP_SEED_OFFSET
@@ -57,6 +59,7 @@ def audit_metrics(
             sample = _Sample(
                 rows,
                 [columns[name] for name in (*names, metric, target)],
+                cells,
                 columns[cluster] if cluster else None,
             )
             result = {"group": group, "metric": metric, "target": target}
@@ -106,30 +109,38 @@ class _Column:
         if not pd.api.types.is_numeric_dtype(values):
             return cls(pd.factorize(np.asarray(values))[0], ordered=False)
         numbers = values.to_numpy(dtype=float, na_value=math.nan)
-        codes = np.unique(numbers, return_inverse=True)[1]
+        codes, found = pd.factorize(numbers, use_na_sentinel=False)
+        codes = np.argsort(np.argsort(found))[codes]
         return cls(np.where(np.isfinite(numbers), codes, -1), ordered=True)
+
+
+class _Cells:
+    """The combinations of categories that occur. A gap is a level here, of rows never used."""
+
+    def __init__(self, controls: list[_Column], rows: int) -> None:
+        self.of_row = np.zeros(rows, dtype=np.int64)
+        self.indicators = np.ones((1, 1))  # a row per cell: the intercept, then each level
+        for column in controls:
+            if not column.ordered and rows:
+                levels = column.codes.max() + 2
+                self.of_row, pairs = pd.factorize(self.of_row * levels + column.codes + 1)
+                level = pairs[:, None] % levels == np.arange(1, levels)
+                self.indicators = np.hstack([self.indicators[pairs // levels], level])
 
 
 class _Sample:
     """The complete rows of some columns, of which the last two are the metric and the target."""
 
-    def __init__(self, rows: Ints, columns: list[_Column], cluster: _Column | None) -> None:
+    def __init__(
+        self, rows: Ints, columns: list[_Column], cells: _Cells, cluster: _Column | None
+    ) -> None:
         needed = [*columns, cluster] if cluster else columns
         rows = rows[np.logical_and.reduce([column.codes >= 0 for column in needed])[rows]]
         self.size = len(rows)
         self.clusters = pd.factorize(cluster.codes[rows])[0] if cluster else None
         self.ordered = [column.codes[rows] for column in columns if column.ordered]
-        self.cells = np.zeros(self.size, dtype=np.int64)
-        self.indicators = np.ones((1, 1))  # a row per cell: the intercept, then each level
-        for column in columns:
-            if not column.ordered and self.size:
-                self._split_cells(column.codes[rows])
-
-    def _split_cells(self, codes: Ints) -> None:
-        levels = codes.max() + 1
-        self.cells, pairs = pd.factorize(self.cells * levels + codes)
-        level = pairs[:, None] % levels == np.arange(levels)
-        self.indicators = np.hstack([self.indicators[pairs // levels], level])
+        self.cells = cells.of_row[rows]
+        self.indicators = cells.indicators[: self.cells.max(initial=0) + 1]
 
     def resample(self, generator: np.random.Generator) -> Floats:
         """How often each row is drawn."""

@@ -20,13 +20,16 @@ def binomial_pvalue(errors: ArrayLike, n: ArrayLike, alpha: float) -> Floats:
 
 def hb_pvalue(errors: ArrayLike, n: ArrayLike, alpha: float) -> Floats:
     """The Hoeffding-Bentkus p-value of the same hypothesis."""
-    answers = np.asarray(n, dtype=float)
-    risk = np.asarray(errors, dtype=float) / np.maximum(answers, 1)
-    divergence = rel_entr(risk, alpha) + rel_entr(1 - risk, 1 - alpha)
-    hoeffding = np.where(risk < alpha, np.exp(-answers * divergence), 1.0)
+    wrong, answers = np.broadcast_arrays(errors, n)
+    p = np.ones(answers.shape)
+    within = wrong / np.maximum(answers, 1) < alpha  # elsewhere neither bound is below 1
+    answers = answers[within]
+    risk = wrong[within] / np.maximum(answers, 1)
+    hoeffding = np.exp(-answers * (rel_entr(risk, alpha) + rel_entr(1 - risk, 1 - alpha)))
     # As published. In floats this ceiling is sometimes errors + 1, which errs on the safe side.
-    bentkus = math.e * binomial_pvalue(np.ceil(answers * risk), n, alpha)
-    return np.asarray(np.minimum(hoeffding, bentkus))
+    bentkus = math.e * binomial_pvalue(np.ceil(answers * risk), answers, alpha)
+    p[within] = np.minimum(hoeffding, bentkus)
+    return p
 
 
 def proof_floor(alpha: float, delta: float = 0.05, n_tests: int = 1) -> int:

@@ -4,8 +4,10 @@ The pool is sorted once, most confident first. A cut-off is then a *reach*: how 
 the pool it admits. A reach of 0 is silence.
 """
 
+from functools import cached_property
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from crossfoot.stats.arrays import Floats, Ints
 
@@ -20,8 +22,8 @@ class Pool:
         order = np.argsort(-confidence, kind="stable")
         self.size = len(order)
         self.confidence: Floats = confidence[order]
-        self.wrong = ~right[order]
-        self.place = np.argsort(order)  # of each item as given
+        self.wrong = (~right[order]).astype(np.int32)
+        self.place = np.argsort(order).astype(np.int32)  # of each item as given
         # A cut-off at an item's confidence admits everything that ties with it.
         self.reach = np.searchsorted(-self.confidence, -self.confidence, side="right")
 
@@ -38,9 +40,16 @@ class Samples:
     def __init__(self, pool: Pool, items: Ints) -> None:
         self.pool = pool
         self.count, self.size = items.shape
-        self._places = np.sort(pool.place.astype(np.int32)[items], axis=1)
+        self._places = pool.place[items]
+        self._places.sort(axis=1)
         self._errors = np.zeros((self.count, self.size + 1), dtype=np.int32)
-        np.cumsum(pool.wrong[self._places], axis=1, out=self._errors[:, 1:])
+        np.cumsum(pool.wrong[self._places], axis=1, dtype=np.int32, out=self._errors[:, 1:])
+        self._row = np.arange(self.count)[:, None]
+
+    @cached_property
+    def _line(self) -> Ints:
+        """All samples on one rising line, so that a single search serves them."""
+        return np.asarray(self._places + self._row * self.pool.size).ravel()
 
     def reach_of(self, counts: Ints) -> Ints:
         """The cut-offs at each sample's `counts`-th most confident items."""
@@ -49,10 +58,8 @@ class Samples:
 
     def answers(self, reach: Ints) -> Ints:
         """How many items each cut-off admits."""
-        row = np.arange(self.count)[:, None]
-        apart = row * self.pool.size  # puts all samples on one rising line, for a single search
-        found = np.searchsorted((self._places + apart).ravel(), reach + apart)
-        return np.asarray(found - row * self.size)
+        found = np.searchsorted(self._line, reach + self._row * self.pool.size)
+        return np.asarray(found - self._row * self.size)
 
     def errors(self, answers: Ints) -> Ints:
         """How many of the most confident `answers` items are wrong."""
@@ -64,7 +71,16 @@ class Samples:
 
     def plugin_reach(self, alphas: Floats) -> Ints:
         """With no guarantee: the end of the longest prefix whose error share is within budget."""
-        risks = self._errors[:, 1:] / np.arange(1, self.size + 1)
-        lowest_from_here = np.minimum.accumulate(risks[:, ::-1], axis=1)
-        lengths = [np.count_nonzero(lowest_from_here <= alpha, axis=1) for alpha in alphas]
-        return self.reach_of(np.column_stack(lengths))
+        longest_first = np.ascontiguousarray(self._errors[:, ::-1])
+        too_long = [
+            (longest_first <= _most_errors(alpha, self.size)[::-1].copy()).argmax(axis=1)
+            for alpha in alphas
+        ]
+        return self.reach_of(self.size - np.column_stack(too_long))
+
+
+def _most_errors(alpha: float, size: int) -> NDArray[np.int32]:
+    """For each n up to `size`, the largest k with k / n <= alpha, as floats see it."""
+    n = np.arange(size + 1)
+    nearest = np.rint(alpha * n).astype(np.int32)
+    return np.asarray(nearest - (nearest / np.maximum(n, 1) > alpha))
