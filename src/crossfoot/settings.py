@@ -1,32 +1,85 @@
 """Settings: crossfoot.toml, overridden by CROSSFOOT_* environment variables."""
 
 import os
+import shlex
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
 )
 
-from crossfoot.checks.engine.policy import Policy
+from crossfoot.checks.engine.policy import Policy, Section
 from crossfoot.errors import UsageError
 
 DEFAULT_FILE = Path("crossfoot.toml")
+DEFAULT_REPORTS = ".crossfoot/reports"
+
+Text = Annotated[str, Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0)]
+Urls = Annotated[
+    list[SecretStr],
+    NoDecode,
+    BeforeValidator(lambda value: value.split() if isinstance(value, str) else value),
+]
+Command = Annotated[
+    list[str],
+    Field(min_length=1),
+    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
+]
+
+
+class Job(Section):
+    """A benchmark command that Prefect runs. It is started directly, with no shell."""
+
+    command: Command
+    run_directory: Text  # where the command leaves its journal
+    working_directory: Text = "."
+    cron: Text | None = None  # with none, the job runs only on request
+    timezone: Text = "UTC"
+    timeout_seconds: Seconds | None = None
+
+
+class Sweep(Section):
+    interval_seconds: Seconds = 3
+    quiet_seconds: Seconds = 1800  # an open journal unchanged for this long is a dead run
+    record_wait_seconds: Seconds = 120
+    zombie_seconds: Annotated[float, Field(ge=40)] = 180  # heartbeats come every 30 seconds
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="CROSSFOOT_", env_nested_delimiter="__", extra="forbid", frozen=True
+        env_prefix="CROSSFOOT_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,  # CI passes an absent secret as an empty variable
+        extra="forbid",
+        frozen=True,
     )
 
     policy: Policy = Field(default_factory=Policy)
     plugins: list[str] = []  # modules, or .py files, that define more checks
     record_folders: list[str] = []  # searched for records, besides the usual places
+    reports: Text = DEFAULT_REPORTS  # a folder or an fsspec URL
+    error_urls: Urls = []
+    warning_urls: Urls = []
+    watch: list[Text] = []
+    sweep: Sweep = Field(default_factory=Sweep)
+    jobs: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Job] = {}
+    parallel_checks: Annotated[int, Field(ge=1)] = min(os.cpu_count() or 1, 4)
+
+    @field_validator("jobs")
+    @classmethod
+    def _one_directory_each(cls, jobs: dict[str, Job]) -> dict[str, Job]:
+        if len({os.path.abspath(job.run_directory) for job in jobs.values()}) < len(jobs):
+            raise ValueError("each job needs its own run_directory, to tell their journals apart")
+        return jobs
 
     @classmethod
     def settings_customise_sources(
@@ -48,11 +101,21 @@ def load_settings(config: str | Path | None = None) -> Settings:
         values: dict[str, Any] = {}
         if named or file.exists():
             values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        return Settings(**values)
+        _reject_unknown_names(values)
+        return Settings(**_anchored(values, file.absolute().parent))
     except ValidationError as error:
         raise UsageError(f"Bad settings: {describe(error)}") from None
     except (OSError, SettingsError, ValueError) as error:
         raise UsageError(f"Cannot read the settings in {file}: {error}") from None
+
+
+def with_policy_overrides(settings: Settings, overrides: dict[str, Any]) -> Settings:
+    """Lays `overrides`, shaped like the `[policy]` table, over the configured policy."""
+    try:
+        policy = Policy.model_validate(_merged(settings.policy.model_dump(), overrides))
+    except ValidationError as error:
+        raise UsageError(f"Bad policy overrides: {describe(error)}") from None
+    return settings.model_copy(update={"policy": policy})
 
 
 def describe(error: ValidationError) -> str:
@@ -62,3 +125,55 @@ def describe(error: ValidationError) -> str:
         + (" is not a setting" if problem["type"] == "extra_forbidden" else f": {problem['msg']}")
         for problem in error.errors()
     )
+
+
+def _reject_unknown_names(values: dict[str, Any]) -> None:
+    """Catches what pydantic would let by: its own `_` arguments, and misspelt variables."""
+    for key in values:
+        if key.startswith("_"):
+            raise UsageError(f"Bad settings: {key} is not a setting")
+    known = [*Settings.model_fields, "config"]
+    for variable in os.environ:
+        name = variable.removeprefix("CROSSFOOT_").partition("__")[0].lower()
+        if not variable.startswith("CROSSFOOT_") or name in known:
+            continue
+        # Only near misses, since other tools make such names too (Kubernetes: CROSSFOOT_HOST).
+        if meant := get_close_matches(name, known, n=1, cutoff=0.8):
+            raise UsageError(
+                f"Bad settings: {variable} is not a setting. Is CROSSFOOT_{meant[0].upper()} meant?"
+            )
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Resolves the file's paths against its folder. Wrong types are left for validation."""
+
+    def anchor(path: Any) -> Any:
+        if isinstance(path, list):
+            return [anchor(each) for each in path]
+        if isinstance(path, str) and path and "://" not in path:
+            return str(folder / Path(path).expanduser())
+        return path
+
+    def anchor_keys(table: Any, *keys: str) -> None:
+        if isinstance(table, dict):
+            table.update({key: anchor(table[key]) for key in keys if key in table})
+
+    values.setdefault("reports", DEFAULT_REPORTS)
+    anchor_keys(values, "reports", "record_folders", "watch")
+    anchor_keys(values.get("policy"), "parameter_files")
+    if isinstance(plugins := values.get("plugins"), list):
+        values["plugins"] = [
+            anchor(each) if str(each).endswith(".py") else each for each in plugins
+        ]
+    if isinstance(jobs := values.get("jobs"), dict):
+        for job in jobs.values():
+            if isinstance(job, dict):
+                job.setdefault("working_directory", ".")
+            anchor_keys(job, "run_directory", "working_directory")
+    return values
+
+
+def _merged(base: Any, overrides: Any) -> Any:
+    if isinstance(base, dict) and isinstance(overrides, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in overrides.items()}
+    return overrides

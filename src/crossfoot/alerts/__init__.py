@@ -1,1 +1,1 @@
-"""Alerts: what they say and how they are delivered."""
+"""Alerts: what to say, whether it is news, and getting it delivered once."""

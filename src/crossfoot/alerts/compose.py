@@ -1,0 +1,154 @@
+"""The wording of every alert."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from crossfoot.alerts.message import Alert, Audience, Level, shorten
+from crossfoot.reports.model import Finding, RunReport, Verdict, worst
+from crossfoot.storage.names import absolute, digest, location_key, run_name
+
+PASSED = "passed"  # the signature of anything that is in order
+FAILED = "failed"  # the signature of a check that gave no verdict
+TOP_CAUSES = 3
+LONGEST_LIST = 120
+
+ADVICE: dict[Verdict, str] = {
+    "error": "Do not publish these numbers.",
+    "warning": "The books balance, but look before you publish.",
+    "pass": "The run passes.",
+}
+
+
+def about_run(report: RunReport, link: str | None = None, overridden: bool = False) -> Alert:
+    """The alert for a checked run. For one that passes it is a recovery, sent only if due."""
+    findings = causes(report)
+    crashed = [check.id for check in report.crashed]
+    level: Level = "recovery" if report.verdict == "pass" else report.verdict
+    lines = [f"{ADVICE[report.verdict]} {_stakes(findings)}".strip()]
+    if crashed:
+        level = "failure"
+        lines = [f"The run is not fully checked. These checks crashed: {_listed(crashed)}."]
+    if overridden:
+        lines.append("This verdict comes from a rerun with policy overrides.")
+    lines += [f"Benchmark: {_listed(report.benchmarks)}", f"SUT: {_listed(report.suts)}"]
+    lines += [f"- {_cause(finding)}" for finding in findings[:TOP_CAUSES]]
+    if len(findings) > TOP_CAUSES:
+        lines.append(f"- and {len(findings) - TOP_CAUSES} more in the report")
+    lines.append(f"Journal: {absolute(report.journal)}")
+
+    # Wording is left out, so that an upgrade does not make old findings new.
+    facts = sorted(
+        repr((each.check, each.severity, each.count, each.grade_at_stake, each.examples))
+        for each in findings
+    )
+    name = report.run_id or run_name(report.journal)
+    return Alert(
+        subject=location_key(report.journal),
+        signature=digest(repr((facts, crashed))) if findings or crashed else PASSED,
+        level=level,
+        audience="error" if report.verdict == "error" else "warning",
+        headline=f"{_listed(report.suts)}, {name}" if report.suts else name,
+        lines=lines,
+        link=link,
+    )
+
+
+def about_failure(subject: str, what: str, *details: str, link: str | None = None) -> Alert:
+    """Crossfoot could not do its work. `what` completes "could not …"."""
+    return Alert(
+        subject=subject,
+        signature=FAILED,
+        level="failure",
+        audience="error",
+        headline=f"could not {what}",
+        lines=["Crossfoot itself failed, so silence does not mean that all is well.", *details],
+        link=link,
+    )
+
+
+def about_stuck(alert: Alert, reasons: Sequence[str]) -> Alert:
+    """Passes on an alert that its own URLs have not taken for a long time."""
+    details = [*reasons, f"The alert: {alert.title}", *alert.lines]
+    return about_failure(alert.subject, "deliver an alert", *details, link=alert.link)
+
+
+def about_working(subject: str, what: str) -> Alert:
+    """Follows `about_failure` once the work succeeds again."""
+    return Alert(
+        subject=subject,
+        signature=PASSED,
+        level="recovery",
+        audience="error",
+        headline=f"can {what} again",
+        lines=["The failure that Crossfoot reported is over."],
+    )
+
+
+def about_job(job: str, attempt: str, problem: str, link: str | None = None) -> Alert:
+    """A job that left nothing to check. Each attempt is a subject, so each one alerts."""
+    return Alert(
+        subject=f"job-{job}-{digest(attempt)}",
+        signature="no-journal",
+        level="error",
+        audience="error",
+        headline=f"job {job} left no journal",
+        lines=["There is no run to check.", problem],
+        link=link,
+    )
+
+
+def about_backlog(folder: str, verdicts: Mapping[str, Verdict | None]) -> Alert:
+    """Sums up the journals that were in a folder before it was watched. None is not checked."""
+    words = {"error": "with errors", None: "not checked", "warning": "with warnings"}
+    counts = Counter(verdicts.values())
+    tally = [f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict]]
+    overall = worst(verdict or "error" for verdict in counts)
+    lines = [", ".join([*tally, f"{counts['pass']} passed."]), f"Folder: {folder}"]
+    for verdict, word in words.items():
+        lines += [
+            f"- {word}: {journal.removeprefix(folder).lstrip('/')}"
+            for journal in sorted(verdicts, reverse=True)
+            if verdicts[journal] == verdict
+        ]
+    return Alert(
+        subject=f"backlog-{location_key(folder)}",
+        signature=PASSED if overall == "pass" else "summary",
+        level="recovery" if overall == "pass" else overall,
+        audience="error" if overall == "error" else "warning",
+        headline=f"first sweep of {run_name(folder)}, {len(verdicts)} already there",
+        lines=lines,
+    )
+
+
+def about_test(audience: Audience) -> Alert:
+    return Alert(
+        subject=f"test-{audience}",
+        signature="test",
+        level="test",
+        audience=audience,
+        headline=f"{audience}s arrive here",
+        lines=["Someone ran crossfoot test-alert. Nothing is wrong."],
+    )
+
+
+def causes(report: RunReport) -> list[Finding]:
+    """The findings that decide the verdict, errors first."""
+    findings = (finding for finding in report.findings if finding.severity != "note")
+    return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _cause(finding: Finding) -> str:
+    return f"{finding.severity}, {finding.check}: {finding.message}"
+
+
+def _stakes(findings: Sequence[Finding]) -> str:
+    stakes = {finding.grade_at_stake for finding in findings}
+    if True in stakes:
+        return "A grade is at stake."
+    if None in stakes:
+        return "The effect on grades is not known."
+    return "No grade is at stake." if stakes else ""
+
+
+def _listed(ids: Sequence[str]) -> str:
+    return shorten(", ".join(ids), LONGEST_LIST) or "unknown"

@@ -1,0 +1,128 @@
+"""The few file operations that the store needs, alike on a disk and in object storage."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from posixpath import basename, dirname
+from typing import TypeVar
+from uuid import uuid4
+
+import fsspec
+import msgspec
+from fsspec.implementations.local import LocalFileSystem
+
+from crossfoot.errors import CrossfootError, UsageError
+
+Shape = TypeVar("Shape")
+
+
+class StoreError(CrossfootError):
+    """The store cannot be read or written."""
+
+
+class Files:
+    """Files under one root, named by relative paths with forward slashes."""
+
+    def __init__(self, location: str) -> None:
+        try:
+            self._fs, root = fsspec.url_to_fs(location, skip_instance_cache=True)
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"Cannot use the `reports` setting: {error}") from None
+        except Exception as error:
+            raise _store_error("open", error) from None
+        # Other processes write here too. As an argument, SFTP would hand this on to its client.
+        self._fs.dircache.use_listings_cache = False
+        self._root: str = root.rstrip("/")
+        self._is_local = isinstance(self._fs, LocalFileSystem)
+        # fsspec's asynchronous back ends are the object stores: no folders, and atomic uploads.
+        self._is_object_store: bool = self._fs.async_impl
+
+    def address(self, name: str) -> str:
+        """Where a person finds the file. It leaves out any credentials of the store's URL."""
+        path = self._path(name)
+        return path if self._is_local else str(self._fs.unstrip_protocol(path))
+
+    def names(self, folder: str) -> list[str]:
+        """What is directly in `folder`, sorted."""
+        with _store_errors("list"):
+            try:
+                paths = self._fs.ls(self._path(folder), detail=False)
+            except FileNotFoundError:
+                return []
+        names = (basename(path.rstrip("/")) for path in paths if path != self._path(folder))
+        return sorted(name for name in names if not name.startswith("."))
+
+    def read(self, name: str) -> bytes | None:
+        with _store_errors("read"):
+            try:
+                return bytes(self._fs.cat_file(self._path(name)))
+            except FileNotFoundError:
+                return None
+
+    def read_json(self, name: str, shape: type[Shape]) -> Shape | None:
+        content = self.read(name)
+        try:
+            return None if content is None else msgspec.json.decode(content, type=shape)
+        except msgspec.DecodeError:
+            raise StoreError(f"{self.address(name)} is damaged; delete it.") from None
+
+    def age(self, name: str) -> float | None:
+        """Seconds since the file was written."""
+        with _store_errors("read"):
+            try:
+                return time.time() - float(self._fs.modified(self._path(name)).timestamp())
+            except FileNotFoundError:
+                return None
+
+    def write(self, name: str, content: bytes) -> None:
+        """A reader sees the whole file or none of it, even if the writer is killed."""
+        path = self._path(name)
+        with _store_errors("write to"):
+            if self._is_object_store:
+                self._fs.pipe_file(path, content)
+                return
+            self._fs.makedirs(dirname(path), exist_ok=True)
+            draft = f"{dirname(path)}/.{uuid4().hex}"
+            with self._fs.open(draft, "wb") as file:
+                file.write(content)
+                if self._is_local:
+                    file.flush()
+                    os.fsync(file.fileno())
+            self._fs.mv(draft, path)
+
+    def claim(self, name: str) -> bool:
+        """Creates an empty file. Of several processes that try at once, one gets True."""
+        path = self._path(name)
+        with _store_errors("write to"):
+            if not self._is_object_store:
+                self._fs.makedirs(dirname(path), exist_ok=True)
+            try:
+                if self._is_local:  # fsspec would look first and then write, which is a race
+                    open(path, "xb").close()
+                else:
+                    self._fs.pipe_file(path, b"", mode="create")
+            except FileExistsError:
+                return False
+        return True
+
+    def remove(self, name: str) -> None:
+        with _store_errors("write to"), suppress(FileNotFoundError):
+            self._fs.rm_file(self._path(name))
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+
+@contextmanager
+def _store_errors(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each back end raises classes of its own
+        raise _store_error(action, error) from None
+
+
+def _store_error(action: str, error: Exception) -> StoreError:
+    """Names the class of the error. Its text can quote a URL with credentials."""
+    reason = type(error).__name__
+    return StoreError(f"Cannot {action} the store that the `reports` setting names ({reason}).")

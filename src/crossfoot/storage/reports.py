@@ -1,0 +1,141 @@
+"""Stored reports. Each check adds one, and none is ever replaced.
+
+    runs/BENCHMARK/STARTED+JOURNAL+CHECKED.json    the report, written last
+    runs/BENCHMARK/STARTED+JOURNAL+CHECKED/NAME    its attachments
+
+The names alone say which runs a benchmark has and in what order, so a history needs one listing.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from secrets import token_hex
+from typing import Any
+
+import msgspec
+
+from crossfoot.reports.model import FORMAT_VERSION, RunReport
+from crossfoot.storage.files import Files, StoreError
+from crossfoot.storage.names import location_key, safe_name
+
+UNKNOWN_START = "unknown"
+
+
+class StoredReport(msgspec.Struct, frozen=True, kw_only=True):
+    """The JSON of `--format json` for one run, with a few keys more."""
+
+    format_version: int = FORMAT_VERSION
+    checked: datetime
+    flow_run_url: str | None = None
+    policy_overrides: dict[str, Any] = {}
+    attachments: list[str] = []
+    runs: tuple[RunReport]
+
+    @property
+    def run(self) -> RunReport:
+        return self.runs[0]
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    """The name of one stored report. Entries sort by the run's start, then by the check's time."""
+
+    started: str
+    journal_key: str
+    checked: str
+    benchmark_key: str
+
+    @property
+    def path(self) -> str:
+        """Relative to the store's root, as is `attachment_path`."""
+        return f"{self._stem}.json"
+
+    def attachment_path(self, name: str) -> str:
+        return f"{self._stem}/{name}"
+
+    @property
+    def _stem(self) -> str:
+        return f"runs/{self.benchmark_key}/{self.started}+{self.journal_key}+{self.checked}"
+
+
+class Reports:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def add(
+        self,
+        report: RunReport,
+        attachments: Mapping[str, bytes] | None = None,
+        *,
+        flow_run_url: str | None = None,
+        policy_overrides: dict[str, Any] | None = None,
+    ) -> Entry:
+        """Writes the attachments first, so a report that is listed has all of them."""
+        attachments = attachments or {}
+        now = datetime.now(UTC)
+        entry = Entry(
+            started=_sortable(report.started) if report.started else UNKNOWN_START,
+            journal_key=location_key(report.journal),
+            checked=f"{_sortable(now)}-{token_hex(2)}",
+            benchmark_key=_benchmark_key(report.benchmarks),
+        )
+        stored = StoredReport(
+            checked=now,
+            flow_run_url=flow_run_url,
+            policy_overrides=policy_overrides or {},
+            attachments=sorted(attachments),
+            runs=(report,),
+        )
+        for name, content in attachments.items():
+            self._files.write(entry.attachment_path(name), content)
+        self._files.write(entry.path, msgspec.json.encode(stored))
+        return entry
+
+    def load(self, entry: Entry) -> StoredReport:
+        content = self._files.read(entry.path) or b""
+        try:
+            version = msgspec.json.decode(content, type=_Versioned).format_version
+            if version > FORMAT_VERSION:
+                raise StoreError(f"{entry.path} has format {version}; upgrade Crossfoot.")
+            return msgspec.json.decode(content, type=StoredReport)
+        except msgspec.DecodeError:
+            raise StoreError(f"The stored report {entry.path} is damaged or gone.") from None
+
+    def attachment(self, entry: Entry, name: str) -> bytes | None:
+        return self._files.read(entry.attachment_path(name))
+
+    def entries(self) -> list[Entry]:
+        """Every stored report, reruns included, newest first."""
+        folders = self._files.names("runs")
+        return sorted((entry for key in folders for entry in self._entries(key)), reverse=True)
+
+    def earlier_runs(self, benchmarks: Sequence[str], before: str | datetime) -> list[Entry]:
+        """The latest report of each run of `benchmarks` that started earlier, newest first."""
+        limit = _sortable(before)
+        entries = self._entries(_benchmark_key(benchmarks))
+        return latest_per_journal([entry for entry in entries if entry.started < limit])
+
+    def _entries(self, benchmark_key: str) -> list[Entry]:
+        names = self._files.names(f"runs/{benchmark_key}")
+        parts = (name.removesuffix(".json").split("+") for name in names if name.endswith(".json"))
+        return [Entry(part[0], part[1], part[2], benchmark_key) for part in parts if len(part) == 3]
+
+
+def latest_per_journal(entries: Sequence[Entry]) -> list[Entry]:
+    """Leaves out the reports that a rerun followed. Newest run first."""
+    by_check = sorted(entries, key=lambda entry: entry.checked)
+    return sorted({entry.journal_key: entry for entry in by_check}.values(), reverse=True)
+
+
+def _benchmark_key(benchmarks: Sequence[str]) -> str:
+    return safe_name(" ".join(sorted(benchmarks)))
+
+
+def _sortable(time: str | datetime) -> str:
+    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
+    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment
+    return in_utc.strftime("%Y%m%dT%H%M%S.%fZ")

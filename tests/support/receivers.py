@@ -1,0 +1,95 @@
+"""Loopback receivers of alerts."""
+
+import json
+import socket
+import threading
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from aiosmtpd.controller import Controller
+
+SECRET = "s3cr3t-t0ken"  # in every URL, so that a test can look for leaks
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Webhook:
+    """Keeps each JSON body that it accepts, with the first part of its path as `channel`."""
+
+    def __init__(self):
+        self.received = []
+        self.refused = 0
+        self.down = set()  # channels that answer 503
+        webhook = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                channel = self.path.split("/")[1]
+                is_down = channel in webhook.down
+                if is_down:
+                    webhook.refused += 1
+                else:
+                    webhook.received.append({**body, "channel": channel})
+                self.send_response(503 if is_down else 200)
+                self.end_headers()
+                self.wfile.write(b"ok")
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.address = f"127.0.0.1:{self._server.server_port}"
+
+    def url(self, channel):
+        return f"json://{self.address}/{channel}/{SECRET}?wait=0"
+
+    @property
+    def environment(self):
+        return {
+            "CROSSFOOT_ERROR_URLS": self.url("errors"),
+            "CROSSFOOT_WARNING_URLS": self.url("warnings"),
+        }
+
+    def headings(self, about=""):
+        """(channel, heading) of each message that mentions `about`, such as (errors, ERROR)."""
+        return [
+            (each["channel"], each["title"].removeprefix("Crossfoot ").partition(":")[0])
+            for each in self.about(about)
+        ]
+
+    def about(self, text):
+        return [each for each in self.received if text in each["title"] + each["message"]]
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Mailbox:
+    def __init__(self):
+        self.received = []
+        self._controller = Controller(self, hostname="127.0.0.1", port=free_port())
+
+    @property
+    def url(self):
+        server = f"127.0.0.1:{self._controller.port}"
+        return f"mailto://{server}?from=crossfoot@example.org&to=team@example.org"
+
+    async def handle_DATA(self, _server, _session, envelope):
+        self.received.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
