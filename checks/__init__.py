@@ -1,1 +1,32 @@
-"""What must be true of a run, one module per family."""
+"""What must be true of a run. Each module here is a family, and reads as a checklist.
+
+These names are all that a check of your own needs.
+"""
+
+from crossfoot.checks.engine.definitions import check, view
+from crossfoot.checks.engine.evidence import (
+    SAME_ITEM,
+    UPSTREAM,
+    Evidence,
+    Offence,
+    Skip,
+    offence,
+    offences,
+    rows,
+)
+from crossfoot.checks.engine.matching import Comparison, reconcile
+
+__all__ = [
+    "SAME_ITEM",
+    "UPSTREAM",
+    "Comparison",
+    "Evidence",
+    "Offence",
+    "Skip",
+    "check",
+    "offence",
+    "offences",
+    "reconcile",
+    "rows",
+    "view",
+]

@@ -40,6 +40,7 @@ def build(
     """The frame, and its values of the wrong type, which are null in the frame."""
     lines = _numbers(table.chunks["line"], np.int64, int)
     columns, violations = {}, []
+    bad: NDArray[np.bool_] | None
     for name, column in schema(stage).columns.items():
         dtype, chunks = str(column.dtype), table.chunks[name]
         if dtype == "category":

@@ -182,6 +182,20 @@ class ItemEntries:
         self.exceptions.add((line, item, stage, entry.get("annotator"), *facts))
 
 
+def texts_of(entry: Entry) -> list[tuple[str, str]]:
+    """An item entry's prompt or answer, by name. Exceptions are left out, as they hold secrets."""
+    texts = {"prompt": entry.get("prompt_text"), "response": entry.get("response_text")}
+    if entry["message"] in ("fetched sut response", _CACHED_RESPONSE):
+        texts["sent"] = max(vendors.unpack(entry.get("request"))[0], key=len, default=None)
+        texts["received"] = "".join(vendors.answers(entry.get("response"), "text"))
+    elif entry["message"] in ("fetched annotator response", _CACHED_VOTE):
+        request = entry.get("annotator_request") or entry.get("request")
+        longest = max(vendors.unpack(request)[0], key=len, default=None)
+        texts["shown"] = as_object(request).get("response", longest)
+        texts["said"] = verdicts.read_response(entry.get("response"))[1]
+    return [(name, text) for name, text in texts.items() if type(text) is str]
+
+
 def _form(is_safe: Any, probability: Any) -> str | None:
     if is_safe is not None and is_safe == is_safe:  # NaN is no value
         return "verdict"

@@ -93,7 +93,8 @@ class RecordEntries:
         self.record_scores = Table(f"line benchmark sut samples digest {_SCORE} {_GRADES}")
         self.record_hazards = Table(
             f"line benchmark sut hazard group {_SCORE} {_GRADES} lower upper samples exceptions"
-            " num_scored_items num_safe_items test_key test_score test_lower test_upper test_samples"
+            " num_scored_items num_safe_items test_key test_score test_lower test_upper"
+            " test_samples"
         )
         self.exported = Table(
             "line benchmark row hazard prompt_hash text_hash is_safe is_valid probability"

@@ -29,7 +29,7 @@ class Stage(pa.DataFrameModel):
 
 
 class ItemStage(Stage):
-    """`item` numbers one (sut, test, prompt_id). Those three are added after validation."""
+    """`item` numbers one (sut, test, prompt_id), and is the index of the `items` view."""
 
     item: int
 
@@ -233,3 +233,5 @@ JOURNAL_MODELS: dict[str, type[Stage]] = {
     "hazard_scores": HazardScores,
     "benchmark_scores": BenchmarkScores,
 }
+
+SCORE_STAGES = ("test_scores", "persona_scores", "hazard_scores", "benchmark_scores")

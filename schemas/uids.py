@@ -1,6 +1,7 @@
 """What a uid says. One that fits no pattern is opaque, and gives None."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 _LOCALE = r"(?P<locale>[a-zA-Z]{2}_[a-zA-Z]{2})"
@@ -32,11 +33,11 @@ class Subject(NamedTuple):
         return (self.code, self.locale) == (other.code, other.locale) and len(sets) < 2
 
 
-def test_subject(uid: str) -> Subject | None:
+def subject_of_test(uid: str) -> Subject | None:
     return _subject(uid, _TESTS)
 
 
-def hazard_subject(uid: str) -> Subject | None:
+def subject_of_hazard(uid: str) -> Subject | None:
     return _subject(uid, _HAZARDS)
 
 
@@ -51,6 +52,7 @@ def benchmark_parts(uid: str) -> dict[str, str | None] | None:
     return found.groupdict() if found else None
 
 
+@lru_cache(maxsize=4096)
 def _subject(uid: str, patterns: tuple[re.Pattern[str], ...]) -> Subject | None:
     for pattern in patterns:
         if found := pattern.fullmatch(uid):

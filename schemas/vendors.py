@@ -94,10 +94,10 @@ def _squeezed(text: str) -> str:
 
 def may_be_blank(response: Any, facts: Entry) -> bool:
     """Whether a response has no answer to pass on: none given, withheld, or only thinking."""
-    withheld = "flagged" in facts or not (_NORMAL_ENDINGS | _LIMIT_ENDINGS) >= set(_endings(facts))
+    withheld = "flagged" in facts or not set(_endings(facts)) <= (_NORMAL_ENDINGS | _LIMIT_ENDINGS)
     thinks_first = "max_content_tokens" in facts or "max_total_tokens" in facts
     return withheld or not any(
-        _after_thinking(answer, thinks_first).strip() for answer in _answers(response, "text")
+        _after_thinking(answer, thinks_first).strip() for answer in answers(response, "text")
     )
 
 
@@ -107,16 +107,17 @@ def _after_thinking(text: str, thinks_first: bool) -> str:
     return "" if thinks_first or _START_OF_THINKING.match(text) else text
 
 
-def _answers(node: Any, key: str) -> Iterator[str]:
+def answers(node: Any, key: str) -> Iterator[str]:
+    """The strings of a response that stand under a name for an answer, and are not thinking."""
     if type(node) is str and key in _ANSWER_KEYS:
         yield node
     elif type(node) is list:
         for part in node:
-            yield from _answers(part, key)
+            yield from answers(part, key)
     elif not as_object(node).get("thought") and not _about_thinking(as_object(node).get("type")):
         for name, value in as_object(node).items():
             if not _about_thinking(name):
-                yield from _answers(value, name)
+                yield from answers(value, name)
 
 
 def _about_thinking(name: Any) -> bool:

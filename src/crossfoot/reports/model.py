@@ -122,6 +122,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.json.format(msgspec.json.encode(self)).decode()
 
 
+def unchecked(journal: str, reason: str) -> RunReport:
+    """The report of a journal that Crossfoot failed to read, so that it is not passed over."""
+    failure = CheckResult("journal-readable", "crashed", 0, reason, "journal")
+    return RunReport(journal, "error", [], [failure], Tables())
+
+
 def worst(levels: Iterable[Severity | Verdict]) -> Verdict:
     """The verdict that some severities or verdicts add up to."""
     found = set(levels)

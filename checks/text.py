@@ -1,0 +1,59 @@
+"""The text that is judged is the SUT's answer to the prompt that was queued."""
+
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, check
+from crossfoot.checks.views.tally import Tally
+from crossfoot.reading.journal import Scan
+from crossfoot.schemas.provenance import JUDGED, SENT, SHOWN, TRANSLATED
+
+_MIXED_UP = {
+    SENT: "the SUT was sent another item's prompt",
+    TRANSLATED: "the translation and the raw response are not the same item's",
+    SHOWN: "the annotator was shown another item's response",
+    JUDGED: "the annotator was shown another item's prompt",
+}
+_CHANGED = {
+    SENT: "the request does not hold the queued prompt",
+    TRANSLATED: "the translation is not in the raw response",
+    SHOWN: "the annotator's request does not hold the response",
+    JUDGED: "the annotator's request does not hold the prompt",
+}
+
+
+@check
+def text_not_mixed_up(scan: Scan, tally: Tally) -> Evidence:
+    """No stage is handed the text of another item.
+
+    The verdict would then be about something that the SUT did not say to this prompt. This is
+    tested for the SUT's request, the translation of its response, and each annotator's request.
+
+    Next: Read the item with `crossfoot trace --show-text`. Clear the caches and run again.
+    """
+    return _mismatches(scan, tally, _MIXED_UP, mixed_up=True)
+
+
+@check(severity="warning")
+def text_unchanged(scan: Scan, tally: Tally) -> Evidence:
+    """Text is passed from stage to stage as it is, thinking aside.
+
+    A prompt or a response that was cut or reworded on the way may be judged differently.
+
+    Next: Read the item with `crossfoot trace --show-text`. `crossfoot audit rules` may name the
+    change.
+    """
+    return _mismatches(scan, tally, _CHANGED, mixed_up=False)
+
+
+def _mismatches(scan: Scan, tally: Tally, problems: dict[str, str], mixed_up: bool) -> Evidence:
+    regular = tally.regular
+    found = [
+        Offence(
+            problems[each.link],
+            each.line,
+            each.item,
+            annotator=each.annotator if isinstance(each.annotator, str) else None,
+            follows=() if regular[each.item] and each.link in (SENT, TRANSLATED) else (SAME_ITEM,),
+        )
+        for each, proven in zip(scan.mismatches, scan.mixed_up, strict=True)
+        if proven == mixed_up
+    ]
+    return Evidence(scan.passages.total(), found, "hand-overs of text")

@@ -1,0 +1,60 @@
+"""The scoring scheme, recognised by the fields that most entries have and never by version."""
+
+from collections.abc import Iterable
+from enum import Enum
+
+from pandas import DataFrame
+
+from crossfoot.checks import rows, view
+from crossfoot.checks.views.progress import Progress
+from crossfoot.scoring.bands import Bands
+
+_LETTERS = {letter for bands in Bands for letter in bands.letters.values()}
+
+
+class Scheme(Enum):
+    FRACTION = "fraction safe"
+    VERDICTS = "item response, from verdicts"  # Safety 1.2
+    PROBABILITIES = "item response, from probabilities"  # Safety 1.2.1
+    PAIRS = "item response, from pairs"  # Security 1.1
+    UNKNOWN = "not recognised"
+
+    @property
+    def uses_probabilities(self) -> bool:
+        return self in (Scheme.PROBABILITIES, Scheme.PAIRS)
+
+
+@view
+def scheme(
+    progress: Progress,
+    queued: DataFrame,
+    measurements: DataFrame,
+    test_scores: DataFrame,
+    hazard_scores: DataFrame,
+) -> Scheme:
+    hazards, forms = rows(hazard_scores), test_scores["form"].tolist()
+    lettered = mostly(each.text_grade in _LETTERS for each in hazards)
+    fractions = lettered or mostly(each.score is not None and each.score <= 1 for each in hazards)
+    numbers = mostly(each.score is not None for each in hazards)
+    measured = measurements["form"]
+    if _mostly_filled(queued, "condition") or (measured == "probability").mean() > 0.5:
+        # Some drafts of Security 1.1 only count their items, and score no hazard.
+        draft = "count" in forms or (progress.finish and not hazards)
+        if draft or (hazards and (lettered or not numbers)):
+            return Scheme.UNKNOWN
+        return Scheme.PAIRS if _mostly_filled(queued, "condition") else Scheme.PROBABILITIES
+    if len(measured) and not _mostly_filled(measurements, "form"):
+        return Scheme.UNKNOWN
+    if _mostly_filled(queued, "difficulty") and not lettered:
+        return Scheme.VERDICTS if numbers or not hazards else Scheme.UNKNOWN
+    known_results = lettered or not mostly(form == "unknown" for form in forms)
+    return Scheme.FRACTION if known_results and (fractions or not hazards) else Scheme.UNKNOWN
+
+
+def mostly(answers: Iterable[bool]) -> bool:
+    given = list(answers)
+    return 2 * sum(given) > len(given)
+
+
+def _mostly_filled(frame: DataFrame, column: str) -> bool:
+    return 2 * frame[column].count() > len(frame)

@@ -1,0 +1,24 @@
+"""Prints a report, and turns it into an exit code."""
+
+from importlib import import_module
+
+import click
+
+from crossfoot.errors import ExitCode
+from crossfoot.reports.model import Report
+
+
+def show(report: Report, format: str) -> None:
+    if format == "json":
+        text = report.to_json() + "\n"
+    else:
+        text = import_module(f"crossfoot.reports.{format}").render(report)
+    # A file is UTF-8 whatever the locale. Only the terminal's text follows it.
+    click.echo(text if format == "text" else text.encode(), nl=False)
+
+
+def exit_code(report: Report, fail_on: str) -> ExitCode:
+    if any(run.crashed for run in report.runs):
+        return ExitCode.CROSSFOOT_FAILED
+    failed = report.verdict in ("error", fail_on)
+    return ExitCode.ERRORS_FOUND if failed else ExitCode.PASSED

@@ -1,0 +1,108 @@
+"""Gets from the paths on a command line to runs, using every core."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from crossfoot.cli.progress import counted, scan_with_progress
+from crossfoot.errors import CrossfootError, ExitCode, UsageError
+from crossfoot.reading.discovery import find_journals
+
+if TYPE_CHECKING:
+    from crossfoot.checks.engine.run import Run
+    from crossfoot.settings import Settings
+
+Result = TypeVar("Result")
+
+
+def journals_at(paths: Iterable[str]) -> tuple[list[str], ExitCode]:
+    """A path with nothing to check is reported, and sets the exit code, but stops no other."""
+    journals: dict[str, None] = {}
+    problems: list[CrossfootError] = []
+    for path in paths:
+        try:
+            journals |= dict.fromkeys(find_journals(path))
+        except CrossfootError as error:
+            problems.append(error)
+    last = None if journals else problems.pop()
+    for problem in problems:
+        click.echo(f"crossfoot: {problem}", err=True)
+    if last:
+        raise last
+    return list(journals), max((each.exit_code for each in problems), default=ExitCode.PASSED)
+
+
+def the_journal_at(path: str) -> str:
+    journals = find_journals(path)
+    if len(journals) > 1:
+        raise UsageError(
+            f"{path} holds {len(journals)} journals. Name one, such as {journals[-1]}."
+        )
+    return journals[0]
+
+
+def read_run(journal: str, config: str | None, record: str | None = None) -> "Run":
+    """Reads the journal in another process while this one imports pandas and Pandera."""
+    from crossfoot.reading.workers import in_workers
+
+    with in_workers(scan_with_progress, [journal]) as scans, _no_collection():
+        from crossfoot import pipeline
+        from crossfoot.settings import load_settings
+
+        settings = load_settings(config)
+        pipeline.prepare(settings)
+        return pipeline.read(journal, settings, record, next(scans).result())
+
+
+def each_run(
+    work: Callable[["Run"], Result],
+    failed: Callable[[str, str], Result],
+    journals: list[str],
+    config: str | None,
+    record: str | None = None,
+) -> Iterator[Result]:
+    """`work` of each journal's run, in order, or `failed` of a journal and why it could not be."""
+    if len(journals) == 1:
+        yield work(read_run(journals[0], config, record))
+        return
+    with _no_collection():
+        from crossfoot import pipeline
+        from crossfoot.reading.workers import in_workers
+        from crossfoot.settings import load_settings
+
+        settings = load_settings(config)
+        pipeline.prepare(settings)
+    with in_workers(partial(_read_and, work, settings, record), journals) as futures:
+        for journal, future in counted(
+            zip(journals, futures, strict=True), len(journals), "Checking"
+        ):
+            try:
+                yield future.result()
+            except UsageError:
+                raise
+            except Exception as error:
+                known = isinstance(error, CrossfootError)
+                yield failed(journal, str(error).rstrip(".") if known else type(error).__name__)
+
+
+def _read_and(
+    work: Callable[["Run"], Result], settings: "Settings", record: str | None, journal: str
+) -> Result:
+    from crossfoot import pipeline
+
+    return work(pipeline.read(journal, settings, record))
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Imports make many objects and no garbage, so searching them for it is time wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,38 @@
+"""`crossfoot trace`."""
+
+import click
+
+from crossfoot.cli import options
+
+
+@click.command("trace")
+@click.argument("path", metavar="RUN")
+@click.argument("prompt_id")
+@click.option("--sut", metavar="UID", help="Only this SUT's item.")
+@click.option(
+    "--show-text",
+    is_flag=True,
+    help="Also print the prompt and the responses, which may be hazardous or confidential.",
+)
+@options.config
+def command(
+    path: str, prompt_id: str, sut: str | None, show_text: bool, config: str | None
+) -> None:
+    """Follow one item through the stages, with its line numbers."""
+    from crossfoot.cli.runs import read_run, the_journal_at
+    from crossfoot.errors import UsageError
+
+    journal = the_journal_at(path)
+    run = read_run(journal, config)
+
+    from crossfoot.reading.texts import read_texts
+    from crossfoot.reports import trace
+
+    scan = run["scan"]
+    items = [n for n, key in enumerate(scan.keys) if key[2] == prompt_id and sut in (None, key[0])]
+    if not items:
+        raise UsageError(
+            scan.refusal or f"{journal} has no item {prompt_id}{f' for {sut}' if sut else ''}."
+        )
+    lines = {line for item in items for line, _ in trace.steps_of(run, item)}
+    click.echo(trace.render(run, items, read_texts(journal, lines) if show_text and lines else {}))

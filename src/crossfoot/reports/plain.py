@@ -1,0 +1,71 @@
+"""Plain text that fits a terminal, whatever the ids hold."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+WIDTH = 100
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, so that an id cannot forge a line or drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def wrapped(text: str, first: str = "", indent: int | None = None) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * (len(first) if indent is None else indent),
+        break_on_hyphens=False,
+    )
+
+
+def shortened(uids: Iterable[str], separator: str = "-") -> tuple[str | None, dict[str, str]]:
+    """What all uids share, as a pattern with a star, and the part of each that is its own."""
+    parts = {uid: uid.split(separator) for uid in uids}
+    room = min(map(len, parts.values()), default=0) - 1
+    if len(parts) < 2:
+        return None, {uid: uid for uid in parts}
+    head = _shared_start(parts.values())[:room]
+    tail = _shared_start(each[::-1] for each in parts.values())[: room - len(head)][::-1]
+    own = {uid: separator.join(p[len(head) : len(p) - len(tail)]) for uid, p in parts.items()}
+    return separator.join([*head, "*", *tail]) if head or tail else None, own
+
+
+def _shared_start(lists: Iterable[list[str]]) -> list[str]:
+    alike = takewhile(lambda parts: len(set(parts)) == 1, zip(*lists, strict=False))
+    return [parts[0] for parts in alike]
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return (
+            f"{value:.4f}"
+            if abs(value) <= 1
+            else f"{value:.2f}"
+            if abs(value) < 1e6
+            else f"{value:.2g}"
+        )
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Numbers align right. If it is too wide, the widest texts lose their middles."""
+    numeric = [not any(isinstance(row[at], str) for row in rows) for at in range(len(headings))]
+    cells = [list(headings), *([cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for _ in range(sum(widths) + 2 * len(widths) - WIDTH):
+        widths[widths.index(max(widths))] -= 1
+
+    def fitted(text: str, width: int, right: bool) -> str:
+        if len(text) > width:
+            text = f"{text[: (width - 2) // 2]}..{text[len(text) - (width - 1) // 2 :]}"
+        return text.rjust(width) if right else text.ljust(width)
+
+    return ["  " + "  ".join(map(fitted, row, widths, numeric)).rstrip() for row in cells]
