@@ -20,11 +20,11 @@ from crossfoot.settings import Settings
 # A consequence folds under a cause that comes before it here.
 FAMILIES = (
     "journal", "declarations", "stages", "text", "votes", "coverage", "scores", "grades", "record",
-    "record_figures", "export", "voters", "losses", "responses",
+    "record_figures", "export", "voters", "losses", "responses", "history",
 )  # fmt: skip
 CUSTOM = "custom"
 # What a run starts with, besides the frame of each stage.
-GIVEN = ("scan", "records", "policy", "parameter_files", "record_seen", "violations")
+GIVEN = ("scan", "records", "policy", "parameter_files", "record_seen", "history", "violations")
 
 
 def load_catalogue(settings: Settings) -> Catalogue:

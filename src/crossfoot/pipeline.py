@@ -56,11 +56,13 @@ def read(
     record: str | None = None,
     scan: Scan | None = None,
     record_seen: bool = False,
+    history: object = None,
 ) -> Run:
     """Reads a journal and its record into frames.
 
     `scan` is the journal if it has been read already. `record_seen` says that the record was
-    checked once, so that it is no finding if it has been overwritten since.
+    checked once, so that it is no finding if it has been overwritten since. `history` gives the
+    checks of that family the earlier runs.
     """
     catalogue = load_catalogue(settings)
     parameter_files = [read_parameters(path) for path in settings.policy.parameter_files]
@@ -75,6 +77,7 @@ def read(
         "policy": settings.policy,
         "parameter_files": parameter_files,
         "record_seen": record_seen,
+        "history": history,
         "violations": _Violations(built),
     }
     return Run(catalogue, given | {stage: frame for stage, (frame, _) in built.items()})

@@ -1,0 +1,1 @@
+"""The run is like the earlier runs of its benchmark."""
