@@ -25,7 +25,7 @@ def _tests_with_firm_grades(plan: Plan) -> set[tuple[str, str]]:
     return {(sut, test) for (sut, test), items in groups if is_firm(items, references[test])}
 
 
-@in_pipeline("few-items-lost", "warning")
+@in_pipeline("no-items-lost", "warning")
 def one_timeout(plan: Plan) -> None:
     """One SUT call fails, in a hazard whose grade it cannot change if there is one."""
     firm = _tests_with_firm_grades(plan)

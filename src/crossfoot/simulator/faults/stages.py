@@ -6,7 +6,7 @@ from crossfoot.simulator.items import Loss
 from crossfoot.simulator.plan import Plan
 
 
-@in_pipeline("item-answered-once")
+@in_pipeline("item-ended-once")
 def dropped_item(plan: Plan) -> None:
     """An item is queued and never heard of again."""
     victim(plan).loss = Loss.SILENT
