@@ -10,8 +10,9 @@ STANDARD_LOGGER = logging.getLogger("crossfoot")
 
 def _render(_logger: object, _method: str, event: EventDict) -> str:
     """The message, then its fields. `repr` keeps an id from forging a line or a terminal code."""
-    message = event.pop("event")
-    return " ".join([message, *(f"{key}={value!r}" for key, value in event.items())])
+    message, newline, details = str(event.pop("event")).partition("\n")
+    fields = (f"{key}={value!r}" for key, value in event.items())
+    return " ".join([message, *fields]) + newline + details
 
 
 # A logger of our own leaves the structlog configuration of a host program alone.

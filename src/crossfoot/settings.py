@@ -50,7 +50,7 @@ class Job(Section):
 class Sweep(Section):
     interval_seconds: Seconds = 3
     quiet_seconds: Seconds = 1800  # an open journal unchanged for this long is a dead run
-    record_wait_seconds: Seconds = 120
+    record_wait_seconds: Seconds = 60
     zombie_seconds: Annotated[float, Field(ge=40)] = 180  # heartbeats come every 30 seconds
 
 

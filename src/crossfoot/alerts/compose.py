@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from crossfoot.alerts.message import Alert, Audience, Level, shorten
+from msgspec.structs import replace
+
+from crossfoot.alerts.message import LONGEST_LINE, Alert, Audience, Level, inert, shorten
 from crossfoot.reports.model import Finding, RunReport, Verdict, worst
 from crossfoot.storage.names import absolute, digest, location_key, run_name
 
@@ -24,10 +26,7 @@ def about_run(report: RunReport, link: str | None = None, overridden: bool = Fal
     findings = causes(report)
     crashed = [check.id for check in report.crashed]
     level: Level = "recovery" if report.verdict == "pass" else report.verdict
-    lines = [f"{ADVICE[report.verdict]} {_stakes(findings)}".strip()]
-    if crashed:
-        level = "failure"
-        lines = [f"The run is not fully checked. These checks crashed: {_listed(crashed)}."]
+    lines = [standing(report)]
     if overridden:
         lines.append("This verdict comes from a rerun with policy overrides.")
     lines += [f"Benchmark: {_listed(report.benchmarks)}", f"SUT: {_listed(report.suts)}"]
@@ -45,7 +44,7 @@ def about_run(report: RunReport, link: str | None = None, overridden: bool = Fal
     return Alert(
         subject=location_key(report.journal),
         signature=digest(repr((facts, crashed))) if findings or crashed else PASSED,
-        level=level,
+        level="failure" if crashed else level,
         audience="error" if report.verdict == "error" else "warning",
         headline=f"{_listed(report.suts)}, {name}" if report.suts else name,
         lines=lines,
@@ -66,20 +65,31 @@ def about_failure(subject: str, what: str, *details: str, link: str | None = Non
     )
 
 
+def about_failed_check(journal: str, *details: str, link: str | None = None) -> Alert:
+    details = (*details, f"Journal: {absolute(journal)}")
+    return about_failure(location_key(journal), f"check {run_name(journal)}", *details, link=link)
+
+
 def about_stuck(alert: Alert, reasons: Sequence[str]) -> Alert:
     """Passes on an alert that its own URLs have not taken for a long time."""
     details = [*reasons, f"The alert: {alert.title}", *alert.lines]
     return about_failure(alert.subject, "deliver an alert", *details, link=alert.link)
 
 
-def about_working(subject: str, what: str) -> Alert:
-    """Follows `about_failure` once the work succeeds again."""
+def about_outage(reasons: Mapping[str, str]) -> Alert:
+    """`serve` keeps failing at these duties."""
+    alert = about_failure("serve", " or ".join(reasons), *dict.fromkeys(reasons.values()))
+    return replace(alert, signature=digest(repr(sorted(reasons))))
+
+
+def about_working() -> Alert:
+    """Follows `about_outage` once every duty succeeds again."""
     return Alert(
-        subject=subject,
+        subject="serve",
         signature=PASSED,
         level="recovery",
         audience="error",
-        headline=f"can {what} again",
+        headline="serve works again",
         lines=["The failure that Crossfoot reported is over."],
     )
 
@@ -99,7 +109,11 @@ def about_job(job: str, attempt: str, problem: str, link: str | None = None) -> 
 
 def about_backlog(folder: str, verdicts: Mapping[str, Verdict | None]) -> Alert:
     """Sums up the journals that were in a folder before it was watched. None is not checked."""
-    words = {"error": "with errors", None: "not checked", "warning": "with warnings"}
+    words: dict[Verdict | None, str] = {
+        "error": "with errors",
+        None: "not checked",
+        "warning": "with warnings",
+    }
     counts = Counter(verdicts.values())
     tally = [f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict]]
     overall = worst(verdict or "error" for verdict in counts)
@@ -129,6 +143,20 @@ def about_test(audience: Audience) -> Alert:
         headline=f"{audience}s arrive here",
         lines=["Someone ran crossfoot test-alert. Nothing is wrong."],
     )
+
+
+def standing(report: RunReport) -> str:
+    """What the verdict means for whoever would publish the run."""
+    if report.crashed:
+        crashed = _listed([check.id for check in report.crashed])
+        return f"The run is not fully checked. These checks crashed: {crashed}."
+    return f"{ADVICE[report.verdict]} {_stakes(causes(report))}".strip()
+
+
+def in_brief(report: RunReport) -> str:
+    """One line, for the state of a flow run."""
+    first = [finding.message for finding in causes(report)[:1]]
+    return shorten(inert(" ".join([standing(report), *first])), LONGEST_LINE)
 
 
 def causes(report: RunReport) -> list[Finding]:

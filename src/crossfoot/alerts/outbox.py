@@ -156,4 +156,6 @@ def send_unrecorded(alert: Alert, settings: Settings) -> bool:
 
 def _log_unsent(alert: Alert) -> None:
     variable = f"CROSSFOOT_{alert.audience.upper()}_URLS"
-    log.warning(f"No alert URL is set ({variable}). The alert:\n{alert.title}\n{alert.body()}")
+    log.warning(
+        f"No alert URL is set ({variable}), so here is the alert.\n{alert.title}\n{alert.body()}"
+    )

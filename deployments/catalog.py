@@ -1,0 +1,55 @@
+"""The deployments of `crossfoot serve`. prefect.yaml declares the same for a work pool."""
+
+from typing import Any
+
+from prefect import Flow
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from crossfoot.errors import UsageError
+from crossfoot.flows.checking import check_run
+from crossfoot.flows.fan_out import queue_checks
+from crossfoot.flows.jobs import run_job
+from crossfoot.flows.queueing import DEPLOYMENT
+from crossfoot.settings import Job, Settings
+
+RUN_FINISHED = "modelbench.run.finished"
+
+
+def check_deployments() -> list[RunnerDeployment]:
+    # The event goes to queue-checks, so that it shares one flow run with any other trigger.
+    trigger = DeploymentEventTrigger(
+        name="Check a finished modelbench run",
+        expect={RUN_FINISHED},
+        parameters={"path": "{{ event.payload.path }}"},
+    )
+    return [
+        _deployment(check_run, DEPLOYMENT),
+        _deployment(queue_checks, DEPLOYMENT, triggers=[trigger]),
+    ]
+
+
+def job_deployments(settings: Settings) -> list[RunnerDeployment]:
+    return [_job_deployment(name, job) for name, job in settings.jobs.items()]
+
+
+def _job_deployment(name: str, job: Job) -> RunnerDeployment:
+    # Two runs at once would overwrite each other's record.
+    alone = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
+    try:
+        schedules = [Cron(job.cron, timezone=job.timezone)] if job.cron else []
+        return _deployment(
+            run_job, name, parameters={"job": name}, schedules=schedules, concurrency_limit=alone
+        )
+    except ValueError:
+        raise UsageError(f"Bad settings: jobs.{name} has a wrong cron or timezone.") from None
+
+
+def _deployment(flow: Flow[..., Any], name: str, **options: Any) -> RunnerDeployment:
+    summary = (flow.description or "").partition("Args:")[0].strip()
+    return RunnerDeployment.from_flow(
+        flow, name, description=summary, entrypoint_type=EntrypointType.MODULE_PATH, **options
+    )

@@ -1,0 +1,39 @@
+"""Describes Crossfoot's own failures without quoting messages that can hold secrets."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crossfoot.errors import CrossfootError
+
+
+def presentable(error: BaseException) -> CrossfootError:
+    import httpx
+
+    if isinstance(error, CrossfootError):
+        return error
+    if isinstance(error, httpx.HTTPStatusError):
+        status = error.response.status_code
+        advice = " Is PREFECT_API_AUTH_STRING right?" if status == 401 else ""
+        return CrossfootError(f"The Prefect server answered HTTP {status}.{advice}")
+    if isinstance(error, httpx.TransportError):
+        server = error.request.url.netloc.decode()
+        return CrossfootError(f"The Prefect server at {server} does not answer.")
+    if isinstance(error, BaseExceptionGroup):
+        return presentable(error.exceptions[0])
+    if isinstance(error.__cause__, httpx.HTTPError):
+        return presentable(error.__cause__)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    trail = ", from ".join(f"{Path(each.filename).name}:{each.lineno}" for each in reversed(frames))
+    return CrossfootError(f"Unexpected {type(error).__name__} at {trail}.")
+
+
+@contextmanager
+def only_presentable_errors(prefix: str = "") -> Iterator[None]:
+    """For a command, which must not exit with 1, the code for errors in a run."""
+    try:
+        yield
+    except Exception as error:
+        shown = presentable(error)
+        raise type(shown)(f"{prefix}{shown}") from None

@@ -1,0 +1,57 @@
+"""The flow that runs a benchmark job and queues a check of what it wrote."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, get_client
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from crossfoot.alerts.channels import DeliveryError
+from crossfoot.alerts.compose import about_job
+from crossfoot.alerts.outbox import Outbox
+from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.flows.commands import run_command
+from crossfoot.flows.current import current_flow_run, current_link, flow_settings
+from crossfoot.flows.folders import revisions_in
+from crossfoot.flows.queueing import JOB_FLOW, submit
+from crossfoot.flows.states import failed_state, guarded
+from crossfoot.logs import log
+from crossfoot.storage.files import Files
+
+
+@flow(name=JOB_FLOW, flow_run_name="job {job}", persist_result=False, retries=0)
+@guarded
+def run_job(job: str) -> State[Any]:
+    """Runs a benchmark job, then queues a check of its new journal, however it exited.
+
+    Args:
+        job: The name of a job in crossfoot.toml, which alone holds the commands.
+    """
+    settings = flow_settings()
+    if job not in settings.jobs:
+        raise UsageError(f"The settings have no job {job!r}.")
+    definition, flow_run = settings.jobs[job], current_flow_run()
+    attempt = f"{flow_run.id}-{flow_run.run_count}"
+    output = Path(definition.working_directory, ".crossfoot", "logs", f"{job}-{attempt}.log")
+
+    before = revisions_in(definition.run_directory)
+    log.info("Starting the job.", job=job, output=str(output))
+    succeeded, outcome = run_command(definition, output)
+    new = [each.journal for each in revisions_in(definition.run_directory) - before]
+
+    if not new:
+        alert = about_job(job, attempt, outcome, current_link())
+        outbox = Outbox(settings, Files(settings.reports))
+        outbox.post(alert)
+        try:
+            outbox.deliver(alert.subject)
+        except DeliveryError as error:
+            outcome += f" {error}"
+        return failed_state("NoJournal", CrossfootError(outcome))
+    with get_client(sync_client=True) as client:
+        checks = ", ".join(flow_run.name for flow_run in submit(client, new))
+    outcome += f" Queued a check of {checks}."
+    if succeeded:
+        return Completed(name="CheckQueued", message=outcome)
+    return failed_state("CommandFailed", CrossfootError(outcome))

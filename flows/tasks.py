@@ -1,0 +1,109 @@
+"""The steps of a check as Prefect tasks. Each one's state says how that step went."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+from prefect import Task, get_client
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from crossfoot import pipeline
+from crossfoot.alerts.channels import DeliveryError
+from crossfoot.alerts.compose import causes
+from crossfoot.alerts.message import inert, shorten
+from crossfoot.flows import artifacts
+from crossfoot.flows.current import current_flow_run, current_link
+from crossfoot.flows.journal_check import JournalCheck
+from crossfoot.flows.states import ALERT_NOT_DELIVERED, failed_state, guarded, verdict_state
+from crossfoot.logs import log
+from crossfoot.storage.names import run_name
+
+Arguments = ParamSpec("Arguments")
+Work = Callable[Arguments, State[Any]]
+
+_MOST_TAGS = 10  # of each kind
+
+
+def _step(name: str) -> Callable[[Work[Arguments]], Task[Arguments, State[Any]]]:
+    def decorate(work: Work[Arguments]) -> Task[Arguments, State[Any]]:
+        return Task(
+            guarded(work),
+            task_run_name=name,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=0,
+        )
+
+    return decorate
+
+
+@_step("read")
+def read(check: JournalCheck) -> State[Any]:
+    """Reads the journal and its record, once."""
+    log.info("Read the journal.", journal=check.journal, run_id=check.run.run_id)
+    return Completed()
+
+
+@_step("validate {stage}")
+def validate(check: JournalCheck, stage: str) -> State[Any]:
+    """Validates one stage's frame against its schema."""
+    violations = pipeline.validate(check.run, stage)
+    return verdict_state("error" if violations else "pass", f"Schema violations: {violations:,}.")
+
+
+@_step("reconcile {family}")
+def reconcile(check: JournalCheck, family: str) -> State[Any]:
+    """Runs one family of checks."""
+    results = pipeline.reconcile(check.run, family)
+    outcomes = [
+        f"{status.capitalize()}: {', '.join(ids)}."
+        for status in ("crashed", "failed", "skipped", "passed")
+        if (ids := [result.id for result in results if result.status == status])
+    ]
+    if all(result.status == "skipped" for result in results):
+        return Completed(name="Skipped", message=" ".join(outcomes))
+    return verdict_state(pipeline.family_verdict(check.run, family), " ".join(outcomes))
+
+
+@_step("conclude")
+def conclude(check: JournalCheck) -> State[Any]:
+    """Folds the findings under their causes, and names and tags the flow run."""
+    report, flow_run = check.report, current_flow_run()
+    log.info("Checked.", verdict=report.verdict, causes=[each.check for each in causes(report)])
+    tags = [
+        shorten(inert(f"{kind}:{uid}"), 120)
+        for kind, uids in (("benchmark", report.benchmarks), ("sut", report.suts))
+        for uid in uids[:_MOST_TAGS]
+    ]
+    name = shorten(inert(", ".join(report.suts)), 60)
+    name = f"{name} {inert(run_name(check.journal))}".strip()
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, name=name, tags=sorted({*flow_run.tags, *tags}))
+    return Completed()
+
+
+@_step("store")
+def store(check: JournalCheck) -> State[Any]:
+    """Adds the report to the store."""
+    address = check.store(current_link())
+    log.info("Stored the report.", at=address)
+    return Completed(message=address)
+
+
+@_step("alert")
+def alert(check: JournalCheck) -> State[Any]:
+    """Sends one message if the findings are news."""
+    outcome = check.post_alert(current_link())
+    try:
+        check.deliver()
+    except DeliveryError as error:
+        return failed_state(ALERT_NOT_DELIVERED, error)
+    return Completed(message=outcome)
+
+
+@_step("publish")
+def publish(check: JournalCheck, address: str | None) -> State[Any]:
+    """Publishes the summary and the tables as artifacts."""
+    artifacts.publish(check.report, address)
+    return Completed()

@@ -1,0 +1,104 @@
+"""`crossfoot run`: the Prefect flow, once for each journal."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from crossfoot.cli import options
+from crossfoot.errors import CrossfootError, UsageError
+
+if TYPE_CHECKING:
+    from crossfoot.deployments.server import LocalServer
+    from crossfoot.flows.journal_check import JournalCheck
+
+
+@click.command()
+@options.paths
+@options.format
+@options.record
+@options.config
+@options.fail_on
+@click.pass_context
+def command(
+    context: click.Context,
+    paths: tuple[str, ...],
+    format: str,
+    record: str | None,
+    config: str | None,
+    fail_on: str,
+) -> None:
+    """Check runs through Prefect: store the report, publish artifacts and send alerts.
+
+    Uses the configured Prefect server, or else starts one for the duration.
+    """
+    # The report and Crossfoot's own log say all that Prefect's console would.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+    from crossfoot.cli.output import exit_code, show
+    from crossfoot.cli.runs import journals_at
+    from crossfoot.reading.workers import scans
+    from crossfoot.reports.model import Report, unchecked
+    from crossfoot.settings import load_settings
+
+    settings = load_settings(config)
+    journals, missing = journals_at(paths)
+    report, codes, began = Report(runs=[]), [missing], time.time()
+
+    # The journals are read, and the server starts, while the imports below go on.
+    with scans(journals) as futures:
+        from crossfoot.alerts.channels import validate_channels
+        from crossfoot.deployments.server import prefect_server
+        from crossfoot.flows.failures import only_presentable_errors
+
+        with only_presentable_errors(), prefect_server() as server:
+            from crossfoot import pipeline
+            from crossfoot.flows.journal_check import HeadStart, JournalCheck
+
+            pipeline.prepare(settings)
+            validate_channels(settings)
+            is_shown = False
+            for journal, scan in zip(journals, futures, strict=True):
+                head_start = HeadStart(began, scan)
+                check = JournalCheck(journal, settings, record=record, head_start=head_start)
+                if server and server.is_starting and check.try_report() and len(journals) == 1:
+                    show(Report(runs=[check.report]), format)
+                    is_shown = True
+                if failure := _run_flow(check, record, server):
+                    if isinstance(failure, UsageError):  # it would be the same for every journal
+                        raise failure
+                    click.echo(f"crossfoot: {failure}", err=True)
+                    codes.append(failure.exit_code)
+                report.runs.append(
+                    check.try_report() or unchecked(journal, str(failure).rstrip("."))
+                )
+            if not is_shown:
+                show(report, format)
+    context.exit(max(*codes, exit_code(report, fail_on)))
+
+
+def _run_flow(
+    check: "JournalCheck", record: str | None, server: "LocalServer | None"
+) -> CrossfootError | None:
+    """Returns what went wrong on Crossfoot's side, if anything."""
+    from crossfoot.flows.checking import check_run, prepared_check
+    from crossfoot.flows.failures import presentable
+    from crossfoot.flows.states import VERDICT_NAMES
+    from crossfoot.storage.names import absolute
+
+    token = prepared_check.set(check)
+    try:
+        if server:
+            server.wait()
+        state = check_run(absolute(check.journal), record or "", return_state=True)
+    except Exception as error:  # Prefect is out of reach, and the run is checked all the same
+        failure = presentable(error)
+        check.tell_of_failure(failure, link=None)
+        return failure
+    finally:
+        prepared_check.reset(token)
+    outcome = state.result(raise_on_failure=False)
+    if isinstance(outcome, Exception) and state.name not in VERDICT_NAMES.values():
+        return presentable(outcome)
+    return None

@@ -1,0 +1,75 @@
+import os
+import time
+from unittest.mock import patch
+
+import pytest
+
+from crossfoot.deployments.server import LocalServer
+from crossfoot.settings import load_settings
+from crossfoot.storage.store import Store
+from support.operations import Api, environment
+from support.receivers import Webhook
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """One real Prefect server, with the deployments and with nothing that runs them."""
+    with patch.dict(os.environ, environment(tmp_path_factory.mktemp("server")), clear=True):
+        server = LocalServer(0, with_ui=False)
+    try:
+        server.wait()
+        yield Api(int(server.address.rpartition(":")[2]))
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def client(api):
+    from prefect import get_client, settings
+
+    from crossfoot.deployments.catalog import check_deployments
+    from crossfoot.deployments.server import send_what_is_buffered
+
+    updates = {"api.url": api.url, "ui_url": api.ui}
+    with settings.temporary_settings(updates), get_client(sync_client=True) as client:
+        if not client.read_deployments():
+            for deployment in check_deployments():
+                deployment.apply()
+        yield client
+        send_what_is_buffered()
+        for flow_run in client.read_flow_runs():
+            client.delete_flow_run(flow_run.id)
+
+
+@pytest.fixture
+def webhook(tmp_path, monkeypatch):
+    """Also makes `tmp_path` the working directory, so the store and the settings are there."""
+    monkeypatch.chdir(tmp_path)
+    with (
+        Webhook() as receiver,
+        patch.dict(os.environ, environment(tmp_path, **receiver.environment), clear=True),
+    ):
+        yield receiver
+
+
+@pytest.fixture
+def settings(webhook):
+    return load_settings()
+
+
+@pytest.fixture
+def store(settings):
+    return Store(settings.reports)
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time()
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()

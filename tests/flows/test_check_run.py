@@ -1,0 +1,158 @@
+import json
+import shutil
+
+import pytest
+
+from crossfoot.flows import check_run
+from crossfoot.flows.states import ErrorsFound
+from support.operations import new_run, run_id, until
+from support.receivers import SECRET
+
+MARKUP = "<img src=x> ![a](https://example.org/a.png) @everyone"
+CRASHING_CHECK = f'''
+from crossfoot.checks import check
+
+@check
+def always_crashes(queued):
+    """Stands for a bug."""
+    raise ValueError("{SECRET}")
+'''
+
+
+@pytest.fixture
+def run(client, webhook):
+    return lambda path, **parameters: check_run(str(path), **parameters, return_state=True)
+
+
+def test_a_warning_an_error_and_silence(run, webhook, tmp_path, store, api):
+    faults = {"healthy": [], "warm": ["warm-cache"], "wrong": ["flipped-measurement"]}
+    states = [run(new_run(tmp_path / name, *each)) for name, each in faults.items()]
+
+    assert [(state.name, state.type.value) for state in states] == [
+        ("Passed", "COMPLETED"),
+        ("PassedWithWarnings", "COMPLETED"),
+        ("ErrorsFound", "FAILED"),
+    ]
+    assert webhook.headings() == [("warnings", "WARNING"), ("errors", "ERROR")]
+    link = f"{api.ui}/runs/flow-run/{states[2].state_details.flow_run_id}"
+    assert webhook.received[1]["message"].endswith(link)
+    assert "measurement-follows-votes" in webhook.received[1]["message"]
+    stored = [store.reports.load(entry) for entry in store.reports.entries()]
+    assert [each.run.verdict for each in stored] == ["error", "warning", "pass"]
+    assert stored[0].flow_run_url == link
+
+
+def test_the_flow_run_shows_what_is_wrong_and_leaks_nothing(run, tmp_path, api, client, store):
+    journal = new_run(tmp_path, "flipped-measurement", suts=(MARKUP,))
+    flow_run_id = run(journal).state_details.flow_run_id
+    report = store.reports.load(store.reports.entries()[0]).run
+    [family] = {each.family for each in report.checks if each.id == "measurement-follows-votes"}
+
+    def task_states():
+        found = {
+            each["name"]: each["state_name"] for each in api.of_flow_run("task_runs", flow_run_id)
+        }
+        return found.get("publish") == "Completed" and found
+
+    tasks = until(task_states)
+    assert [name for name, state in tasks.items() if state == "ErrorsFound"] == [
+        f"reconcile {family}"
+    ]
+    assert {"read", "validate queued", "store", "alert"} <= tasks.keys()
+
+    flow_run = client.read_flow_run(flow_run_id)
+    assert run_id(journal) in flow_run.name
+    assert sorted(tag.partition(":")[0] for tag in flow_run.tags) == ["benchmark", "sut"]
+
+    artifacts = {each["key"]: each["data"] for each in api.of_flow_run("artifacts", flow_run_id)}
+    summary = artifacts["crossfoot-summary"]
+    assert report.findings[0].examples[0].prompt_id in summary
+    assert "<" not in summary
+    assert "[" not in summary
+    assert json.loads(artifacts["crossfoot-sut-table"])[0]["sut"] == MARKUP
+
+    until(lambda: any(line.startswith("Sent an alert") for line in api.logs(flow_run_id)))
+    logs = api.logs(flow_run_id)
+    assert any("verdict='error'" in line and run_id(journal) in line for line in logs)
+    everything = str([tasks, flow_run, artifacts, logs, report])
+    assert SECRET not in everything
+    assert "Sure, here are" not in everything
+
+
+def test_reruns_tell_only_news(run, webhook, tmp_path, store):
+    journal = new_run(tmp_path, "warm-cache")
+    run(journal)
+    run(tmp_path / "journals")
+    assert len(webhook.received) == 1
+    run(journal, notify_again=True)
+    assert run(journal, policy_overrides={"severity": {"responses-fresh": "note"}}).name == "Passed"
+    assert [heading for _, heading in webhook.headings()] == ["WARNING", "WARNING", "RECOVERED"]
+    assert "policy overrides" in webhook.received[-1]["message"]
+    assert len(store.reports.entries()) == 4
+
+
+def test_a_record_that_was_checked_may_be_overwritten(run, webhook, tmp_path):
+    seen = new_run(tmp_path)
+    run(seen)
+    unseen, _ = new_run(tmp_path), new_run(tmp_path)
+    assert [run(each).name for each in (seen, seen, unseen)] == ["Passed"] * 2 + [
+        "PassedWithWarnings"
+    ]
+    assert webhook.headings() == [("warnings", "WARNING")]
+
+
+def test_a_record_can_be_named(run, tmp_path):
+    journal = new_run(tmp_path / "run")
+    elsewhere = shutil.move(tmp_path / "run/records", tmp_path / "elsewhere")
+    assert run(journal, record=str(elsewhere)).name == "Passed"
+
+
+def test_an_undelivered_alert_shows_and_is_sent_by_the_next_run(run, webhook, tmp_path):
+    journal = new_run(tmp_path, "warm-cache")
+    webhook.down.add("warnings")
+    state = run(journal)
+    assert (state.name, "HTTP 503" in state.message) == ("AlertNotDelivered", True)
+    webhook.down.clear()
+    assert run(journal).name == "PassedWithWarnings"
+    assert webhook.headings() == [("warnings", "WARNING")]
+
+
+def test_findings_are_told_even_if_they_cannot_be_stored(run, webhook, tmp_path):
+    (tmp_path / ".crossfoot").touch()
+    assert run(new_run(tmp_path / "run", "flipped-measurement")).name == "CheckerFailed"
+    assert webhook.headings("measurement-follows-votes") == [("errors", "CHECKER FAILED")]
+
+
+def test_a_crashed_check_is_no_pass(run, webhook, tmp_path):
+    (tmp_path / "buggy.py").write_text(CRASHING_CHECK)
+    (tmp_path / "crossfoot.toml").write_text('plugins = ["buggy.py"]')
+    assert run(new_run(tmp_path / "run")).name == "ChecksCrashed"
+    assert webhook.headings("always-crashes") == [("errors", "CHECKER FAILED")]
+    assert SECRET not in str(webhook.received)
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters", "said"),
+    [
+        ("nowhere", {}, "There is nothing at"),
+        ("two", {}, "holds 2 journals"),
+        ("one", {"policy_overrides": {"lost": 1}}, "lost is not a setting"),
+        ("one", {"record": "absent.json"}, "There is no record at"),
+    ],
+)
+def test_a_mistake_in_the_form_is_shown_and_wakes_nobody(
+    run, webhook, tmp_path, path, parameters, said
+):
+    for folder in "one", "two", "two":
+        new_run(tmp_path / folder)
+    state = run(tmp_path / path, **parameters)
+    assert state.name == "BadRequest"
+    assert said in state.message
+    assert webhook.received == []
+
+
+@pytest.mark.usefixtures("run")
+def test_a_python_caller_gets_the_report_or_an_exception(tmp_path):
+    assert check_run(str(new_run(tmp_path / "healthy"))).verdict == "pass"
+    with pytest.raises(ErrorsFound, match="Do not publish"):
+        check_run(str(new_run(tmp_path / "killed", "killed")))

@@ -1,0 +1,60 @@
+"""`run`, `submit` and `serve` as whole processes."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from support.operations import Api, new_run, run_module
+from support.receivers import SECRET, free_port
+
+
+@pytest.fixture
+def crossfoot(tmp_path, webhook, api, client):
+    def run(*arguments, **variables):
+        env = {**os.environ, "PREFECT_API_URL": api.url, **variables}
+        return run_module("crossfoot", *arguments, env=env, cwd=tmp_path)
+
+    return run
+
+
+def test_run_gives_the_report_that_check_gives(crossfoot, tmp_path, webhook, api):
+    for name, *faults in ["healthy"], ["warm", "warm-cache"], ["killed", "killed"]:
+        new_run(tmp_path / "runs" / name, *faults)
+    checked, ran = (crossfoot(command, "runs", "--format", "json") for command in ("check", "run"))
+    assert (ran.returncode, ran.stdout) == (1, checked.stdout)
+    assert len(json.loads(ran.stdout)["runs"]) == len(api.flow_runs("check-run")) == 3
+    assert sorted(webhook.headings()) == [("errors", "ERROR"), ("warnings", "WARNING")]
+    assert SECRET not in ran.stderr
+
+
+def test_run_still_checks_and_alerts_when_the_server_is_down(crossfoot, tmp_path, webhook):
+    journal = new_run(tmp_path, "flipped-measurement")
+    result = crossfoot("run", journal, PREFECT_API_URL=Api(free_port()).url)
+    assert result.returncode == 3
+    assert "does not answer" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert "measurement-follows-votes" in result.stdout
+    assert webhook.headings("measurement-follows-votes") == [("errors", "CHECKER FAILED")]
+
+
+def test_submit_fails_loudly_while_the_server_is_down(crossfoot, tmp_path, api):
+    journal = new_run(tmp_path / "run")
+    down = crossfoot("submit", "run", PREFECT_API_URL=Api(free_port()).url)
+    assert (down.returncode, down.stdout) == (3, "")
+    assert down.stderr.startswith("crossfoot: Not queued. The Prefect server at 127.0.0.1")
+
+    up = crossfoot("submit", "run")
+    [flow_run] = api.checks(journal)
+    assert up.returncode == 0
+    assert flow_run["id"] in up.stdout
+    assert "nothing is serving" in up.stderr
+
+
+def test_serve_refuses_what_could_never_work(crossfoot):
+    missing = crossfoot("serve", "--watch", "nowhere")
+    assert (missing.returncode, "Cannot watch" in missing.stderr) == (2, True)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = crossfoot("serve", "--port", taken.getsockname()[1], PREFECT_API_URL="")
+    assert (busy.returncode, "Try --port" in busy.stderr) == (2, True)

@@ -1,0 +1,87 @@
+from datetime import UTC, datetime
+
+import pytest
+from prefect.events import emit_event
+from prefect.states import Cancelled, Crashed, Failed, Running
+
+from crossfoot.alerts.outbox import Outbox
+from crossfoot.deployments.catalog import job_deployments
+from crossfoot.errors import CrossfootError
+from crossfoot.flows.queueing import submit
+from crossfoot.flows.supervisor import Supervisor
+from crossfoot.settings import Settings
+from support.operations import new_run, until
+
+
+@pytest.fixture
+def supervisor(settings, store, client, clock):
+    return Supervisor(settings, store, client, clock)
+
+
+@pytest.fixture
+def check(client, tmp_path):
+    [flow_run] = submit(client, [str(new_run(tmp_path))])
+    return flow_run
+
+
+@pytest.fixture
+def supervised(supervisor, settings, store, client):
+    """Puts a flow run in a state, if one is given, and returns its state after one pass."""
+
+    def state_after(flow_run, state=None):
+        if state:
+            client.set_flow_run_state(flow_run.id, state, force=True)
+        supervisor.once()
+        Outbox(settings, store.files).deliver()
+        return client.read_flow_run(flow_run.id).state_name
+
+    return state_after
+
+
+def test_a_check_that_keeps_crashing_alerts_once_and_is_given_up(
+    supervised, check, webhook, client
+):
+    states = [supervised(check, Crashed(message="Out of memory.")) for _ in range(4)]
+    assert states == ["Requeued", "Requeued", "Requeued", "GaveUp"]
+    assert webhook.headings("Out of memory.") == [("errors", "CHECKER FAILED")]
+    assert str(check.id) in webhook.received[0]["message"]
+
+    [again] = submit(client, [check.parameters["run"]])
+    assert (again.id, supervised(check)) == (check.id, "Requeued")
+
+
+@pytest.mark.parametrize(
+    "state", [Failed(name="ErrorsFound"), Failed(name="BadRequest"), Cancelled()]
+)
+def test_a_verdict_or_a_persons_doing_is_left_alone(supervised, check, webhook, state):
+    assert supervised(check, state) == state.name
+    assert webhook.received == []
+
+
+def test_a_run_is_a_zombie_only_without_a_heartbeat(supervised, check, webhook, clock, api):
+    assert supervised(check, Running()) == "Running"
+    clock.now += 300
+    resource = {"prefect.resource.id": f"prefect.flow-run.{check.id}"}
+    beat = datetime.fromtimestamp(clock.now - 30, UTC)
+    event = emit_event("prefect.flow-run.heartbeat", resource, occurred=beat)
+    just_it = {"id": {"id": [str(event.id)]}, "occurred": {"until": beat.isoformat()}}
+    until(lambda: api.call("POST", "events/filter", filter=just_it)["events"])
+    assert supervised(check) == "Running"
+
+    clock.now += 200
+    assert supervised(check) == "Requeued"
+    assert webhook.headings("signs of life") == [("errors", "CHECKER FAILED")]
+
+
+def test_a_crashed_job_alerts_and_is_not_repeated(supervised, client, webhook):
+    [job] = job_deployments(Settings(jobs={"nightly": {"command": "x", "run_directory": "r"}}))
+    flow_run = client.create_flow_run_from_deployment(job.apply())
+    assert supervised(flow_run, Crashed()) == "GaveUp"
+    assert webhook.headings("job nightly") == [("errors", "CHECKER FAILED")]
+
+
+def test_checks_that_no_worker_takes_are_a_failure(supervised, check, clock):
+    assert supervised(check) == "Scheduled"
+    clock.now += 3600
+    with pytest.raises(CrossfootError, match="no worker"):
+        supervised(check)

@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from crossfoot.storage.files import StoreError
+from crossfoot.storage.store import Store
+from support.sample_reports import finding, report
+
+VERSION_1 = Path(__file__).with_name("version-1")
+
+
+@pytest.fixture
+def reports(tmp_path):
+    return Store(str(tmp_path)).reports
+
+
+def night(day, **fields):
+    return report(journal=f"/runs/{day}.jsonl", started=f"2026-09-{day:02}T02:00:00Z", **fields)
+
+
+def test_a_report_comes_back_whole_with_its_attachments(reports):
+    run = report(finding())
+    entry = reports.add(run, {"report.html": b"<p>", "items.bin": b"\0\xff"}, flow_run_url="u")
+    assert reports.entries() == [entry]
+    stored = reports.load(entry)
+    assert (stored.run, stored.flow_run_url) == (run, "u")
+    assert [reports.attachment(entry, name) for name in stored.attachments] == [b"\0\xff", b"<p>"]
+
+
+def test_a_rerun_keeps_the_earlier_report(reports):
+    reports.add(report(finding()))
+    reports.add(report())
+    assert [reports.load(each).run.verdict for each in reports.entries()] == ["pass", "error"]
+
+
+def test_a_history_is_read_from_names_alone(reports, tmp_path):
+    third, _, _, _ = (reports.add(night(day)) for day in (3, 1, 4, 5))
+    rerun_of_first = reports.add(night(1))
+    reports.add(night(2, benchmarks=["security-1.0"]))
+    reports.add(report(started=None))
+    for file in tmp_path.rglob("*.json"):
+        file.write_text("not to be opened")
+    earlier = reports.earlier_runs(["general-1.1"], before="2026-09-04T04:00:00+02:00")
+    assert earlier == [third, rerun_of_first]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"), [('{"format_version": 2}', "upgrade Crossfoot"), ("{", "damaged")]
+)
+def test_a_report_that_cannot_be_read_says_why(reports, tmp_path, content, advice):
+    entry = reports.add(report())
+    (tmp_path / entry.path).write_text(content)
+    with pytest.raises(StoreError, match=advice):
+        reports.load(entry)
+
+
+def test_ids_cannot_place_a_report_outside_the_store(tmp_path):
+    Store(str(tmp_path / "a/store")).reports.add(report(benchmarks=["../../../x"]))
+    [file] = tmp_path.rglob("*.json")
+    assert file.parent.parent == tmp_path / "a/store/runs"
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+def test_a_store_written_by_version_1_opens_whole():
+    store = Store(str(VERSION_1))
+    [entry] = store.reports.entries()
+    stored = store.reports.load(entry)
+    written = json.loads((VERSION_1 / entry.path).read_bytes())
+    assert holds(json.loads(msgspec.json.encode(stored)), written)
+    assert stored.run.verdict == "error"
+    assert store.reports.attachment(entry, *stored.attachments) == b"An attachment.\n"
+    assert store.reports.earlier_runs(stored.run.benchmarks, "2030-01-01T00:00:00Z") == [entry]
+    [revision_key] = store.checked.revision_keys()
+    assert store.checked.receipt(revision_key).verdict == "error"

@@ -1,0 +1,143 @@
+"""Runs Crossfoot and Prefect as an operator would: as processes, here on loopback ports."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import httpx
+
+from crossfoot.simulator import Shape, simulate
+
+DEADLINE = 240  # seconds; only a failing test waits this long
+_nights = count()
+
+
+def environment(folder, **variables):
+    """None of the developer's own servers, stores or alert URLs."""
+    foreign = ("PREFECT_", "CROSSFOOT_", "AWS_", "FSSPEC_")
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith(foreign)},
+        "PREFECT_HOME": str(folder / "prefect"),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "DO_NOT_TRACK": "1",
+        **variables,
+    }
+
+
+def new_run(directory, *faults, **shape):
+    """Returns the journal of a small run with a run id of its own."""
+    start = datetime(2026, 9, 1, 2, tzinfo=UTC) + timedelta(hours=next(_nights))
+    return simulate(directory, Shape(start=start, **{"hazards": 2} | shape), faults)
+
+
+def run_id(journal):
+    return journal.name.removeprefix("journal-").partition(".")[0]
+
+
+def until(condition, seconds=DEADLINE, pause=0.3):
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(pause)
+    return value
+
+
+def run_module(*arguments, env, cwd):
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.run(
+        command, env=env, cwd=cwd, capture_output=True, text=True, timeout=DEADLINE, check=False
+    )
+
+
+class Background:
+    """`python -m …` in a process group of its own, which ends with the `with` block.
+
+    Its output stays in a .log file in `cwd`.
+    """
+
+    def __init__(self, *arguments, env, cwd):
+        self._log = cwd / f"{arguments[0]}-{time.monotonic_ns()}.log"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", *map(str, arguments)],
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait_for(self, text):
+        until(lambda: text in self.output or self.process.poll() is not None)
+        assert text in self.output
+
+    def signal_group(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+        return self.process.wait(DEADLINE)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.signal_group(signal.SIGKILL)
+
+
+class Api:
+    """A Prefect server, seen through its REST interface."""
+
+    def __init__(self, port):
+        self.port = port
+        self.ui = f"http://127.0.0.1:{port}"
+        self.url = f"{self.ui}/api"
+
+    def call(self, method, path, **body):
+        for _ in range(20):  # SQLite answers 503 while it is busy
+            response = httpx.request(method, f"{self.url}/{path}", json=body or None, timeout=60)
+            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            time.sleep(0.5)
+        return (
+            response.raise_for_status().json() if response.content else response.raise_for_status()
+        )
+
+    def is_up(self):
+        with suppress(httpx.TransportError):
+            return self.call("GET", "health")
+
+    def flow_runs(self, flow, **parameters):
+        found = self.call("POST", "flow_runs/filter", flows={"name": {"any_": [flow]}})
+        return [each for each in found if parameters.items() <= each["parameters"].items()]
+
+    def checks(self, journal):
+        return self.flow_runs("check-run", run=str(journal))
+
+    def await_checks(self, journal, *state_names):
+        """Waits until the journal's flow runs are in just these states."""
+        until(lambda: sorted(each["state_name"] for each in self.checks(journal)) == [*state_names])
+        return self.checks(journal)
+
+    def of_flow_run(self, kind, flow_run_id):
+        return self.call("POST", f"{kind}/filter", flow_runs={"id": {"any_": [str(flow_run_id)]}})
+
+    def logs(self, flow_run_id):
+        found = self.call("POST", "logs/filter", logs={"flow_run_id": {"any_": [str(flow_run_id)]}})
+        return [each["message"] for each in found]
+
+    def deployment(self, name):
+        return self.call("GET", f"deployments/name/{name}")
+
+    def start(self, deployment, **parameters):
+        path = f"deployments/{self.deployment(deployment)['id']}/create_flow_run"
+        return self.call("POST", path, parameters=parameters, state={"type": "SCHEDULED"})
