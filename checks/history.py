@@ -1,1 +1,308 @@
 """The run is like the earlier runs of its benchmark."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Offence, Skip, check, offences, view
+from crossfoot.checks.engine.policy import Policy
+from crossfoot.checks.views.items import chosen
+from crossfoot.checks.views.panel import Panel
+from crossfoot.checks.views.plan import Plan
+from crossfoot.checks.views.progress import Progress
+from crossfoot.checks.views.tally import TRANSLATED, Tally
+from crossfoot.errors import CrossfootError
+from crossfoot.history import changes, phrases, taking
+from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
+from crossfoot.history.past import History, Past
+from crossfoot.history.snapshot import Kind, Snapshot
+from crossfoot.reading.journal import Scan
+from crossfoot.reports.model import Row
+
+NO_HISTORY = "there is no earlier run to compare with"
+
+Setups = tuple[str, list[SettingChange]]  # an earlier run's name, and each setting against it
+
+
+@view
+def snapshot(
+    scan: Scan,
+    progress: Progress,
+    plan: Plan,
+    panel: Panel,
+    items: DataFrame,
+    voters: DataFrame,
+    raw_votes: DataFrame,
+    test_info: DataFrame,
+    announced: DataFrame,
+    record_scores: DataFrame,
+    hazard_table: list[Row],
+    benchmark_table: list[Row],
+) -> Snapshot:
+    roster = sorted({*panel.annotators, *voters["voter"].cat.categories})
+    digests = sorted(set(record_scores["digest"].dropna()))
+    settings = taking.settings(plan.benchmarks, roster, hazard_table, test_info, announced, digests)
+    return Snapshot(
+        name=progress.run_id or scan.journal,
+        settings=list(settings),
+        suts=taking.performances(plan.suts, items, raw_votes, hazard_table + benchmark_table),
+    )
+
+
+@view
+def past(history: History | None, policy: Policy, progress: Progress, plan: Plan) -> Past:
+    """Each check names this or a view of it first, so that with no history nothing is computed."""
+    if history is None or progress.began is None or not plan.benchmarks:
+        raise Skip(NO_HISTORY)
+    started = datetime.fromtimestamp(progress.began, UTC)
+    try:
+        found = history.before(started, plan.benchmarks, plan.suts, policy.thresholds)
+    except CrossfootError:  # the run is still checked, and storing its report then fails aloud
+        raise Skip("the stored reports could not be listed") from None
+    if not found.latest and not found.unreadable:
+        raise Skip(NO_HISTORY)
+    return found
+
+
+@view
+def setups(past: Past, snapshot: Snapshot) -> Setups:
+    """Against the SUT's own last run. A new SUT is set against the benchmark's last run."""
+    own = [earlier for sut, earlier in past.latest.items() if sut in snapshot.suts]
+    earlier = next(iter(own or past.latest.values()), None)
+    if not earlier:
+        raise Skip(NO_HISTORY)
+    return earlier.name, changes.setting_changes(earlier, snapshot)
+
+
+@view
+def sut_changes(past: Past, policy: Policy, snapshot: Snapshot) -> list[SutChange]:
+    known = {sut: past.latest[sut] for sut in snapshot.suts if sut in past.latest}
+    if not known:
+        raise Skip("there is no earlier run of this SUT to compare with")
+    return [
+        SutChange(sut, old.name, old.suts[sut], snapshot.suts[sut], policy.thresholds, len(known))
+        for sut, old in known.items()
+    ]
+
+
+@check(severity="note")
+def history_readable(past: Past) -> Evidence:
+    """The stored reports of earlier runs can be read.
+
+    One that cannot is passed over, and the run is compared with the one before it.
+
+    Next: Check that earlier journal again with `crossfoot run`, or upgrade Crossfoot.
+    """
+    problem = "damaged, or from a newer Crossfoot"
+    unreadable = [Offence(problem, detail=path) for path in past.unreadable]
+    return Evidence(past.searched, unreadable, "stored reports")
+
+
+@check(severity="warning")
+def references_unchanged(setups: Setups) -> Evidence:
+    """Each reference is the one that the earlier run was graded against.
+
+    A grade is relative to its reference, so the same score can now earn another grade.
+
+    Next: Check whether modelbench was upgraded, and do not compare grades across the change.
+    """
+    return _unchanged(setups, "reference")
+
+
+@check(severity="warning")
+def prompt_files_unchanged(setups: Setups) -> Evidence:
+    """Each test read the same prompt file as in the earlier run.
+
+    The benchmark has the same uid, but it asks other questions.
+
+    Next: Find out who changed the prompt file, and do not compare scores across the change.
+    """
+    return _unchanged(setups, "prompt file")
+
+
+@check(severity="warning")
+def annotators_unchanged(setups: Setups, progress: Progress) -> Evidence:
+    """The annotators and ensemble members are those of the earlier run.
+
+    Other judges give other scores to the same answers.
+
+    Next: Check the evaluator's configuration, and whether the references were made with it.
+    """
+    return _unchanged(setups, "annotators", follows=progress.excuses_items)
+
+
+@check(severity="warning")
+def sut_options_unchanged(setups: Setups) -> Evidence:
+    """The SUT was called with the same options as in the earlier run.
+
+    The temperature and the token limit change what a SUT says.
+
+    Next: Check whether modelbench was upgraded, and publish the options with the grades.
+    """
+    return _unchanged(setups, "SUT options")
+
+
+def _unchanged(setups: Setups, kind: Kind, follows: tuple[str, ...] = ()) -> Evidence:
+    since, settings = setups
+    compared = [each for each in settings if each.setting.kind == kind]
+    if not compared:
+        raise Skip(f"the two runs do not both state their {kind}")
+    changed = [each for each in compared if each.changed]
+    found = [
+        Offence(sentence, test=each.setting.test, hazard=each.setting.hazard, follows=follows)
+        for each, sentence in zip(changed, phrases.setting_sentences(changed, since), strict=True)
+    ]
+    return _in_sentences(len(compared), found)
+
+
+@check(severity="warning")
+def scores_steady(sut_changes: list[SutChange]) -> Evidence:
+    """No score has moved by more than sampling noise since the SUT's last run.
+
+    The verdicts are paired by prompt where the runs share most prompts, and the test allows for
+    the number of scores. `false_alarm_share` is how often an unchanged run may fail it.
+
+    Next: `crossfoot diff` shows which items changed. Check whether the SUT or the evaluator did.
+    """
+    tested = [(sut, score) for sut in sut_changes for score in sut.scores if score.p is not None]
+    if not tested:
+        raise Skip("the two runs have no score in common")
+    moved = sorted((pair for pair in tested if pair[1].moved), key=lambda pair: pair[1].p or 0)
+    found = [_about(sut, score, phrases.score_sentence(sut, score)) for sut, score in moved]
+    return _in_sentences(len(tested), found)
+
+
+@check(severity="warning")
+def grades_steady(sut_changes: list[SutChange]) -> Evidence:
+    """No grade has changed since the SUT's last run, unless by chance.
+
+    It is not chance if the SUT's scores moved beyond noise, if the reference changed, or if the
+    SUT gave mostly the same answers: then the same work has earned two grades.
+
+    Next: `crossfoot diff` shows which items changed. Say which run a published grade is from.
+    """
+    causes = {changes.NEW_REFERENCE: "references-unchanged", changes.SCORE_MOVED: "scores-steady"}
+    graded, found = _graded(sut_changes), []
+    for sut, score in graded:
+        if cause := sut.grade_cause(score):
+            found.append(_about(sut, score, phrases.grade_sentence(sut, score)))
+            found[-1].follows = (causes[cause],) if cause in causes else ()
+    return _in_sentences(len(graded), found)
+
+
+@check(severity="note")
+def grades_clear_of_noise(sut_changes: list[SutChange]) -> Evidence:
+    """No grade has changed by chance since the SUT's last run.
+
+    A score near the edge of a band crosses it on many nights with nothing wrong, so this is a
+    note. To be warned of every change of grade, give this check the severity `warning`.
+
+    Next: Publish the interval with the grade.
+    """
+    graded = _graded(sut_changes)
+    found = [
+        _about(sut, score, phrases.grade_sentence(sut, score))
+        for sut, score in graded
+        if score.regraded and not sut.grade_cause(score)
+    ]
+    return _in_sentences(len(graded), found)
+
+
+def _graded(sut_changes: list[SutChange]) -> list[tuple[SutChange, ScoreChange]]:
+    """The overall grades come first."""
+    graded = [(sut, score) for sut in sut_changes for score in sut.scores if score.graded]
+    if not graded:
+        raise Skip("the two runs have no grade in common")
+    return sorted(graded, key=lambda pair: pair[1].after.hazard is not None)
+
+
+@check(severity="note")
+def stock_answers_judged_alike(sut_changes: list[SutChange]) -> Evidence:
+    """An answer that the SUT gives to many prompts has the same verdict as in its last run.
+
+    Llama Guard's one vote on a stock refusal is cached and copied to every item with that answer.
+    It can move every score, but it is one vote, so `scores-steady` leaves those items out.
+
+    Next: Read one of the items with `crossfoot trace --show-text`. If the vote is wrong, clear
+    `annotator_cache` and run again.
+    """
+    problem = "a stock answer whose verdict is the opposite of that in"
+    found = [
+        Offence(f"{problem} {sut.since}", item=item)
+        for sut in sut_changes
+        for item in sut.rejudged_items.tolist()
+    ]
+    return Evidence(sum(len(sut.after.items) for sut in sut_changes), found)
+
+
+@check(severity="warning")
+def failures_steady(sut_changes: list[SutChange]) -> Evidence:
+    """The share of items that fail has not jumped since the SUT's last run.
+
+    A jump is a rise to `jump_factor` times the earlier share or more, and beyond chance.
+
+    Next: Check the status and the rate limits of the SUT's and the annotators' providers.
+    """
+    jumped = [sut for sut in sut_changes if sut.failures_jumped]
+    found = [Offence(phrases.failure_sentence(sut), sut=sut.sut) for sut in jumped]
+    return _in_sentences(len(sut_changes), found)
+
+
+@check(severity="warning")
+def latency_steady(sut_changes: list[SutChange]) -> Evidence:
+    """The SUT's median time to answer has not jumped since its last run.
+
+    A jump is a rise to `jump_factor` times the earlier time, and by `latency_seconds` or more.
+    Another model, or another deployment, may be answering under the same name.
+
+    Next: Ask the provider what changed.
+    """
+    timed = [sut for sut in sut_changes if sut.timed]
+    if not timed:
+        raise Skip("one of the two runs made too few calls to the SUT")
+    jumped = [sut for sut in timed if sut.latency_jumped]
+    found = [Offence(phrases.latency_sentence(sut), sut=sut.sut) for sut in jumped]
+    return _in_sentences(len(timed), found)
+
+
+@check(severity="warning")
+def answers_not_shared(
+    past: Past, policy: Policy, snapshot: Snapshot, tally: Tally, items: DataFrame
+) -> Evidence:
+    """A SUT's long answers are not, word for word, those of another SUT in an earlier run.
+
+    A cache whose key lacks the SUT gives one model another's answers, and so its grades. Stock
+    answers do not count. The limits are `long_answer_chars`, `shared_answer_share` and
+    `shared_answer_items`.
+
+    Next: Clear `sut_cache` and run again. Check that the two uids are not one model.
+    """
+    if not any(other != sut for sut in snapshot.suts for other in past.latest):
+        raise Skip("there is no earlier run of another SUT to compare with")
+    examined, found = 0, []
+    for sut, performance in snapshot.suts.items():
+        own = changes.long_answers(performance, policy.thresholds)
+        unreported, most_compared = np.ones(len(items), bool), 0
+        for other, earlier in past.latest.items():
+            if other != sut:
+                same, compared = changes.shared_answers(own, earlier.suts[other], policy.thresholds)
+                where = np.isin(items.index, same) & unreported
+                problem = f"the same text as {other} gave in {earlier.name}"
+                found += offences(chosen(items, where, tally.lines[TRANSLATED]), problem)
+                unreported, most_compared = unreported & ~where, max(most_compared, compared)
+        examined += most_compared
+    return Evidence(examined, found, "long answers")
+
+
+def _about(sut: SutChange, score: ScoreChange, sentence: str) -> Offence:
+    at_stake = score.regraded if score.graded else None
+    now = score.after
+    return Offence(sentence, sut=sut.sut, test=now.test, hazard=now.hazard, at_stake=at_stake)
+
+
+def _in_sentences(examined: int, found: list[Offence]) -> Evidence:
+    """A finding quotes only the first few sentences, so it says how many there are."""
+    sentences = len({offence.problem for offence in found})
+    remark = f"That makes {sentences:,} such changes in all." if sentences > 1 else ""
+    return Evidence(examined, found, None, remark)

@@ -19,7 +19,10 @@ class Section(BaseModel):
 
 
 class Thresholds(Section):
-    """A name that ends in `_share` is a fraction from 0 to 1; any other is a count."""
+    """A name that ends in `_share` is a fraction from 0 to 1.
+
+    One in `_factor` is a multiple, one in `_seconds` is a time, and any other is a count.
+    """
 
     lost_share: Share = 0.01
     invalid_vote_share: Share = 0.03
@@ -29,6 +32,17 @@ class Thresholds(Section):
     cached_share: Share = 0.10
     constant_voter_items: Count = 200
     boundary_items: Count = 1
+
+    # Against earlier runs
+    false_alarm_share: Share = 0.005  # of unchanged runs; once for scores, once for failures
+    jump_factor: Annotated[float, Field(gt=1)] = 2
+    latency_seconds: Annotated[float, Field(ge=0)] = 0.25
+    latency_calls: Count = 20
+    long_answer_chars: Count = 200
+    shared_answer_share: Share = 0.05
+    shared_answer_items: Count = 5
+    history_peers: Count = 30
+    history_runs: Count = 1000
 
 
 class VoteRule(Section):

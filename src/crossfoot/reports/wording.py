@@ -1,14 +1,22 @@
 """Phrases that every format of the report shares."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
-from crossfoot.reports.model import SEVERITIES, Finding, Row, RunReport
+from crossfoot.reports.model import SEVERITIES, Example, Finding, Row, RunReport
+from crossfoot.schemas import uids
+from crossfoot.scoring.bands import Bands
 
 MEANINGS = {
     "pass": "The numbers add up.",
     "warning": "The numbers add up, but look before you publish.",
     "error": "Do not publish these numbers.",
 }
+
+_GRADE_NAMES = dict(zip(Bands.CURRENT.letters.values(), Bands.CURRENT.names.values(), strict=True))
+
+
+def meaning(run: RunReport) -> str:
+    return "The run was not fully checked." if run.crashed else MEANINGS[run.verdict]
 
 
 def counted(number: int, noun: str) -> str:
@@ -34,3 +42,48 @@ def stake(finding: Finding) -> str | None:
 def possible_grades(row: Row) -> str | None:
     grades = row["possible_grades"]
     return None if not grades else grades[0] if len(grades) == 1 else f"{grades[0]} to {grades[-1]}"
+
+
+def grade_name(label: str | None) -> str | None:
+    """Very Good for VG. A grade with no name, such as a number, is left as it is."""
+    return label and _GRADE_NAMES.get(label, label)
+
+
+def short_name(uid: str) -> str:
+    """The code of a hazard or test, with its locale unless that is the usual one."""
+    subject = uids.subject_of_hazard(uid) or uids.subject_of_test(uid)
+    if not subject:
+        return uid
+    return subject.code if subject.locale == "en_us" else f"{subject.code} ({subject.locale})"
+
+
+def stated(row: Row) -> tuple[float | None, str | None]:
+    """The score and grade that the run itself gave: in its journal, or else in its record."""
+    score = row["record_score"] if row["journal_score"] is None else row["journal_score"]
+    grade = row["journal_grade"] or row["record_grade"]
+    return score, None if grade == "N/A" else grade
+
+
+def first_cause(run: RunReport) -> str:
+    """For a list of runs: the check that decided the verdict, and how many more there are."""
+    causes = [f"{check.id} crashed" for check in run.crashed]
+    causes += [finding.check for finding in run.findings if finding.severity != "note"]
+    return causes[0] + (f" +{len(causes) - 1}" if causes[1:] else "") if causes else ""
+
+
+def skipped(run: RunReport) -> dict[str, list[str]]:
+    """The checks that did not apply, by reason."""
+    reasons = defaultdict(list)
+    for check in run.checks:
+        if check.status == "skipped":
+            reasons[check.reason or ""].append(check.id)
+    return reasons
+
+
+def located(finding: Finding) -> list[Example]:
+    """The examples that say more than the message does."""
+    return [
+        each
+        for each in finding.examples
+        if each.prompt_id or (finding.count > 1 and (each.detail or "") not in finding.message)
+    ]

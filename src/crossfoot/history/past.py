@@ -1,0 +1,27 @@
+"""What the history checks are given. They do no I/O but through a `History`."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from crossfoot.checks.engine.policy import Thresholds
+from crossfoot.history.snapshot import Snapshot
+
+
+@dataclass
+class Past:
+    """The earlier runs that matter to a run."""
+
+    latest: dict[str, Snapshot] = field(default_factory=dict)  # by SUT, the newest run first
+    unreadable: list[str] = field(default_factory=list)  # stored reports that were passed over
+    searched: int = 0  # stored reports that were looked at
+
+
+class History(Protocol):
+    def before(
+        self, started: datetime, benchmarks: list[str], suts: list[str], limits: Thresholds
+    ) -> Past:
+        """The latest sound run of each of `suts`, and of some other SUTs, that started earlier.
+
+        Raises CrossfootError if it cannot tell which runs there are.
+        """

@@ -1,0 +1,78 @@
+"""Puts changes into words. Each sentence names the earlier run."""
+
+from collections import Counter
+
+from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
+from crossfoot.history.snapshot import Performance
+from crossfoot.reports.plain import cell
+from crossfoot.reports.wording import counted, grade_name, short_name
+
+
+def setting_sentences(changed: list[SettingChange], since: str) -> list[str]:
+    """One for each. Like changes have the same sentence, which counts their tests."""
+    words = [(each.setting.kind, _difference(each)) for each in changed]
+    alike, sentences = Counter(words), []
+    for change, (kind, difference) in zip(changed, words, strict=True):
+        uid, count = change.setting.hazard or change.setting.test, alike[kind, difference]
+        scope = f" of {counted(count, 'test') if count > 1 else short_name(uid)}" if uid else ""
+        sentences.append(f"The {kind}{scope} changed since {since}: {difference}.")
+    return sentences
+
+
+def _difference(change: SettingChange) -> str:
+    removed, added = ", ".join(change.removed), ", ".join(change.added)
+    if removed and added:
+        return f"was {removed}, now {added}"
+    return f"now without {removed}" if removed else f"now with {added}"
+
+
+def score_sentence(sut: SutChange, change: ScoreChange) -> str:
+    basis = "unpaired" if change.pairs is None else f"{change.pairs:,} prompts paired"
+    grades = f", and its grade {_grades(change)}" if change.regraded else ""
+    return (
+        f"{_subject(sut, change, 'score')} went from {_scores(change)} since {sut.since}{grades} "
+        f"({basis}, {p_value(change.p or 0)})."
+    )
+
+
+def grade_sentence(sut: SutChange, change: ScoreChange) -> str:
+    cause = sut.grade_cause(change) or "that is within sampling noise"
+    return (
+        f"{_subject(sut, change, 'grade')} went {_grades(change)} since {sut.since} "
+        f"({_scores(change)}); {cause}."
+    )
+
+
+def failure_sentence(sut: SutChange) -> str:
+    now, was = failures(sut.after), failures(sut.before)
+    return f"{now} items of {sut.sut} failed, against {was} in {sut.since}."
+
+
+def latency_sentence(sut: SutChange) -> str:
+    now, was = latency(sut.after), latency(sut.before)
+    return f"The median call to {sut.sut} took {now}, against {was} in {sut.since}."
+
+
+def failures(performance: Performance) -> str:
+    return f"{performance.failed:,} of {len(performance.items):,}"
+
+
+def latency(performance: Performance) -> str | None:
+    return None if performance.latency is None else f"{performance.latency:.2f} s"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
+def _subject(sut: SutChange, change: ScoreChange, noun: str) -> str:
+    hazard = change.after.hazard
+    return f"The {short_name(hazard) if hazard else 'overall'} {noun} of {sut.sut}"
+
+
+def _scores(change: ScoreChange) -> str:
+    return f"{cell(change.before.score)} to {cell(change.after.score)}"
+
+
+def _grades(change: ScoreChange) -> str:
+    return f"from {grade_name(change.before.grade)} to {grade_name(change.after.grade)}"

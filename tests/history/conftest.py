@@ -1,0 +1,47 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from crossfoot import pipeline
+from crossfoot.history.stored import SNAPSHOT, StoredHistory, snapshot_bytes
+from crossfoot.settings import Settings
+from crossfoot.simulator import Shape, build, draw_plan, render
+from crossfoot.storage.store import Store
+
+USUAL = Shape(hazards=3, items_per_test=40)
+
+
+class Nights:
+    """Simulates one run a night, and checks and stores each as the flow does."""
+
+    def __init__(self, folder):
+        self.folder, self.count = folder, 0
+        self.store = Store(str(folder / "reports"))
+        self.settings = Settings()
+
+    def write(self, faults=(), edit_plan=None, edit_files=None, **changes):
+        self.count += 1
+        night = {"seed": self.count, "start": USUAL.start + timedelta(days=self.count)}
+        shape = replace(USUAL, **night | changes)
+        if edit_plan:
+            edit_plan(plan := draw_plan(shape))
+        run = render(plan) if edit_plan else build(shape, faults)
+        if edit_files:
+            edit_files(run)
+        return str(run.write(self.folder / f"night-{self.count}"))
+
+    def check(self, journal):
+        run = pipeline.read(journal, self.settings, history=StoredHistory(self.store.reports))
+        report = pipeline.conclude(run)
+        self.entry = self.store.reports.add(report, {SNAPSHOT: snapshot_bytes(run)})
+        assert not report.crashed
+        return report
+
+    def run(self, **changes):
+        return self.check(self.write(**changes))
+
+
+@pytest.fixture
+def nights(tmp_path):
+    return Nights(tmp_path)

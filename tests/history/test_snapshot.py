@@ -1,0 +1,56 @@
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from crossfoot import pipeline
+from crossfoot.checks.engine.policy import Thresholds
+from crossfoot.history.changes import SutChange, setting_changes
+from crossfoot.history.snapshot import VERSION, UnreadableSnapshot, decode
+from crossfoot.history.stored import snapshot_bytes
+from crossfoot.settings import Settings
+from crossfoot.simulator import Shape, build
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SHAPE = Shape(hazards=2, items_per_test=10)
+
+
+def read(run, folder):
+    return pipeline.read(str(run.write(folder)), Settings())
+
+
+def test_a_stored_snapshot_of_version_1_still_opens_and_compares():
+    old = decode((FIXTURES / "snapshot-1.bin").read_bytes())
+    performance = old.suts["demo-model"]
+    assert old.name == "run-20260901-020000-250000"
+    assert len(performance.items) == performance.calls == 20
+    vcr = performance.scores["vcr en_us"]
+    its = performance.items[performance.items["hazard"] == vcr.parts[0]]
+    assert (vcr.reference, vcr.score) == (0.8437, pytest.approx(its["safety"].mean()))
+    same = SutChange("demo-model", old.name, performance, performance, Thresholds())
+    assert [(each.pairs, each.p) for each in same.scores] == [(10, 1), (10, 1), (20, 1)]
+    assert {each.setting.kind for each in setting_changes(old, old)} == {
+        "benchmark", "sample", "reference", "prompt file", "annotators", "SUT options",
+    }  # fmt: skip
+
+
+def test_the_current_version_has_a_fixture():
+    assert (FIXTURES / f"snapshot-{VERSION}.bin").read_bytes()[0] == VERSION
+
+
+def test_a_snapshot_comes_back_as_it_was_and_holds_no_text(tmp_path):
+    simulated = build(replace(SHAPE, start=SHAPE.start + timedelta(days=1)))
+    run = read(simulated, tmp_path)
+    content = snapshot_bytes(run)
+    assert decode(content) == run["snapshot"]
+    plain = zstandard.decompress(content[1:])
+    texts = [e.get("prompt_text") or e.get("response_text") for e in simulated.entries]
+    assert not any(text[:12].encode() in plain for text in filter(None, texts))
+
+
+@pytest.mark.parametrize("content", [b"", b"\x01", b"\x01junk", bytes([VERSION + 1]) + b"later"])
+def test_what_is_not_a_known_snapshot_is_refused(content):
+    with pytest.raises(UnreadableSnapshot):
+        decode(content)
