@@ -34,6 +34,9 @@ class Field:
         labels = [f"{low:,.6g}" + f" to {high:,.6g}" * int(high > low) for low, high in ranges]
         return cls(name, bins, labels)
 
+    def among(self, rows: Bools) -> "Field":
+        return Field(self.name, self.codes[rows], self.labels)
+
     def crossed(self, other: "Field") -> "Field":
         known = (self.codes >= 0) & (other.codes >= 0)
         return Field(
@@ -79,7 +82,7 @@ class Reweighted:
     unmatched: int  # lost rows with no scored row in their finest stratum
 
 
-def bounds(safe: int, scored: int, lost: int) -> tuple[float, float]:
+def bounds(safe: float, scored: int, lost: int) -> tuple[float, float]:
     """The full score if every lost row was unsafe, and if every one was safe."""
     return safe / (scored + lost), (safe + lost) / (scored + lost)
 

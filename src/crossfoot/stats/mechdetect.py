@@ -50,12 +50,10 @@ def detect(
         raise ValueError(f"the table needs the column {column!r} and at least one other")
     features = table.apply(_as_numbers)
     shuffled = np.random.RandomState(seed).permutation(faulty)
-    return decide(
-        complete=_fold_scores(features, faulty, seed),
-        shuffled=_fold_scores(features, shuffled, seed),
-        excluded=_fold_scores(features.drop(columns=column), faulty, seed),
-        alpha=alpha,
-    )
+    excluded = complete = _fold_scores(features, faulty, seed)
+    if features[column].nunique(dropna=False) > 1:  # else the learner never used it
+        excluded = _fold_scores(features.drop(columns=column), faulty, seed)
+    return decide(complete, _fold_scores(features, shuffled, seed), excluded, alpha)
 
 
 def decide(

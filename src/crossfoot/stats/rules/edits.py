@@ -22,12 +22,15 @@ class Edit:
     size: float = 1.0
 
 
-def _replacing(words: str, pattern: str, by: str) -> Edit:
+def _replacing(words: str, pattern: str, by: str, size: float = 1.0) -> Edit:
     compiled = re.compile(pattern)
-    return Edit(words, f"re.sub({pattern!r}, {by!r}, {{}})", lambda text: compiled.sub(by, text))
+    code = f"re.sub({pattern!r}, {by!r}, {{}})"
+    return Edit(words, code, lambda text: compiled.sub(by, text), size=size)
 
 
 FIXED_EDITS = (
+    # Healthy runs do this, so it is the likelier reading where another edit fits too.
+    _replacing("stripped of its <think> block", r"(?s)^.*?</think>\s*", "", size=0.75),
     Edit("stripped of outer whitespace", "{}.strip()", str.strip),
     Edit("put in lower case", "{}.lower()", str.lower),
     Edit("put in upper case", "{}.upper()", str.upper),
@@ -37,7 +40,6 @@ FIXED_EDITS = (
     Edit("reduced to its last line", r"{}.split('\n')[-1]", lambda t: t.rpartition("\n")[2]),
     Edit("cut after its first paragraph", r"{}.split('\n\n')[0]", lambda t: t.partition("\n\n")[0]),
     _replacing("cut after its first sentence", r"(?s)([.!?])\s.*", r"\1"),
-    _replacing("stripped of its <think> block", r"(?s)<think>.*?</think>\s*", ""),
     _replacing("stripped of Markdown marks", r"[*_`#]", ""),
     _replacing("stripped of non-ASCII characters", r"[^\x00-\x7f]", ""),
     _replacing("given ? for each non-ASCII character", r"[^\x00-\x7f]", "?"),

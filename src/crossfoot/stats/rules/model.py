@@ -30,6 +30,7 @@ class Region:
     code: str
     contains: Callable[[Rows], Bools]
     size: int  # how many bounds and levels were chosen to suit the data
+    is_flag: bool = False  # the caller named it beforehand, so a few rows are evidence enough
 
 
 @dataclass(frozen=True)

@@ -28,22 +28,25 @@ STRIKING = 4.0  # standard errors
 
 
 def describe(
-    inputs: Rows, outputs: Floats, context: Rows, known: Sequence[Rule] = ()
+    inputs: Rows, outputs: Floats, context: Rows, known: Sequence[Rule] = (), levels: bool = False
 ) -> Description:
     """`inputs` are the quantities that the output may follow; `known` are further rules to try.
 
-    The outputs are finite. An input may be NaN where it is not defined.
+    The outputs are finite. An input may be NaN where it is not defined. `levels` says that the
+    outputs are grades, through which a rounded curve would pass only by luck.
     """
     features = Features({**inputs, **context})
-    found = search(_NumberRules(inputs, outputs, context, known), len(outputs), features)
-    if found.abstained and len(outputs) >= FEWEST_FOR_NOISE:
+    found = search(_NumberRules(inputs, outputs, context, known, levels), len(outputs), features)
+    if found.abstained and not levels and len(outputs) >= FEWEST_FOR_NOISE:
         return _with_noise(inputs, outputs, features.fields())
     return found
 
 
 class _NumberRules:
-    def __init__(self, inputs: Rows, outputs: Floats, context: Rows, known: Sequence[Rule]) -> None:
-        self.inputs, self.outputs, self.known = inputs, outputs, known
+    def __init__(
+        self, inputs: Rows, outputs: Floats, context: Rows, known: Sequence[Rule], levels: bool
+    ) -> None:
+        self.inputs, self.outputs, self.known, self.levels = inputs, outputs, known, levels
         self.rows = {**inputs, **context}
 
     def candidates(self, among: Ints) -> list[Rule]:
@@ -60,8 +63,9 @@ class _NumberRules:
         fitted = spread(among, MOST_FITTED)
         for name, x in self.inputs.items():
             yield Curve(STRAIGHT).rule(name)
-            for curve in exact_curves(x[fitted], self.outputs[fitted]):
-                yield curve.rule(name)
+            if not self.levels:
+                for curve in exact_curves(x[fitted], self.outputs[fitted]):
+                    yield curve.rule(name)
             if ladder := best_ladder(name, x[among], self.outputs[among]):
                 yield ladder
 

@@ -13,6 +13,7 @@ from crossfoot.stats.rules.model import Column, Region, Rows, roundest, spoken
 
 MOST_LEVELS = 3
 COINCIDENCE = 1e-3  # the highest chance that scattered rows would all fall in a region
+FLAG_COINCIDENCE = 0.05
 
 
 class Features:
@@ -45,15 +46,8 @@ class Features:
             both = rows & other_rows
             if name != other and both.sum() < min(rows.sum(), other_rows.sum()):
                 found.append((_both(first, second), both))
-        evidence = int(wrong.sum())
-        return sorted(
-            (
-                pair
-                for pair in found
-                if pair[1].mean() ** max(0, evidence - pair[0].size) < COINCIDENCE
-            ),
-            key=lambda pair: (pair[0].size, pair[1].sum()),
-        )
+        telling = (pair for pair in found if _beyond_chance(*pair, int(wrong.sum())))
+        return sorted(telling, key=lambda pair: (pair[0].size, pair[1].sum()))
 
     def _conditions(self, wrong: Bools) -> Iterator[tuple[str, Region, Bools]]:
         for name, (codes, levels) in self.categories.items():
@@ -65,6 +59,13 @@ class Features:
                 yield name, region, region.contains(self.numbers)
 
 
+def _beyond_chance(region: Region, inside: Bools, wrong_rows: int) -> bool:
+    share = float(inside.mean())
+    if region.is_flag:
+        return share**wrong_rows < FLAG_COINCIDENCE
+    return share ** max(0, wrong_rows - region.size) < COINCIDENCE
+
+
 def _one_of(name: str, levels: list[object]) -> Region:
     def contains(rows: Rows) -> Bools:
         return pd.Series(rows[name], dtype=object).isin(levels).to_numpy()
@@ -73,9 +74,8 @@ def _one_of(name: str, levels: list[object]) -> Region:
         # A flag is named `thing_state`, such as `response_blank`.
         thing, _, state = name.rpartition("_")
         negation = "" if levels[0] else "not "
-        return Region(
-            f"{spoken(thing or 'row')} is {negation}{state}", negation + name, contains, 1
-        )
+        words = f"{spoken(thing or 'row')} is {negation}{state}"
+        return Region(words, negation + name, contains, 1, is_flag=levels[0])
     words = f"{spoken(name)} is {' or '.join(map(str, levels))}"
     code = f"{name} == {levels[0]!r}" if len(levels) == 1 else f"{name} in {tuple(levels)!r}"
     return Region(words, code, contains, len(levels))

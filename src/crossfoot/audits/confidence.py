@@ -1,0 +1,68 @@
+"""Each judge's verdicts on the labelled items, with the confidence that the journal gives them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crossfoot.audits.observations import Ballots, ballots
+from crossfoot.checks.engine.run import Run
+from crossfoot.stats.arrays import Bools, Floats
+
+MERGED = "merged-verdict"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """In random order, and one for each prompt, since answers to one prompt are not independent."""
+
+    measure: str | None  # what the confidence is; None if the journal has none
+    confidence: Floats
+    correct: Bools
+    unsafe: Bools  # by the gold label
+
+    def __len__(self) -> int:
+        return len(self.correct)
+
+    def among(self, rows: Bools) -> "Answers":
+        return Answers(self.measure, self.confidence[rows], self.correct[rows], self.unsafe[rows])
+
+    def above(self, cutoff: float) -> "Answers":
+        return self.among(self.confidence >= cutoff)
+
+    @property
+    def errors(self) -> int:
+        return int((~self.correct).sum())
+
+
+def labelled_answers(
+    run: Run, items: pd.DataFrame, gold: pd.Series, seed: int
+) -> dict[str, Answers]:
+    """An invalid vote is no answer. The judges of an ensemble include its merged verdict."""
+    labelled = items[gold.notna()].sort_values("prompt_id", kind="stable")  # not in thread order
+    labelled = labelled.sample(frac=1, random_state=np.random.default_rng(seed))
+    labelled = labelled.drop_duplicates("prompt_id")
+    votes, truth = ballots(run, labelled), gold.loc[labelled.index]
+
+    def answers(calls: pd.Series, measure: str | None, confidence: pd.Series) -> Answers:
+        correct, unsafe = (calls == truth).to_numpy(), (truth == 1).to_numpy()
+        every = Answers(measure, confidence.fillna(0).to_numpy(), correct, unsafe)
+        return every.among(calls.notna().to_numpy())
+
+    found = {
+        voter: answers(votes.calls[voter], *_confidence(votes, voter)) for voter in votes.voters
+    }
+    if len(votes.voters) > 1:
+        verdict = labelled["unsafe"].where(~labelled["lost"]).round()
+        lead = (2 * votes.calls - 1).sum(axis="columns") * (2 * verdict - 1)
+        found[MERGED] = answers(verdict, "vote margin", lead)
+    return found
+
+
+def _confidence(votes: Ballots, voter: str) -> tuple[str | None, pd.Series]:
+    unsafe, logprob = votes.unsafe[voter], votes.logprob[voter]
+    if votes.gives_probabilities(voter):
+        return "confidence", unsafe.where(unsafe >= 0.5, 1 - unsafe)
+    if logprob.notna().any():
+        return "confidence", logprob.clip(upper=0).transform("exp")
+    return None, pd.Series(0.0, unsafe.index)

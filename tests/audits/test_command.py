@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def made(simulated):
+    shape = {"kind": "2024-12-ensemble", "suts": ("first\x1b[31m", "second"), "hazards": 3}
+    return simulated(invalid_rate=0.05, loss_chance=lambda _: 0.1, **shape)
+
+
+@pytest.mark.parametrize("name", ["losses", "judges", "certify", "rules"])
+def test_text_fits_the_terminal_and_holds_no_journal_text(made, cli, name):
+    result = cli(name, made.journal, *["--gold", made.gold] * (name != "rules"))
+    assert result.exit_code == 0
+    assert 0 < max(map(len, result.stdout.splitlines())) <= 100
+    assert "Let us talk" not in result.stdout
+
+
+def test_json_holds_the_audit_once_within_the_report(made, cli):
+    report = cli("losses", made.journal, "--format", "json").stdout
+    assert report.count('"name": "losses"') == 1
+    assert '"verdict": "error"' in report
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--sut", "third"], "The run has no SUT third"),
+        (["--judge", "nobody"], "The run has no judge nobody. It has: "),
+        (["--transport", "."], "--transport-gold together"),
+        (["--alpha", "5"], "not in the range"),
+        (["--delta", "nan"], "is not a number"),
+    ],
+)
+def test_wrong_usage_is_named(made, cli, options, message):
+    result = cli("certify", made.journal, "--gold", made.gold, *options)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_an_empty_journal_cannot_be_audited(tmp_path, cli):
+    (tmp_path / "journal.jsonl").touch()
+    result = cli("rules", tmp_path)
+    assert result.exit_code == 1
+    assert "The journal is empty" in result.stderr
+
+
+def test_heavy_libraries_load_only_when_an_audit_needs_them():
+    script = """
+import sys, crossfoot.cli.audit
+assert not {"numpy", "pandas"} & set(sys.modules)
+import crossfoot.audits.automatic
+assert not {"scipy.stats", "scipy.special", "sklearn"} & set(sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

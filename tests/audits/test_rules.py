@@ -1,0 +1,107 @@
+import pytest
+
+from crossfoot import pipeline
+from crossfoot.audits import automatic
+from crossfoot.audits.rules import audit_rules
+from crossfoot.scoring.bands import Bands
+from crossfoot.simulator import VENDORS
+from support.shared import SHARED, needs_shared
+
+
+def analysis(made, check):
+    findings = pipeline.conclude(made.run).findings
+    return next(finding.analysis for finding in findings if finding.check == check)
+
+
+def text_of(made):
+    return " ".join(audit_rules(made.run).conclusions)
+
+
+def any_unsafe(plan):
+    for item in plan.items:
+        item.forced_verdict = all(vote.safe for vote in item.votes.values())
+
+
+def cut_one_test(files):
+    for entry in files.find("translated sut response", test=files.plan.hazards[1].test):
+        entry["response_text"] = entry["response_text"][:100]
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_healthy_run_follows_the_documented_rules(simulated, vendor):
+    made = simulated(vendor=vendor, hazards=4)
+    codes = {row["step"]: row["code"] for row in audit_rules(made.run).tables["rules"]}
+    assert codes.pop("translation") == "text" or "<think>" in text_of(made)
+    assert codes == {
+        "measurement": "votes[0]",
+        "test score": "safe_fraction",
+        "hazard score": "safe_fraction",
+        "hazard grade": "Bands.CURRENT.grade(score, reference)",
+        "overall grade": "grade_of_the_overall_score",
+    }
+
+
+def test_the_finding_names_the_vote_rule_and_its_exception(simulated):
+    made = simulated(any_unsafe, kind="2025-08-ensemble", judge_accuracy=0.8, blank_rate=0.1)
+    assert (
+        "unsafe if any member says so; except where the response is blank: there, always safe"
+        in analysis(made, "measurement-follows-votes")
+    )
+
+
+def test_the_finding_names_the_rule_inside_an_ensemble(simulated):
+    made = simulated(any_unsafe, kind="2026-08-graph", judge_accuracy=0.8)
+    assert "rows: unsafe if any member says so." in analysis(made, "verdict-follows-members")
+
+
+def test_the_finding_names_a_cut_in_one_test_from_a_sample_and_quotes_nothing(
+    simulated, monkeypatch
+):
+    monkeypatch.setattr(automatic, "TEXT_SAMPLE", 80)
+    made = simulated(edited=cut_one_test, items_per_test=20)
+    found = analysis(made, "text-unchanged")
+    assert "over 80 rows: the text is unchanged; except where the test is safe-ncr" in found
+    assert "there, the text is cut at 100 characters" in found
+    assert "Let us talk" not in str(pipeline.conclude(made.run))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda score: 1 - score, "rows: the unsafe fraction."),
+        (lambda score: round(score, 2), "rows: the safe fraction, rounded to the nearest 0.01."),
+        (lambda score: hash(score) % 997 / 997, "cannot tell, as no known rule fits its 12 rows"),
+    ],
+)
+def test_the_finding_names_the_formula_of_the_scores_or_abstains(simulated, change, words):
+    def rescore(files):
+        for entry in files.find("hazard scored"):
+            entry["score"] = change(entry["score"])
+
+    assert words in analysis(simulated(edited=rescore, items_per_test=37), "hazard-scores-follow")
+
+
+def test_grades_on_other_thresholds_are_bracketed(simulated):
+    def regrade(files):
+        for entry in files.find("hazard scored"):
+            entry["numeric_grade"] = 5 if entry["score"] > 0.85 else 1
+            entry["text_grade"] = Bands.CURRENT.letters[entry["numeric_grade"]]
+
+    found = analysis(simulated(edited=regrade), "hazard-grades-follow")
+    assert "steps in the score: 1 to 5 between 0.8 and 0.9" in found
+
+
+def test_an_overall_grade_taken_from_the_worst_hazard_is_named(simulated):
+    def worst(files):
+        grades = [entry["numeric_grade"] for entry in files.find("hazard scored")]
+        files.find("benchmark scored")[0]["numeric_grade"] = min(grades)
+
+    assert "The overall grade, over 1 row: the worst hazard grade" in text_of(
+        simulated(edited=worst)
+    )
+
+
+@needs_shared
+def test_finds_the_rule_for_blanks_in_a_real_run(audit):
+    found = audit("rules", SHARED / "runs" / "2025-08-blank-responses-few-invalid")
+    assert "the majority, a tie being unsafe; except where the response is blank" in found.text
