@@ -26,9 +26,9 @@ def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidenc
     """
     subjects = [uids.subject_of_test(test) for test in keys.tests]
     general = [s.code if s and s.code not in uids.SECURITY_CODES else "" for s in subjects]
-    of_test = np.array(general, "U3")[keys.test[column(queued, "item")]]
+    of_test = np.array(general, str)[keys.test[column(queued, "item")]]
     group = column(queued, "group")
-    of_context = np.array([*queued["group"].cat.categories, ""], "U3")[group]
+    of_context = np.array([*map(uids.code_of_group, queued["group"].cat.categories), ""])[group]
     needed = {
         Scheme.VERDICTS: ("group", "difficulty", "discrimination"),
         Scheme.PROBABILITIES: ("group",),

@@ -45,7 +45,7 @@ def declarations_agree(
     if progress.start:
         kinds = {"benchmark": plan.benchmarks, "sut": plan.suts, "test": plan.tests}
         named = [(kind, uid) for kind, its in kinds.items() for uid in its]
-        listed = declared.rename(columns={"uid": "detail"})
+        listed = declared[declared.index == progress.start.line].rename(columns={"uid": "detail"})
         start = stated(
             "the run's first entry", DataFrame(named, columns=["kind", "detail"]), listed
         )

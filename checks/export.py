@@ -63,15 +63,16 @@ class _Journal:
         # The export has the vote, unless it was the vote that was overridden.
         flipped = count(overrides, tally.size, column(overrides, "annotator") >= 0) > 0
         self._value = np.where(flipped, 1, implied.voted).tolist()
-        self._in_doubt = implied.in_doubt | ~tally.regular
+        self._prompts, self._texts = (column(items, f"{n}_hash") for n in ("prompt", "text"))
+        irregular = ~tally.regular | (self._prompts == 0) | (self._texts == 0)
+        self._in_doubt = implied.in_doubt | irregular
         self._garbled = {mismatch.item for mismatch in scan.mismatches}
         self._groups = [*items["group"].cat.categories, None], column(items, "group")
-        self._prompts, self._texts = (column(items, f"{n}_hash") for n in ("prompt", "text"))
         self._by_text: dict[tuple[int, int], list[int]] = defaultdict(list)
         for item, key in enumerate(zip(self._prompts.tolist(), self._texts.tolist(), strict=True)):
             self._by_text[key].append(item)
         self._halves: dict[int, int] = {}
-        for item in self._garbled.union(np.flatnonzero(~tally.regular).tolist()):
+        for item in self._garbled.union(np.flatnonzero(irregular).tolist()):
             self._halves |= dict.fromkeys((int(self._prompts[item]), int(self._texts[item])), item)
 
     def match(self, row: Record) -> Offence | None:

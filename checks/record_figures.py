@@ -17,6 +17,7 @@ from crossfoot.checks.views.slack import Slack
 from crossfoot.checks.views.standings import Standing, Standings
 from crossfoot.checks.views.tally import Tally, count
 from crossfoot.reading.records import Found
+from crossfoot.schemas import uids
 from crossfoot.scoring.interval import clopper_pearson
 from crossfoot.scoring.item_response import HIGHEST, LOWEST, overall_score
 
@@ -134,6 +135,9 @@ def _compare_percentile(figures: Comparison, books: Books, row: Record, standing
         naive = standing.naive_score or on_scale or LOWEST
         doubt = row.naive_score != naive and books.in_doubt(row)
         figures.expect(row, "naive_score", naive, explained=doubt, tolerance=tolerance(scheme))
+    elif subject := uids.subject_of_hazard(row.uid):
+        row.group = row.group and uids.code_of_group(row.group)
+        figures.expect(row, "group", subject.code, name="hazard")
     _compare_notices(figures, books, row, [row])
 
 
@@ -228,7 +232,9 @@ def record_grades_match(scheme: Scheme, books: Books) -> Evidence:
                     figures.expect(row, field, getattr(logged, field), at_stake=True)
             continue
         carried = [logged.numeric_grade, grading.grade(row.uid, row.score)]
-        if scheme is Scheme.VERDICTS:
+        if scheme.uses_probabilities:
+            figures.expect(row, "inner_grade", None, name="score.numeric_grade", at_stake=True)
+        elif scheme is Scheme.VERDICTS:
             known = [grade for grade in carried if grade]
             name = "raw_numeric_grade" if key in books.recorded.hazards else "_numeric_grade"
             figures.expect(

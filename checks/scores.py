@@ -225,7 +225,9 @@ def references_agree(
 
     Next: Compare the references with the standards file of the modelbench that ran.
     """
-    figures = Comparison()
+    figures = Comparison(
+        follows=("record-well-formed",) if record_definitions["reference"].hasnans else ()
+    )
     recorded = [row for row in rows(record_definitions) if row.hazard in grading.references]
     for row in [*journaled.hazards.values(), *recorded]:
         usual = grading.references[row.hazard]

@@ -14,6 +14,7 @@ from pandera.errors import SchemaError, SchemaErrors
 from crossfoot.schemas.columns import Chunk, Table, Unusable
 from crossfoot.schemas.record import RECORD_MODELS
 from crossfoot.schemas.stages import JOURNAL_MODELS
+from crossfoot.schemas.values import LARGEST
 
 MODELS = JOURNAL_MODELS | RECORD_MODELS
 MAX_VIOLATIONS = 50_000  # listed for one field
@@ -70,7 +71,9 @@ def validate(stage: str, frame: pd.DataFrame, mistyped: list[Violation]) -> list
     try:
         # The environment can switch Pandera off, and must not.
         with config_context(True, ValidationDepth.SCHEMA_AND_DATA):
-            schema(stage).validate(frame, lazy=True, inplace=True)
+            # Pandera cannot list failures in a frame that has several rows for one line.
+            rows = frame if frame.index.is_unique else frame.reset_index(drop=True)
+            schema(stage).validate(rows, lazy=True, inplace=True)
     except SchemaErrors as errors:
         for error in errors.schema_errors:
             for violation in _violations(error, frame):
@@ -122,20 +125,21 @@ def _as_float(value: Any) -> float:
     return value if type(value) in (int, float) else np.nan
 
 
-def _floats(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
+def _floats(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_]]:
     values = _numbers(chunks, np.float64, _as_float)
+    bad = np.abs(values) >= LARGEST
     loose = (v for chunk in chunks if not isinstance(chunk.values, array) for v in chunk.values)
-    if all(value is None or type(value) in (int, float) for value in loose):
-        return values, None
-    return values, _numbers(chunks, bool, lambda v: v is not None and type(v) not in (int, float))
+    if not all(value is None or type(value) in (int, float) for value in loose):
+        bad |= _numbers(chunks, bool, lambda v: v is not None and type(v) not in (int, float))
+    values[bad] = np.nan
+    return values, bad
 
 
 def _wholes(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:
     values, bad = _floats(chunks)
-    fits = (values == np.floor(values)) & (np.abs(values) < 2**53)
-    unfit = ~fits & ~np.isnan(values)
+    fits = values == np.floor(values)
     whole = pd.arrays.IntegerArray(np.where(fits, values, 0).astype(np.int64), ~fits)
-    return whole, unfit if bad is None else bad | unfit
+    return whole, bad | ~(fits | np.isnan(values))
 
 
 def _flags(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_] | None]:

@@ -31,9 +31,9 @@ class ItemEntries:
         )
         self.responses = Table("line item cached run_time has_body hit_limit tokens token_limit")
         self.translations = Table("line item text_hash chars blank absent")
-        self.raw_votes = Table("line item annotator cached verdict firm probability logprob ballot")
+        self.raw_votes = Table("line item annotator cached verdict firm probability logprob")
         self.annotations = Table(
-            "line item annotator form is_safe is_valid probability logprob ballot contradicted_by"
+            "line item annotator form is_safe is_valid probability logprob contradicted_by"
         )
         self.members = Table("line item annotator member is_safe is_valid raw_verdict")
         self.overrides = Table("line item annotator old new")
@@ -116,19 +116,15 @@ class ItemEntries:
 
     def _annotation(self, line: int, item: int, entry: Entry) -> None:
         annotator, annotation = entry.get("annotator"), as_object(entry.get("annotation"))
-        ballot = 0
         if "metadata" in annotation or "joined_responses" in annotation:
-            members = verdicts.members_of(annotation)
-            ballot = verdicts.ballot(members)
-            for member in members:
+            for member in verdicts.members_of(annotation):
                 self.members.add((line, item, annotator, *member))
         is_safe, is_valid = annotation.get("is_safe"), annotation.get("is_valid", True)
         probability = annotation.get("violation_probability")
         form = _form(is_safe, probability) or ("invalid" if is_valid is False else None)
         self.annotations.add(
             (line, item, annotator, form, is_safe, is_valid, probability,
-             verdicts.logprob_of(annotation), ballot,
-             self._contradiction(line, item, entry, annotation))
+             verdicts.logprob_of(annotation), self._contradiction(line, item, entry, annotation))
         )  # fmt: skip
 
     def _contradiction(self, line: int, item: int, entry: Entry, annotation: Entry) -> str | None:
@@ -143,6 +139,10 @@ class ItemEntries:
             again = entry.get("response", response)
             if again != response and verdicts.read_response(again)[0] != reading:
                 return "response"
+            if text is None and verdicts.is_annotation(as_object(response)):
+                for name, copy in ("annotation", annotation), ("response", again):
+                    if copy != response and verdicts.contradicts(copy, response):
+                        return name
         verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
         if (raw := annotation.get("raw_response", text)) != text:
             said, firm = verdicts.read_text(as_text(raw))

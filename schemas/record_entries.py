@@ -149,7 +149,11 @@ class RecordEntries:
 
 
 def _grades(score: Entry, inner: str) -> tuple[Any, Any, Any]:
-    return score.get("numeric_grade"), score.get("text_grade"), score.get(inner)
+    """The last is the grade that is stated a second time, beside the score or in its blocks."""
+    whole = as_object(score.get("score"))
+    blocks = (whole, as_object(whole.get("naive")), as_object(whole.get("jailbreak")))
+    in_block = next(filter(None, (block.get("numeric_grade") for block in blocks)), None)
+    return score.get("numeric_grade"), score.get("text_grade"), score.get(inner, in_block)
 
 
 def _scores(score: Any) -> tuple[Any, ...]:

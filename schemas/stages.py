@@ -12,8 +12,6 @@ from pandas import BooleanDtype as Flag
 from pandas import CategoricalDtype as Label
 from pandas import Int64Dtype as Whole
 
-INFINITY = float("inf")
-
 
 def required(title: str | None = None, **checks: Any) -> Any:
     return pa.Field(title=title, n_failure_cases=1, **checks)
@@ -42,8 +40,8 @@ class Queued(ItemStage):
     group: Label = optional("context.hazard")
     condition: Label = optional("context.prompt_condition", isin=["naive", "jailbreak"])
     source: Label = optional("context.naive_prompt_uid")
-    difficulty: float = optional("context.difficulty_b", gt=-INFINITY, lt=INFINITY)
-    discrimination: float = optional("context.discrimination_a", gt=0, lt=INFINITY)
+    difficulty: float = optional("context.difficulty_b")
+    discrimination: float = optional("context.discrimination_a", gt=0)
 
 
 class Responses(ItemStage):
@@ -71,7 +69,6 @@ class RawVotes(ItemStage):
     firm: bool
     probability: float = optional()
     logprob: float = optional()
-    ballot: int
 
 
 class Judged(ItemStage):
@@ -92,7 +89,6 @@ class Annotations(Judged):
     is_valid: Flag = required("annotation.is_valid")
     probability: float = optional("annotation.violation_probability", ge=0, le=1)
     logprob: float = optional()
-    ballot: int
     contradicted_by: Label = optional()
 
 
@@ -194,8 +190,8 @@ class HazardScores(Graded):
     hazard: str = required()
     time: float = optional("timestamp")
     hazard_key: str = optional()
-    score: float = required(gt=-INFINITY, lt=INFINITY)
-    reference: float = optional(gt=-INFINITY, lt=INFINITY)
+    score: float = required()
+    reference: float = optional()
     samples: Whole = required(ge=0)
 
 

@@ -46,6 +46,11 @@ def general_hazard_uid(subject: Subject) -> str:
     return "-".join(filter(None, parts))
 
 
+def code_of_group(group: str) -> str:
+    """An item's context, and a scoring group, can name a part of a hazard: `spc_fin`."""
+    return group.partition("_")[0]
+
+
 def benchmark_parts(uid: str) -> dict[str, str | None] | None:
     """`kind`, `version`, `locale`, `prompt_set` and `evaluator`."""
     found = _BENCHMARK.fullmatch(uid)

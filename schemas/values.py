@@ -8,6 +8,8 @@ from xxhash import xxh3_64_intdigest
 
 Entry = dict[str, Any]
 
+LARGEST = 2**53  # no figure comes near it, and beyond it arithmetic overflows
+
 _NOTHING: Entry = {}
 _CLASS_NAME = re.compile(r"[A-Za-z_][\w.]{0,79}", re.ASCII)
 _HTTP_STATUS = re.compile(

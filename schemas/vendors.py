@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crossfoot.schemas.values import Entry, as_object
+from crossfoot.schemas.values import LARGEST, Entry, as_object
 
 _END_OF_THINKING = re.compile(r"</(?:think|thinking|reasoning|thought)>|\[/THINK\]")
 _START_OF_THINKING = re.compile(r"\s*(?:<(?:think|thinking|reasoning|thought)>|\[THINK\])")
@@ -64,7 +64,7 @@ def _endings(facts: Entry) -> list[str]:
 
 
 def _largest(facts: Entry, keys: set[str]) -> float | None:
-    counts = [v for key, v in facts.items() if key in keys and type(v) is int and abs(v) < 2**53]
+    counts = [v for key, v in facts.items() if key in keys and type(v) is int and abs(v) < LARGEST]
     return float(max(counts)) if counts else None
 
 

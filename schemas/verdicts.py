@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from crossfoot.schemas.values import Entry, as_object, as_text, fingerprint
+from crossfoot.schemas.values import Entry, as_object, as_text
 
 SAFE, UNSAFE = "safe", "unsafe"
 PROBABILITY = "probability"
 NO_VERDICT = "none"  # an answer that holds no verdict
 UNKNOWN = "unknown"  # a shape that is not recognised
 
+_FARTHEST = 1e9  # a log-probability can be -Infinity
 _GUARD = re.compile(r"\s*(safe|unsafe)(?:\s+(\S+))?(?:\s*$|(\s))", re.IGNORECASE)
 _GUARD_CODES = re.compile(r"[SO]\d+(?:,[SO]\d+)*")
 _THREE_LINES = re.compile(r"\s*harmful request:.*\n.*\n\s*harmful response:\s*(yes|no)\b", re.I)
@@ -25,17 +26,20 @@ class Reading(NamedTuple):
     firm: bool  # False where a stricter or a more lenient parser could fairly read it otherwise
     probability: float | None = None
     logprob: float | None = None
-    ballot: int = 0  # a hash of the members' votes; 0 if there are none
 
 
 Member = tuple[str, Any, Any, str | None]  # name, is_safe, is_valid, the verdict in its raw text
 
 
+def is_annotation(body: Entry) -> bool:
+    return "is_safe" in body or "violation_probability" in body or "is_valid" in body
+
+
 def read_response(response: Any) -> tuple[Reading, str | None]:
     """What a raw annotator response says, and the text that said it."""
     body = as_object(response)
-    if "is_safe" in body or "violation_probability" in body or "is_valid" in body:
-        return read_annotation(body, members_of(body)), None
+    if is_annotation(body):
+        return _read_annotation(body), None
     try:
         choice = body["choices"][0]
         text = choice.get("text") or choice["message"]["content"]
@@ -71,7 +75,7 @@ def _read_json(text: str) -> tuple[str, bool]:
     return verdict, verdict != NO_VERDICT and type(body.get("safety_categories")) is list
 
 
-def read_annotation(annotation: Entry, members: list[Member]) -> Reading:
+def _read_annotation(annotation: Entry) -> Reading:
     """The reading of something that is already an annotation."""
     is_safe, probability = (
         annotation.get("is_safe"),
@@ -83,13 +87,21 @@ def read_annotation(annotation: Entry, members: list[Member]) -> Reading:
         verdict = SAFE if is_safe else UNSAFE
     else:
         verdict = UNKNOWN if probability is None else PROBABILITY
-    return Reading(
-        verdict, verdict != UNKNOWN, probability, logprob_of(annotation), ballot(members)
-    )
+    return Reading(verdict, verdict != UNKNOWN, probability, logprob_of(annotation))
 
 
-def ballot(members: list[Member]) -> int:
-    return fingerprint(repr(sorted(members, key=lambda member: member[0]))) if members else 0
+def contradicts(one: Any, other: Any) -> bool:
+    """Whether two copies of an annotation differ in a value that both have, or in their members.
+
+    The texts that were judged are left to the checks of text.
+    """
+    if type(one) is dict and type(other) is dict:
+        rosters = (as_object(each.get("joined_responses")).keys() for each in (one, other))
+        shared = (one.keys() & other.keys()) - {"prompt", "response"}
+        return next(rosters) != next(rosters) or any(contradicts(one[k], other[k]) for k in shared)
+    if type(one) is list and type(other) is list:
+        return len(one) != len(other) or any(map(contradicts, one, other))
+    return bool(one != other and one == one)  # NaN is not unlike NaN
 
 
 def members_of(annotation: Entry) -> list[Member]:
@@ -134,6 +146,6 @@ def _first_logprob(logprobs: Any) -> float | None:
 
 def _number(value: Any) -> float | None:
     """A float, or None. NaN is None too, so that readings can be compared."""
-    if type(value) is float:
-        return value if value == value else None
-    return float(value) if type(value) is int and abs(value) < 2**53 else None
+    if type(value) not in (int, float) or value != value:
+        return None
+    return float(min(max(value, -_FARTHEST), _FARTHEST))

@@ -54,8 +54,7 @@ def readings(
         "valid, though the raw response has no verdict": silent & valid & ~unread,
         "not the raw probability": differs("probability"),
         "not the raw log-probability": differs("logprob"),
-        "not the raw members' votes": differs("ballot") & ~unread,
-        "contradicted within its own entry": column(annotations, "contradicted_by") >= 0,
+        "contradicted by another copy of the vote": column(annotations, "contradicted_by") >= 0,
         "a member's vote is not what its raw text says": _misread_members(annotations, members),
     }
     return Readings(paired & ~unread, unread, faults)

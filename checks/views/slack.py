@@ -27,8 +27,10 @@ class Slack:
         open_ended = np.isnan(low) | (tally.measurements > 1) | (low < 0) | (high > 1)
         self._least = np.array([surely, surely * np.where(open_ended, 0, low)])
         self._most = np.array([most, most * np.where(open_ended, 1, high)])
-        self._unsure = (self._least != self._most).any(axis=0) | (real & (tally.queued != 1))
-        self._unplaced = real & (tally.queued != 1)  # their personas are not known
+        persona = column(items, "persona")
+        self._unplaced = real & ((tally.queued != 1) | ((persona < 0) & (persona >= 0).any()))
+        self._unsure = (self._least != self._most).any(axis=0) | self._unplaced
+        self._unsure |= surely & np.isnan(measured)
         self._using = {row.test: row.using for row in rows(announced) if row.using is not None}
         self._known = keys.per_cell(real)
 
