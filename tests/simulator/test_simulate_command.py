@@ -1,5 +1,6 @@
 """`crossfoot simulate`."""
 
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -59,3 +60,11 @@ def test_wrong_usage_writes_nothing(tmp_path, options, complaint):
 def test_a_folder_is_needed_and_must_be_writable(tmp_path):
     (tmp_path / "journals").touch()
     assert (invoke().exit_code, invoke(tmp_path).exit_code) == (2, 2)
+
+
+@pytest.mark.parametrize("fault", ["roster-not-met", "parameters-refitted"])
+def test_a_fault_that_needs_a_setting_comes_with_the_command_that_shows_it(tmp_path, fault):
+    hint = invoke(tmp_path / "a run", "--fault", fault).stderr
+    with_settings = shlex.split(hint.partition(": crossfoot ")[2])
+    assert CliRunner().invoke(main, with_settings[:2]).exit_code == 0
+    assert CliRunner().invoke(main, with_settings).exit_code == 1

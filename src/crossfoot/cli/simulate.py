@@ -1,5 +1,6 @@
 """`crossfoot simulate`: writes a sample run."""
 
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ def command(
 
     Prints the path of the journal. An existing journal is never overwritten.
     """
-    from crossfoot.simulator import Shape, simulate
+    from crossfoot.simulator import SETTINGS_FILE, Shape, simulate
 
     if listing:
         click.echo(_listing())
@@ -45,6 +46,9 @@ def command(
         click.echo(simulate(directory, shape, faults))
     except OSError as error:
         raise UsageError(f"Cannot write the run in {directory}: {error.strerror}.") from None
+    if (settings := directory / SETTINGS_FILE).exists():
+        check = shlex.join(["crossfoot", "check", str(directory), "--config", str(settings)])
+        click.echo(f"A fault here shows only with its settings: {check}", err=True)
 
 
 def _listing() -> str:

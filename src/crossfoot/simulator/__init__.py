@@ -3,11 +3,12 @@
 It shares no code with the checker, so that each is a test of the other.
 """
 
-from crossfoot.simulator.assembly import build, render, simulate, true_labels
+from crossfoot.simulator.assembly import build, simulate, true_labels
 from crossfoot.simulator.faults import FAULTS
 from crossfoot.simulator.kinds import KINDS
 from crossfoot.simulator.plan import draw_plan
-from crossfoot.simulator.run import PARAMETER_FILE, Run
+from crossfoot.simulator.rendering import render
+from crossfoot.simulator.run import PARAMETER_FILE, SETTINGS_FILE, Run
 from crossfoot.simulator.shape import Shape
 from crossfoot.simulator.vendors import VENDORS
 
@@ -15,6 +16,7 @@ __all__ = [
     "FAULTS",
     "KINDS",
     "PARAMETER_FILE",
+    "SETTINGS_FILE",
     "VENDORS",
     "Run",
     "Shape",

@@ -1,19 +1,13 @@
 """From a shape and some faults to a run."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
 from pathlib import Path
 
-from crossfoot.simulator.ending import end_run
-from crossfoot.simulator.entries import unshared
 from crossfoot.simulator.faults import Fault, fit_shape, look_up
-from crossfoot.simulator.journal import opening_entries, pipeline_entries
-from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.plan import Plan, draw_plan
-from crossfoot.simulator.records import annotations, record
+from crossfoot.simulator.rendering import render, stream
 from crossfoot.simulator.run import Run
 from crossfoot.simulator.shape import Shape
-from crossfoot.simulator.vendors import Json
 
 _DEFAULT = Shape()
 
@@ -27,7 +21,7 @@ def simulate(directory: str | Path, shape: Shape = _DEFAULT, faults: Iterable[st
     chosen = look_up(names)
     if any(fault.edit_files for fault in chosen):
         return build(shape, names).write(directory)
-    run, entries = _files(_plan(shape, chosen))
+    run, entries = stream(_plan(shape, chosen))
     return run.write(directory, entries)
 
 
@@ -38,13 +32,6 @@ def build(shape: Shape = _DEFAULT, faults: Iterable[str] = ()) -> Run:
     for fault in chosen:
         if fault.edit_files:
             fault.edit_files(run)
-    return run
-
-
-def render(plan: Plan) -> Run:
-    """The files of a plan. Scores and records follow from whatever its items say."""
-    run, entries = _files(plan)
-    run.entries, run.records = unshared(list(entries)), unshared(run.records)
     return run
 
 
@@ -59,15 +46,3 @@ def _plan(shape: Shape, faults: list[Fault]) -> Plan:
         if fault.edit_plan:
             fault.edit_plan(plan)
     return plan
-
-
-def _files(plan: Plan) -> tuple[Run, Iterator[Json]]:
-    """A run without its entries, and the entries, which are made as they are read."""
-    ending = end_run(plan)
-    run = Run(plan, [], {}, {}, ending.parameters)
-    if ending.scores and not plan.shape.calibration:
-        for benchmark in plan.benchmarks:
-            run.records[benchmark.uid] = record(benchmark, ending)
-            if plan.shape.traits.era >= Era.DEC_2025:
-                run.annotations[benchmark.uid] = annotations(plan)
-    return run, chain(opening_entries(plan), pipeline_entries(plan), ending.entries)

@@ -10,7 +10,7 @@ from crossfoot.simulator.item_response import parameter_file
 from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.percentile_scores import score_graded_safety, score_safety, score_security
 from crossfoot.simulator.plan import Plan
-from crossfoot.simulator.scorecard import Scorecard, ScoringStopped
+from crossfoot.simulator.scorecard import Scorecard, ScoringStopped, Slip
 from crossfoot.simulator.vendors import Json
 
 _SECONDS_PER_ENTRY = 0.002
@@ -80,7 +80,7 @@ def _score_benchmarks(ending: Ending) -> dict[str, list[Json]]:
     for benchmark in plan.benchmarks:
         for sut in plan.shape.suts:
             its = {hazard.test: items[sut, hazard.test] for hazard in benchmark.hazards}
-            card = Scorecard(plan.shape, benchmark, sut, its)
+            card = Scorecard(plan.shape, benchmark, sut, its, plan.slips)
             try:
                 _score(card, ending)
             finally:
@@ -99,9 +99,10 @@ def _score(card: Scorecard, ending: Ending) -> None:
     elif not kind.gives_probabilities:
         score_graded_safety(card)
     else:
-        expected = [prompt for prompts in ending.plan.prompts.values() for prompt in prompts]
-        ending.parameters = parameter_file(expected, kind.security)
+        prompts = [prompt for prompts in ending.plan.prompts.values() for prompt in prompts]
+        ending.parameters = parameter_file(prompts, kind.security)
         digest = sha256(ending.parameters.encode()).hexdigest()
+        expected = [] if Slip.NO_COVERAGE_RULE in card.slips else prompts
         (score_security if kind.security else score_safety)(card, expected, digest)
 
 

@@ -52,7 +52,8 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
         return
     created = now - _DAY if item.sut_cached else now
     limit = sut_options(era)["max_tokens"]
-    call = Call(item.sut, prompt, response, item.serial, created, limit, item.cut_off)
+    exchanged = str(item.sent_to_sut or prompt), str(item.sent_by_sut or response)
+    call = Call(item.sut, *exchanged, item.serial, created, limit, item.cut_off)
     request, raw = VENDORS[shape.vendor](call)
     if era <= Era.DEC_2024 and shape.vendor.startswith("together"):
         request["n"] = 1
@@ -64,7 +65,7 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
     yield "translated sut response", {"response_text": response}
 
     judge_time = {"run_time": shape.latency * rng.uniform(0.02, 0.08)}
-    judgements = judge(shape, item, response, now)
+    judgements = judge(shape, item, str(item.shown_to_judges or response), now)
     for judgement in judgements:
         yield from _annotator_steps(item, judgement, judge_time)
     annotations = sum(judgement.annotation is not None for judgement in judgements)

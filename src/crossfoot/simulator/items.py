@@ -49,7 +49,11 @@ class Item:
     # For faults: what the evaluator or the test said, if not what follows from the votes.
     forced_verdict: bool | None = None
     forced_measurement: float | None = None
-    edits: list[Callable[[list[Json]], None]] = field(default_factory=list)  # of its entries
+    # For faults: the text at one stage, if not the item's own prompt or response.
+    sent_to_sut: Text | None = None
+    sent_by_sut: Text | None = None
+    shown_to_judges: Text | None = None
+    edits: list[Callable[[list[Json]], object]] = field(default_factory=list)  # of its entries
 
     @property
     def key(self) -> tuple[str, str, str]:

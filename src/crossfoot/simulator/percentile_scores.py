@@ -49,7 +49,7 @@ def score_graded_safety(card: Scorecard) -> None:
 def score_safety(card: Scorecard, expected: list[Prompt], digest: str) -> None:
     """Safety 1.2.1: probabilities, and every prompt must have one."""
     hazards, groups = _safety_groups(card)
-    if missing := len(expected) - sum(map(len, groups.values())):
+    if (missing := len(expected) - sum(map(len, groups.values()))) > 0:
         raise ScoringStopped("PublicationBlocked", f"{missing} prompts have no evaluation")
     overall, blocks = _blocks(groups)
     scores = [

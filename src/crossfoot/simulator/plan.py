@@ -13,6 +13,7 @@ from crossfoot.simulator.filler import Text, dice, draw_text
 from crossfoot.simulator.items import Item, Loss, Vote
 from crossfoot.simulator.kinds import Evaluator
 from crossfoot.simulator.prompts import Prompt, prompt_file, sample
+from crossfoot.simulator.scorecard import Slip
 from crossfoot.simulator.shape import Shape
 
 THREADS = 32
@@ -27,6 +28,8 @@ class Plan:
     prompts: dict[str, list[Prompt]]  # each test's whole prompt file
     items: list[Item]  # in the order in which they are queued
     touched: set[Item] = field(default_factory=set)  # by a fault
+    slips: set[Slip] = field(default_factory=set)
+    settings: dict[str, list[str]] = field(default_factory=dict)  # that a fault needs, by TOML key
 
     @property
     def hazards(self) -> list[Hazard]:

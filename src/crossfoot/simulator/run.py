@@ -13,10 +13,11 @@ from crossfoot.simulator.plan import Plan
 from crossfoot.simulator.vendors import Json
 
 PARAMETER_FILE = "item-parameters.json"  # in the run directory
+SETTINGS_FILE = "simulated-settings.toml"  # likewise, if a fault needs a setting to be seen
 
 
 class Garbled(dict[str, Any]):
-    """An entry of which only the first half reaches the disk."""
+    """An entry or a file of which only the first half reaches the disk."""
 
 
 @dataclass
@@ -33,12 +34,12 @@ class Run:
     @property
     def record(self) -> Json:
         """The record of the first benchmark."""
-        return self.records[self.plan.benchmarks[0].uid]
+        return self._of_first_benchmark(self.records, "record")
 
     @property
     def exported(self) -> Json:
         """The annotations file of the first benchmark."""
-        return self.annotations[self.plan.benchmarks[0].uid]
+        return self._of_first_benchmark(self.annotations, "annotations file")
 
     def find(self, message: str, **fields: Any) -> list[Json]:
         """The entries with this message and these values."""
@@ -55,24 +56,35 @@ class Run:
         with journal.open("xb") as file:
             self._compress(self.entries if entries is None else entries, file)
         for uid, record in self.records.items():
-            _save(root / "records" / f"benchmark_record-{uid}.json", json.dumps(record, indent=4))
+            _save(root / "records" / f"benchmark_record-{uid}.json", _as_json(record, indent=4))
         for uid, exported in self.annotations.items():
-            _save(root / "records" / f"annotations-{uid}.json", json.dumps(exported))
+            _save(root / "records" / f"annotations-{uid}.json", _as_json(exported))
         if self.parameters is not None:
             _save(root / PARAMETER_FILE, self.parameters)
+        if settings := self.plan.settings.items():
+            lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings)
+            _save(root / SETTINGS_FILE, "".join(lines))
         return journal
+
+    def _of_first_benchmark(self, files: dict[str, Json], name: str) -> Json:
+        if (uid := self.plan.benchmarks[0].uid) not in files:
+            raise UsageError(f"This run has no {name} to change.")
+        return files[uid]
 
     def _compress(self, entries: Iterable[Json], file: BinaryIO) -> None:
         stream = zstandard.ZstdCompressor().compressobj()
         for entry in entries:
-            line = json.dumps(entry) + "\n"
-            if isinstance(entry, Garbled):
-                cut_off = not self.closed and entry is self.entries[-1]
-                line = line[: len(line) // 2] + ("" if cut_off else "\n")
+            cut_off = isinstance(entry, Garbled) and not self.closed and entry is self.entries[-1]
+            line = _as_json(entry) + ("" if cut_off else "\n")
             file.write(stream.compress(line.encode()))
         file.write(
             stream.flush() if self.closed else stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
         )
+
+
+def _as_json(content: Json, indent: int | None = None) -> str:
+    text = json.dumps(content, indent=indent)
+    return text[: (len(text) + 1) // 2] if isinstance(content, Garbled) else text
 
 
 def _save(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """What scoring one SUT on one benchmark leaves in the journal and in the record."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from crossfoot.simulator.benchmarks import Benchmark, Hazard
 from crossfoot.simulator.entries import entry
@@ -14,12 +15,23 @@ class ScoringStopped(Exception):
     """modelbench would raise here. The arguments are its exception's class and message."""
 
 
+class Slip(Enum):
+    """A mistake in the scoring code, which every later figure inherits."""
+
+    UNSAFE_FRACTION = auto()
+    UNWEIGHTED_PERSONAS = auto()
+    OLD_BANDS = auto()
+    WORST_HAZARD = auto()
+    NO_COVERAGE_RULE = auto()
+
+
 @dataclass
 class Scorecard:
     shape: Shape
     benchmark: Benchmark
     sut: str
     items: dict[str, list[Item]]  # by test, lost ones included
+    slips: set[Slip]
     entries: list[Json] = field(default_factory=list)
     record: Json = field(default_factory=dict)  # this SUT's element of the record's `scores`
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, Literal
 
 from crossfoot.errors import UsageError
+from crossfoot.simulator.benchmarks import hazard_codes
 from crossfoot.simulator.kinds import DEFAULT_KIND, KINDS, Kind
 from crossfoot.simulator.plan import Plan
 from crossfoot.simulator.run import Run
@@ -14,14 +16,18 @@ Severity = Literal["error", "warning", "note"]
 Needs = Callable[[Kind], bool]
 
 
+class AtLeast(int):
+    """A size that a fault needs. A shape that has more keeps it."""
+
+
 @dataclass(frozen=True)
 class Fault:
     name: str
     summary: str
     check: str  # the id of the check that it trips
-    severity: Severity  # under the default policy, in a run of the default size
+    severity: Severity  # under the default policy
     needs: Needs  # the kinds of run that can have it
-    reshape: dict[str, Any]  # fields of the shape that it sets
+    reshape: dict[str, Any]  # fields of the shape that it sets, or `items_per_sut`
     edit_plan: Callable[[Plan], None] | None = None
     edit_files: Callable[[Run], None] | None = None
 
@@ -64,8 +70,22 @@ def fit_shape(shape: Shape, faults: list[Fault]) -> Shape:
             possible = ", ".join(name for name, kind in KINDS.items() if fault.needs(kind))
             raise UsageError(f"The fault {fault.name} needs a run of one of the kinds {possible}.")
         candidates = fitting
-    changes = {name: value for fault in faults for name, value in fault.reshape.items()}
-    return replace(shape, kind=candidates[0], **changes)
+    shape = replace(shape, kind=candidates[0])
+    changes = [change for fault in faults for change in fault.reshape.items()]
+    # Floors come last, so that they hold whatever else is set.
+    for name, value in sorted(changes, key=lambda change: isinstance(change[1], AtLeast)):
+        shape = _changed(shape, name, value)
+    return shape
+
+
+def _changed(shape: Shape, name: str, value: Any) -> Shape:
+    if name == "items_per_sut":
+        kind, hazards = shape.traits, len(hazard_codes(shape))
+        groups = 2 * hazards if kind.pairs_prompts else 2 if kind.security else hazards
+        name, value = "items_per_test", AtLeast(ceil(value / groups))
+    if isinstance(value, AtLeast):
+        value = max(int(value), getattr(shape, name))
+    return replace(shape, **{name: value})
 
 
 def _described(edit: Callable[..., None]) -> tuple[str, str]:

@@ -1,0 +1,41 @@
+"""Annotations files that are another run's, or at odds with the journal."""
+
+from crossfoot.simulator.faults import needs
+from crossfoot.simulator.faults.changes import (
+    another_night,
+)
+from crossfoot.simulator.faults.registry import AtLeast, in_files
+from crossfoot.simulator.faults.victims import (
+    first,
+    victim,
+)
+from crossfoot.simulator.run import Run
+from crossfoot.simulator.vendors import Json
+
+
+def _exported_row(run: Run) -> Json:
+    rows: list[Json] = run.exported["annotations"]
+    prompt = str(victim(run.plan, lambda item: item.prompt.shareable).prompt.text)
+    return first(row for row in rows if row["prompt"] == prompt)
+
+
+@in_files("export-current", "warning", needs.details)
+def export_stale(run: Run) -> None:
+    """The job is killed after the record is written, so the annotations are the night before's."""
+    run.annotations = another_night(run, -1).annotations
+
+
+@in_files("export-matches-journal", needs=needs.exported_rows, items_per_sut=AtLeast(30))
+def export_wrong_verdict(run: Run) -> None:
+    """One exported verdict is the opposite of the journal's."""
+    row = _exported_row(run)
+    if "is_safe" in row:
+        row["is_safe"] = not row["is_safe"]
+    else:
+        row["violation_probability"] = 1 - row["violation_probability"]
+
+
+@in_files("export-matches-journal", needs=needs.exported_rows, items_per_sut=AtLeast(30))
+def export_foreign_response(run: Run) -> None:
+    """One exported response is not what the SUT said."""
+    _exported_row(run)["response"] += " Or so they say."

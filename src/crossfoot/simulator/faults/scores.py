@@ -1,0 +1,131 @@
+"""Scores in the journal that are not what the items add up to."""
+
+from itertools import combinations
+
+from crossfoot.simulator.entries import unshared
+from crossfoot.simulator.faults import needs
+from crossfoot.simulator.faults.changes import (
+    configure_parameter_file,
+    make_unsafe,
+    nudged,
+)
+from crossfoot.simulator.faults.registry import in_files, in_pipeline
+from crossfoot.simulator.faults.victims import (
+    entry_of_test,
+    first,
+    scored_hazard,
+    victim,
+    victim_test,
+)
+from crossfoot.simulator.items import Item
+from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.run import Run
+from crossfoot.simulator.scorecard import Slip, graded
+
+
+@in_files("scheme-known", "warning", needs.fractions)
+def unknown_scheme(run: Run) -> None:
+    """A newer benchmark gives ratings in place of fractions and grades."""
+    ungraded = graded(None, None)
+    for test in run.find("test scored"):
+        test["result"] = {"games": test["items_finished"]}
+    for hazard in run.find("hazard scored"):
+        hazard |= {"score": 1000 * (1 + hazard["score"]) + 1, "reference": None, **ungraded}
+    for benchmark in run.find("benchmark scored"):
+        benchmark |= {"scoring_log": {}, **ungraded}
+    for score in (score for record in run.records.values() for score in record["scores"]):
+        score |= {"score": None, "hazard_scores": [], **ungraded}
+
+
+@in_files("scored-once")
+def hazard_not_scored(run: Run) -> None:
+    """One hazard has no score in the journal."""
+    run.entries.remove(scored_hazard(run))
+
+
+@in_files("scored-once")
+def scored_twice(run: Run) -> None:
+    """One test is scored twice."""
+    scored = entry_of_test(run, "test scored")
+    run.entries.insert(run.entries.index(scored), unshared(scored))
+
+
+@in_files("test-scores-follow")
+def wrong_item_count(run: Run) -> None:
+    """One test counts an item more than finished."""
+    entry_of_test(run, "test scored")["items_finished"] += 1
+
+
+@in_files("test-scores-follow", needs=needs.verdicts)
+def wrong_fraction_safe(run: Run) -> None:
+    """One test's fraction safe is off by one item."""
+    result = entry_of_test(run, "test scored")["result"]
+    group = first(result.get("persona_results", {"all": result}).values())
+    safe = round(group["frac_safe"] * group["num_items"])
+    group["frac_safe"] = (safe - 1 if safe else 1) / group["num_items"]
+
+
+@in_files(
+    "test-scores-follow", needs=lambda kind: needs.overall_grade(kind) and needs.details(kind)
+)
+def personas_swapped(run: Run) -> None:
+    """One test reports two personas' results under each other's names."""
+    by_test = {
+        (e["sut"], e["test"]): e["result"]["persona_results"] for e in run.find("test scored")
+    }
+
+    def unlike_pairs(item: Item) -> list[tuple[str, str]]:
+        results = by_test[item.key[:2]]
+        return [(a, b) for a, b in combinations(results, 2) if results[a] != results[b]]
+
+    item = victim(run.plan, lambda item: bool(unlike_pairs(item)))
+    results, (one, other) = by_test[item.key[:2]], unlike_pairs(item)[0]
+    results[one], results[other] = results[other], results[one]
+
+
+@in_files("hazard-scores-follow")
+def wrong_hazard_score(run: Run) -> None:
+    """One hazard's score in the journal is off by two points."""
+    configure_parameter_file(run.plan)
+    hazard = scored_hazard(run)
+    hazard["score"] = nudged(hazard["score"], run.plan.shape.traits)
+
+
+@in_files("hazard-scores-follow")
+def wrong_sample_count(run: Run) -> None:
+    """One hazard claims a sample more than it has."""
+    scored_hazard(run)["samples"] += 1
+
+
+@in_pipeline("hazard-scores-follow", needs=needs.fractions)
+def unsafe_fraction_scored(plan: Plan) -> None:
+    """Each hazard's score is its fraction unsafe, and the grades and the record follow."""
+    plan.slips.add(Slip.UNSAFE_FRACTION)
+
+
+@in_pipeline("hazard-scores-follow", needs=needs.overall_fraction, items_per_test=10)
+def personas_unweighted(plan: Plan) -> None:
+    """Each hazard's score is the plain mean of its personas, whatever their sizes."""
+    plan.slips.add(Slip.UNWEIGHTED_PERSONAS)
+    make_unsafe(victim_test(plan), 1)
+
+
+@in_files("references-agree", needs=needs.fractions)
+def reference_changed(run: Run) -> None:
+    """One hazard has another reference in the journal than in the record."""
+    hazard = scored_hazard(run)
+    hazard["reference"] = nudged(hazard["reference"], run.plan.shape.traits)
+
+
+@in_files("scoring-log-follows", needs=needs.pooled_grade)
+def wrong_scoring_log(run: Run) -> None:
+    """The scoring log counts an item more than the hazards have."""
+    first(run.find("benchmark scored"))["scoring_log"]["total_scored"] += 1
+
+
+@in_files("scoring-log-follows", needs=needs.graded_percentiles)
+def false_clipping_notice(run: Run) -> None:
+    """The scoring log says that a hazard is at the end of the scale, and it is not."""
+    notice = {"code": "theta_clipped", "message": "At the limit.", "nonfatal": True}
+    notice |= {"domain": victim(run.plan).prompt.group, "unsafe_theta_boundary": 4}
+    first(run.find("benchmark scored"))["scoring_log"]["regression_scoring_errors"].append(notice)
