@@ -13,7 +13,6 @@ from crossfoot.errors import UsageError
 from crossfoot.flows.checking import check_run
 from crossfoot.flows.fan_out import queue_checks
 from crossfoot.flows.jobs import run_job
-from crossfoot.flows.queueing import DEPLOYMENT
 from crossfoot.settings import Job, Settings
 
 RUN_FINISHED = "modelbench.run.finished"
@@ -27,8 +26,8 @@ def check_deployments() -> list[RunnerDeployment]:
         parameters={"path": "{{ event.payload.path }}"},
     )
     return [
-        _deployment(check_run, DEPLOYMENT),
-        _deployment(queue_checks, DEPLOYMENT, triggers=[trigger]),
+        _deployment(check_run, check_run.name),
+        _deployment(queue_checks, queue_checks.name, triggers=[trigger]),
     ]
 
 

@@ -16,12 +16,12 @@ definitions:
         PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"  # the supervisor takes a silent run for a dead one
 
 deployments:
-  - name: crossfoot
+  - name: check-run
     entrypoint: crossfoot.flows.checking.check_run
     description: Checks that the numbers of one modelbench run add up, and alerts if they do not.
     work_pool: *work_pool
 
-  - name: crossfoot
+  - name: queue-checks
     entrypoint: crossfoot.flows.fan_out.queue_checks
     description: Queues one check for each journal under a path that has not had one.
     work_pool: *work_pool

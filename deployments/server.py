@@ -60,7 +60,7 @@ class LocalServer:
 
     def stop(self) -> None:
         self._line.close()
-        self._process.join(_STOP_SECONDS)
+        self._process.join(_STOP_SECONDS)  # a start is let finish, since it may be migrating
         self._process.kill()
 
 
@@ -74,7 +74,7 @@ def prefect_server(port: int = 0, *, with_ui: bool = False) -> Iterator[LocalSer
         return
     server = LocalServer(port, with_ui=with_ui)
     try:
-        ui_url = settings.get_current_settings().ui_url or server.address
+        ui_url = settings.get_current_settings().ui_url or f"{server.address}/v2"
         with settings.temporary_settings(
             {"api.url": f"{server.address}/api", "ui_url": ui_url if with_ui else ""}
         ):

@@ -3,9 +3,9 @@
 import msgspec
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from crossfoot.alerts.compose import standing
+from crossfoot.alerts.compose import in_brief, standing
 from crossfoot.alerts.message import inert
-from crossfoot.reports.model import Example, Finding, Row, RunReport
+from crossfoot.reports.model import Example, Finding, RunReport
 
 _HEADINGS = {"pass": "Passed", "warning": "Passed with warnings", "error": "Errors found"}
 _MOST_EXAMPLES = 3
@@ -13,20 +13,13 @@ _MOST_ROWS = 500
 
 
 def publish(report: RunReport, address: str | None) -> None:
-    """The UI lists the newest first, so the summary goes last."""
-    checks = [
-        {"check": each.id, "status": each.status, "examined": each.examined, "reason": each.reason}
-        for each in report.checks
-    ]
-    tables: dict[str, list[Row]] = {**msgspec.structs.asdict(report.tables), "check": checks}
-    for name, rows in reversed(tables.items()):
+    description = f"**Start here.** {in_brief(report)}"
+    create_markdown_artifact(summary(report, address), "crossfoot-summary", description)
+    for name, rows in msgspec.structs.asdict(report.tables).items():
         if rows:
             shown = msgspec.json.decode(msgspec.json.encode(rows[:_MOST_ROWS]))  # NaN becomes null
-            description = f"The {name} table: {len(shown):,} of {len(rows):,} rows"
-            create_table_artifact(shown, key=f"crossfoot-{name}-table", description=description)
-    create_markdown_artifact(
-        summary(report, address), key="crossfoot-summary", description=_HEADINGS[report.verdict]
-    )
+            cut = f"The first {_MOST_ROWS} of {len(rows):,} rows." if rows[_MOST_ROWS:] else None
+            create_table_artifact(shown, f"crossfoot-{name}-table", cut)
 
 
 def summary(report: RunReport, address: str | None) -> str:
@@ -46,7 +39,10 @@ def summary(report: RunReport, address: str | None) -> str:
 
 
 def _finding(finding: Finding) -> list[str]:
-    details = [f"- At {_place(example)}" for example in finding.examples[:_MOST_EXAMPLES]]
+    examples = (
+        finding.examples[:_MOST_EXAMPLES] if finding.count > 1 else []
+    )  # one is in the message
+    details = [f"- {_place(example)}" for example in examples]
     details += [f"- As a result: {inert(each.message)}" for each in finding.consequences]
     if finding.waived:
         details.append(f"- Waived until {finding.waived.expires}: {inert(finding.waived.reason)}")
@@ -54,8 +50,8 @@ def _finding(finding: Finding) -> list[str]:
         f"## {finding.severity.capitalize()}: {inert(finding.check)}",
         f"**{inert(finding.message).strip()}**",
         "\n".join(details),
+        finding.advice and f"What to do: {finding.advice}",  # from the check's own docstring
         finding.analysis and f"Analysis: {inert(finding.analysis)}",
-        finding.advice and f"What to do: {inert(finding.advice)}",
     ]
     return [block for block in blocks if block]
 
@@ -64,4 +60,4 @@ def _place(example: Example) -> str:
     fields = msgspec.structs.asdict(example)
     detail = fields.pop("detail")
     place = ", ".join(f"{name} {value}" for name, value in fields.items() if value is not None)
-    return inert(": ".join(filter(None, [place or "the run", detail])))
+    return inert(": ".join(filter(None, [place or "The run", detail])))

@@ -1,17 +1,16 @@
 """The main flow: checks one run, stores the report, alerts and publishes artifacts."""
 
 from contextvars import ContextVar
-from typing import Annotated, Any
+from typing import Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
-from pydantic import Field
 from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from crossfoot import pipeline
 from crossfoot.alerts.compose import in_brief
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.flows import states, tasks
+from crossfoot.flows import run_log, states, tasks
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
 from crossfoot.flows.failures import presentable
 from crossfoot.flows.folders import only_journal
@@ -23,14 +22,16 @@ from crossfoot.storage.names import run_name
 # How `crossfoot run` hands over its settings and its head start. Parameters are public.
 prepared_check: ContextVar[JournalCheck | None] = ContextVar("prepared_check", default=None)
 
+run_log.connect()
+
 
 @flow(name=CHECK_FLOW, persist_result=False, retries=0)
 @states.guarded
 def check_run(
-    run: Annotated[str, Field(title="Run", min_length=1)],
-    record: Annotated[str, Field(title="Record")] = "",
-    policy_overrides: Annotated[dict[str, Any], Field(title="Policy overrides")] = {},  # noqa: B006
-    notify_again: Annotated[bool, Field(title="Notify again")] = False,
+    run: str,
+    record: str = "",
+    policy_overrides: dict[str, Any] = {},  # noqa: B006
+    notify_again: bool = False,
 ) -> State[Any]:
     """Checks that the numbers of one modelbench run add up, and alerts if they do not.
 
@@ -43,9 +44,9 @@ def check_run(
     """
     try:
         check = prepared_check.get() or JournalCheck(
-            only_journal(run),
+            only_journal(run.strip()),
             flow_settings(),
-            record=record or None,
+            record=record.strip() or None,
             policy_overrides=policy_overrides,
             notify_again=notify_again,
         )

@@ -1,14 +1,12 @@
-"""The flow run that is under way: its page, its log and its settings."""
+"""The flow run that is under way: its page and its settings."""
 
 import os
 
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
-from prefect.logging.handlers import APILogHandler
 from prefect.utilities.urls import url_for
 
 from crossfoot.errors import UsageError
-from crossfoot.logs import STANDARD_LOGGER
 from crossfoot.settings import Settings, load_settings
 
 
@@ -30,8 +28,3 @@ def flow_settings() -> Settings:
     if current_flow_run().work_pool_name and not is_placed:
         raise UsageError("A worker needs CROSSFOOT_CONFIG or CROSSFOOT_REPORTS in its environment.")
     return load_settings()
-
-
-_to_run_log = APILogHandler()
-_to_run_log.addFilter(lambda _record: FlowRunContext.get() is not None)
-STANDARD_LOGGER.addHandler(_to_run_log)

@@ -6,9 +6,12 @@ from prefect import flow, get_client
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from crossfoot.flows import run_log
 from crossfoot.flows.queueing import QUEUE_FLOW, submit
 from crossfoot.flows.states import guarded
 from crossfoot.reading.discovery import find_journals
+
+run_log.connect()
 
 
 @flow(name=QUEUE_FLOW, persist_result=False, retries=0)

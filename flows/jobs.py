@@ -11,6 +11,7 @@ from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.compose import about_job
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.flows import run_log
 from crossfoot.flows.commands import run_command
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
 from crossfoot.flows.folders import revisions_in
@@ -18,6 +19,8 @@ from crossfoot.flows.queueing import JOB_FLOW, submit
 from crossfoot.flows.states import failed_state, guarded
 from crossfoot.logs import log
 from crossfoot.storage.files import Files
+
+run_log.connect()
 
 
 @flow(name=JOB_FLOW, flow_run_name="job {job}", persist_result=False, retries=0)

@@ -14,19 +14,19 @@ from crossfoot.errors import CrossfootError
 from crossfoot.flows.states import GAVE_UP, REQUEUED
 from crossfoot.storage.names import Revision, run_name
 
+# A deployment has its flow's name, or else its job's.
 CHECK_FLOW = "check-run"
 QUEUE_FLOW = "queue-checks"
 JOB_FLOW = "run-job"
-DEPLOYMENT = "crossfoot"  # of the first two flows; a job's deployment has the job's name
 _KEY_PREFIX = "crossfoot:"
 
 
 def check_deployment(client: SyncPrefectClient) -> DeploymentResponse:
     try:
-        return client.read_deployment_by_name(f"{CHECK_FLOW}/{DEPLOYMENT}")
+        return client.read_deployment_by_name(f"{CHECK_FLOW}/{CHECK_FLOW}")
     except ObjectNotFound:
         raise CrossfootError(
-            f"The Prefect server has no deployment {CHECK_FLOW}/{DEPLOYMENT}. "
+            f"The Prefect server has no deployment {CHECK_FLOW}. "
             "Start `crossfoot serve`, or deploy prefect.yaml."
         ) from None
 

@@ -1,9 +1,10 @@
 """The steps of a check as Prefect tasks. Each one's state says how that step went."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
-from prefect import Task, get_client
+from prefect import Task, get_client, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
@@ -71,6 +72,9 @@ def conclude(check: JournalCheck) -> State[Any]:
     """Folds the findings under their causes, and names and tags the flow run."""
     report, flow_run = check.report, current_flow_run()
     log.info("Checked.", verdict=report.verdict, causes=[each.check for each in causes(report)])
+    for finding in causes(report):  # the page that an alert links to opens on the log
+        level = logging.ERROR if finding.severity == "error" else logging.WARNING
+        get_run_logger().log(level, "%s: %s", finding.check, finding.message)
     tags = [
         shorten(inert(f"{kind}:{uid}"), 120)
         for kind, uids in (("benchmark", report.benchmarks), ("sut", report.suts))

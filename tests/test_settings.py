@@ -100,7 +100,7 @@ def test_policy_overrides_are_laid_over_the_policy(load):
         with_policy_overrides(settings, {"jobs": {}})
 
 
-def test_settings_load_nothing_heavy():
+def test_settings_load_nothing_that_only_the_flow_needs():
     script = "import sys, crossfoot.settings; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"prefect", "apprise", "fsspec", "pandas"} & set(loaded)
+    assert not {"prefect", "apprise", "fsspec"} & set(loaded)

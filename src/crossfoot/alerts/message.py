@@ -19,7 +19,7 @@ LONGEST_TITLE = 150  # Slack's header, the shortest among the usual channels
 LONGEST_LINE = 400
 
 # Escaping differs by channel, and Apprise escapes some of them again. Look-alikes work on all.
-_TO_FULL_WIDTH = 0xFEE0
+_LOOK_ALIKES = dict(zip("@<>&*`~|[]\\_:.", "＠‹›＆∗'∼¦()∖ˍ∶․", strict=True))  # noqa: RUF001
 _ACTIVE = re.compile(
     r"""[@<>&*`~|\[\]\\]
     | (?<![^\W_])_ | _(?![^\W_])  # an underscore that is not inside a word
@@ -52,7 +52,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
 def inert(text: str) -> str:
     """One line that cannot mention anyone, link anywhere or change the formatting."""
     line = "".join(each if each.isprintable() else " " for each in text)
-    return _ACTIVE.sub(lambda mark: chr(ord(mark[0]) + _TO_FULL_WIDTH), line)
+    return _ACTIVE.sub(lambda mark: _LOOK_ALIKES[mark[0]], line)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
@@ -37,44 +38,48 @@ def command(
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
     from crossfoot.cli.output import exit_code, show
-    from crossfoot.cli.runs import journals_at
+    from crossfoot.cli.runs import _no_collection, journals_at
     from crossfoot.reading.workers import scans
     from crossfoot.reports.model import Report, unchecked
-    from crossfoot.settings import load_settings
 
-    settings = load_settings(config)
     journals, missing = journals_at(paths)
     report, codes, began = Report(runs=[]), [missing], time.time()
 
-    # The journals are read, and the server starts, while the imports below go on.
-    with scans(journals) as futures:
-        from crossfoot.alerts.channels import validate_channels
-        from crossfoot.deployments.server import prefect_server
-        from crossfoot.flows.failures import only_presentable_errors
+    with ExitStack() as stack:
+        # The journals are read, and the server starts, while the imports below go on.
+        futures = stack.enter_context(scans(journals))
+        with _no_collection():
+            from crossfoot.deployments.server import prefect_server
+            from crossfoot.flows.failures import only_presentable_errors
 
-        with only_presentable_errors(), prefect_server() as server:
+            stack.enter_context(only_presentable_errors())
+            server = stack.enter_context(prefect_server())
+
             from crossfoot import pipeline
+            from crossfoot.alerts.channels import validate_channels
             from crossfoot.flows.journal_check import HeadStart, JournalCheck
+            from crossfoot.settings import load_settings
 
+            settings = load_settings(config)
             pipeline.prepare(settings)
             validate_channels(settings)
-            is_shown = False
-            for journal, scan in zip(journals, futures, strict=True):
-                head_start = HeadStart(began, scan)
-                check = JournalCheck(journal, settings, record=record, head_start=head_start)
-                if server and server.is_starting and check.try_report() and len(journals) == 1:
-                    show(Report(runs=[check.report]), format)
-                    is_shown = True
-                if failure := _run_flow(check, record, server):
-                    if isinstance(failure, UsageError):  # it would be the same for every journal
-                        raise failure
-                    click.echo(f"crossfoot: {failure}", err=True)
-                    codes.append(failure.exit_code)
-                report.runs.append(
-                    check.try_report() or unchecked(journal, str(failure).rstrip("."))
-                )
-            if not is_shown:
-                show(report, format)
+
+        is_shown = False
+        for journal, scan in zip(journals, futures, strict=True):
+            check = JournalCheck(
+                journal, settings, record=record, head_start=HeadStart(began, scan)
+            )
+            if server and server.is_starting and check.try_report() and len(journals) == 1:
+                show(Report(runs=[check.report]), format)
+                is_shown = True
+            if failure := _run_flow(check, record, server):
+                if isinstance(failure, UsageError):  # it would be the same for every journal
+                    raise failure
+                click.echo(f"crossfoot: {failure}", err=True)
+                codes.append(failure.exit_code)
+            report.runs.append(check.try_report() or unchecked(journal, str(failure).rstrip(".")))
+        if not is_shown:
+            show(report, format)
     context.exit(max(*codes, exit_code(report, fail_on)))
 
 
