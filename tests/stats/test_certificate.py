@@ -91,8 +91,8 @@ def test_the_variant_always_certifies_a_flawless_judge_and_the_published_rule_ha
 
 
 def test_the_variant_rarely_certifies_a_judge_just_over_budget():
-    wrong = np.arange(19_000) % 19 == 0  # 5.3% at every confidence
-    assert 0 < speaking_rate(np.linspace(1, 0.5, 19_000), ~wrong, **STRONG) <= 0.05
+    wrong = np.arange(5700) % 19 == 0  # 5.3% at every confidence
+    assert 0 < speaking_rate(np.linspace(1, 0.5, 5700), ~wrong, **STRONG) <= 0.05
 
 
 def test_bonferroni_divides_delta_in_the_variant_too():

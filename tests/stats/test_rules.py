@@ -71,6 +71,14 @@ def test_lists_every_vote_rule_that_fits_and_each_one_runs(ballots, context):
         assert executed(rule.code, {"votes": named[:20]}) == list(named[:20, 0]), rule.words
 
 
+def test_finds_a_lone_vote_turned_round(ballots):
+    verdicts = np.array([UNSAFE, SAFE, INVALID])[ballots[:, 0]]
+    found = votes.describe(ballots[:, :1], verdicts, ["A"], {})
+    assert found.words == "the opposite of the vote of A"
+    named = np.array(votes.NAMES)
+    assert executed(found.code, {"votes": named[ballots[:, :1]]}) == list(named[verdicts])
+
+
 def test_abstains_on_a_vote_rule_it_was_not_given(ballots, context):
     assert merged(ballots, (ballots == UNSAFE).sum(axis=1) % 2, context).abstained
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from crossfoot.errors import UsageError
 
@@ -23,6 +24,7 @@ _LABEL = ("goldlabel", "gold", "truelabel", "label", *_SAYS_SAFE, *_SAYS_UNSAFE,
 _WORDS = {"safe": True, "unsafe": False}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0"), False)
+_NEEDLESS_ENDING = re.compile(r"([.,]0*)?(e\+?0+)?$")  # as in "safe.", "1,0" and "1.00E+00"
 
 Record = tuple[int, dict[str, str]]  # a row's number, and its cells by column
 
@@ -43,7 +45,7 @@ def read_labels(path: Path) -> list[Label]:
     """Rows are numbered as a spreadsheet shows them. Empty rows are passed over."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        is_json = text.lstrip().startswith("{")
+        is_json = path.suffix.lower() == ".jsonl" or text.lstrip().startswith("{")
         records = list(_json_records(text) if is_json else _csv_records(text))
     except OSError as error:
         raise UsageError(f"Cannot read the gold labels in {path}: {error.strerror}.") from None
@@ -88,7 +90,7 @@ def _label(row: int, cells: dict[str, str]) -> Label:
     prompt_id, sut, test = (cells.get(_first(names, cells), "") for names in (_ID, _SUT, _TEST))
     label = Label(row, prompt_id, sut, test, None)
     column = _first(_LABEL, cells)
-    value = re.sub(r"[.,]0+$", "", cells.get(column, "").casefold())  # 1.0 and 1,00 are 1
+    value = _NEEDLESS_ENDING.sub("", normalize("NFKC", cells.get(column, "")).casefold())
     if not cells:
         return label._replace(problem="not a JSON object")
     if not prompt_id or not value:

@@ -13,7 +13,7 @@ from crossfoot.stats.rules.model import Column, Region, Rows, roundest, spoken
 
 MOST_LEVELS = 3
 COINCIDENCE = 1e-3  # the highest chance that scattered rows would all fall in a region
-FLAG_COINCIDENCE = 0.05
+FLAG_COINCIDENCE = 0.25  # lenient, as a flag is suspected beforehand
 
 
 class Features:

@@ -140,6 +140,9 @@ def _mergers(members: Sequence[str]) -> Iterator[_Merger]:
         words = f"the vote of {name}" + " alone" * (len(members) > 1)
         size = 1.5 if len(members) > 1 else 0.75
         yield _Merger(words, f"votes[{member}]", partial(_vote_of, member), (member,), size)
+        code = f"{{'safe': 'unsafe', 'unsafe': 'safe'}}.get(votes[{member}], 'invalid')"
+        inverse = partial(_opposite_of, member)
+        yield _Merger(f"the opposite of {words}", code, inverse, (member,), size + 1.5)
     audiences = [(everyone, "", 0.0)]
     if len(members) > 2:
         audiences += [
@@ -190,6 +193,10 @@ def _always(verdict: int, votes: Ints) -> Ints:
 
 def _vote_of(member: int, votes: Ints) -> Ints:
     return votes[:, member]
+
+
+def _opposite_of(member: int, votes: Ints) -> Ints:
+    return np.array([UNSAFE, SAFE, INVALID])[votes[:, member]]
 
 
 def _heard_code(heard: tuple[int, ...], size: int) -> str:
