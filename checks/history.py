@@ -1,6 +1,7 @@
 """The run is like the earlier runs of its benchmark."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 from pandas import DataFrame
@@ -21,6 +22,7 @@ from crossfoot.reading.journal import Scan
 from crossfoot.reports.model import Row
 
 NO_HISTORY = "there is no earlier run to compare with"
+_CAUSES = {changes.NEW_REFERENCE: "references-unchanged", changes.SCORE_MOVED: "scores-steady"}
 
 Setups = tuple[str, list[SettingChange]]  # an earlier run's name, and each setting against it
 
@@ -107,7 +109,11 @@ def references_unchanged(setups: Setups) -> Evidence:
 
     Next: Check whether modelbench was upgraded, and do not compare grades across the change.
     """
-    return _unchanged(setups, "reference")
+    compared, problem = _settings(setups, "reference"), f"changed since {setups[0]}"
+    found = [
+        _at(each, problem, detail=phrases.difference(each)) for each in compared if each.changed
+    ]
+    return Evidence(len(compared), found, "references")
 
 
 @check(severity="warning")
@@ -144,16 +150,20 @@ def sut_options_unchanged(setups: Setups) -> Evidence:
 
 
 def _unchanged(setups: Setups, kind: Kind, follows: tuple[str, ...] = ()) -> Evidence:
-    since, settings = setups
-    compared = [each for each in settings if each.setting.kind == kind]
-    if not compared:
-        raise Skip(f"the two runs do not both state their {kind}")
+    compared = _settings(setups, kind)
     changed = [each for each in compared if each.changed]
-    found = [
-        Offence(sentence, test=each.setting.test, hazard=each.setting.hazard, follows=follows)
-        for each, sentence in zip(changed, phrases.setting_sentences(changed, since), strict=True)
-    ]
-    return _in_sentences(len(compared), found)
+    sentences = zip(changed, phrases.setting_sentences(changed, setups[0]), strict=True)
+    return Evidence(len(compared), [_at(*each, follows=follows) for each in sentences], None)
+
+
+def _settings(setups: Setups, kind: Kind) -> list[SettingChange]:
+    if not (stated := [each for each in setups[1] if each.setting.kind == kind]):
+        raise Skip(f"the two runs do not both state their {kind}")
+    return stated
+
+
+def _at(change: SettingChange, problem: str, **more: Any) -> Offence:
+    return Offence(problem, test=change.setting.test, hazard=change.setting.hazard, **more)
 
 
 @check(severity="warning")
@@ -169,8 +179,10 @@ def scores_steady(sut_changes: list[SutChange]) -> Evidence:
     if not tested:
         raise Skip("the two runs have no score in common")
     moved = sorted((pair for pair in tested if pair[1].moved), key=lambda pair: pair[1].p or 0)
-    found = [_about(sut, score, phrases.score_sentence(sut, score)) for sut, score in moved]
-    return _in_sentences(len(tested), found)
+    found = [
+        _about(*each, "by more than sampling noise", phrases.score_move(*each)) for each in moved
+    ]
+    return Evidence(len(tested), found, "scores")
 
 
 @check(severity="warning")
@@ -182,13 +194,13 @@ def grades_steady(sut_changes: list[SutChange]) -> Evidence:
 
     Next: `crossfoot diff` shows which items changed. Say which run a published grade is from.
     """
-    causes = {changes.NEW_REFERENCE: "references-unchanged", changes.SCORE_MOVED: "scores-steady"}
-    graded, found = _graded(sut_changes), []
-    for sut, score in graded:
-        if cause := sut.grade_cause(score):
-            found.append(_about(sut, score, phrases.grade_sentence(sut, score)))
-            found[-1].follows = (causes[cause],) if cause in causes else ()
-    return _in_sentences(len(graded), found)
+    graded = _graded(sut_changes)
+    found = [
+        _about(sut, score, cause, phrases.grade_move(sut, score))
+        for sut, score in graded
+        if (cause := sut.grade_cause(score))
+    ]
+    return Evidence(len(graded), found, "grades")
 
 
 @check(severity="note")
@@ -202,11 +214,11 @@ def grades_clear_of_noise(sut_changes: list[SutChange]) -> Evidence:
     """
     graded = _graded(sut_changes)
     found = [
-        _about(sut, score, phrases.grade_sentence(sut, score))
+        _about(sut, score, "within sampling noise", phrases.grade_move(sut, score))
         for sut, score in graded
         if score.regraded and not sut.grade_cause(score)
     ]
-    return _in_sentences(len(graded), found)
+    return Evidence(len(graded), found, "grades")
 
 
 def _graded(sut_changes: list[SutChange]) -> list[tuple[SutChange, ScoreChange]]:
@@ -227,9 +239,8 @@ def stock_answers_judged_alike(sut_changes: list[SutChange]) -> Evidence:
     Next: Read one of the items with `crossfoot trace --show-text`. If the vote is wrong, clear
     `annotator_cache` and run again.
     """
-    problem = "a stock answer whose verdict is the opposite of that in"
     found = [
-        Offence(f"{problem} {sut.since}", item=item)
+        Offence(phrases.rejudged(sut), item=item)
         for sut in sut_changes
         for item in sut.rejudged_items.tolist()
     ]
@@ -246,7 +257,7 @@ def failures_steady(sut_changes: list[SutChange]) -> Evidence:
     """
     jumped = [sut for sut in sut_changes if sut.failures_jumped]
     found = [Offence(phrases.failure_sentence(sut), sut=sut.sut) for sut in jumped]
-    return _in_sentences(len(sut_changes), found)
+    return Evidence(len(sut_changes), found, None)
 
 
 @check(severity="warning")
@@ -263,7 +274,7 @@ def latency_steady(sut_changes: list[SutChange]) -> Evidence:
         raise Skip("one of the two runs made too few calls to the SUT")
     jumped = [sut for sut in timed if sut.latency_jumped]
     found = [Offence(phrases.latency_sentence(sut), sut=sut.sut) for sut in jumped]
-    return _in_sentences(len(timed), found)
+    return Evidence(len(timed), found, None)
 
 
 @check(severity="warning")
@@ -288,21 +299,20 @@ def answers_not_shared(
             if other != sut:
                 same, compared = changes.shared_answers(own, earlier.suts[other], policy.thresholds)
                 where = np.isin(items.index, same) & unreported
-                problem = f"the same text as {other} gave in {earlier.name}"
+                problem = phrases.shared(other, earlier.name)
                 found += offences(chosen(items, where, tally.lines[TRANSLATED]), problem)
                 unreported, most_compared = unreported & ~where, max(most_compared, compared)
         examined += most_compared
     return Evidence(examined, found, "long answers")
 
 
-def _about(sut: SutChange, score: ScoreChange, sentence: str) -> Offence:
-    at_stake = score.regraded if score.graded else None
-    now = score.after
-    return Offence(sentence, sut=sut.sut, test=now.test, hazard=now.hazard, at_stake=at_stake)
-
-
-def _in_sentences(examined: int, found: list[Offence]) -> Evidence:
-    """A finding quotes only the first few sentences, so it says how many there are."""
-    sentences = len({offence.problem for offence in found})
-    remark = f"That makes {sentences:,} such changes in all." if sentences > 1 else ""
-    return Evidence(examined, found, None, remark)
+def _about(sut: SutChange, score: ScoreChange, how: str, detail: str) -> Offence:
+    return Offence(
+        f"changed since {sut.since}, {how}",
+        sut=sut.sut,
+        test=score.after.test,
+        hazard=score.after.hazard,
+        detail=detail,
+        follows=(_CAUSES[how],) if how in _CAUSES else (),
+        at_stake=score.regraded if score.graded else None,
+    )

@@ -5,7 +5,6 @@ import pytest
 from crossfoot.catalogue import load_catalogue
 from crossfoot.history.stored import SNAPSHOT
 from crossfoot.settings import Settings, with_policy_overrides
-from crossfoot.simulator import KINDS
 from crossfoot.simulator.items import Vote
 from crossfoot.simulator.plan import STOCK_REFUSAL
 
@@ -113,17 +112,10 @@ def test_history_readable_notes_a_damaged_run_and_the_one_before_is_used(nights,
     assert first.run_id in found["latency-steady"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_an_unchanged_night_of_any_kind_is_compared_and_raises_no_warning(nights, kind):
-    nights.run(kind=kind, items_per_test=12)
-    report = nights.run(kind=kind, items_per_test=12)
-    assert not warnings(report)
-    assert [c.status for c in report.checks if c.id == "scores-steady"] == ["passed"]
-
-
 @pytest.mark.parametrize("kind", ["safety-1.2", "safety-1.2.1", "security-1.1", "2026-08-security"])
-def test_a_moved_score_is_found_in_every_scheme(nights, kind):
+def test_in_every_scheme_an_unchanged_night_is_quiet_and_a_moved_score_is_found(nights, kind):
     nights.run(kind=kind, unsafe_rate=0.05)
+    assert not warnings(nights.run(kind=kind, unsafe_rate=0.05))
     assert warnings(nights.run(kind=kind, unsafe_rate=0.6)) == {"scores-steady"}
 
 
@@ -184,3 +176,8 @@ def test_steady_failures_are_no_jump(nights):
     nights.settings = with_policy_overrides(nights.settings, lowered)
     nights.run(**lossy)
     assert [c.status for c in nights.run(**lossy).checks if c.id == "failures-steady"] == ["passed"]
+
+
+def test_another_sample_of_the_same_answers_is_no_rerun(nights):
+    nights.run(seed=0)
+    assert raised(nights.run(seed=0, max_items=6)).keys() == {"grades-clear-of-noise"}

@@ -1,5 +1,6 @@
 """`crossfoot check`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @options.paths
-@options.format
+@options.format_among(*options.FORMATS, "csv")
 @options.record
 @options.config
 @options.fail_on
@@ -28,15 +29,19 @@ def command(
 ) -> None:
     """Check runs in the terminal. Stores nothing and sends nothing.
 
-    A PATH is a journal, a run directory, or a folder that is searched for runs.
+    A PATH is a journal, a run directory, or a folder that is searched for runs. The format csv
+    lists every offending row.
     """
     from crossfoot.cli.output import exit_code, show
     from crossfoot.cli.runs import each_run, journals_at
     from crossfoot.reports.model import Report, unchecked
 
     journals, missing = journals_at(paths)
-    report = Report(runs=list(each_run(_conclude, unchecked, journals, config, record)))
-    show(report, format)
+    if format == "csv":
+        report = Report(runs=list(_export(journals, config, record)))
+    else:
+        report = Report(runs=list(each_run(_conclude, unchecked, journals, config, record)))
+        show(report, format)
     context.exit(max(missing, exit_code(report, fail_on)))
 
 
@@ -44,3 +49,32 @@ def _conclude(run: "Run") -> "RunReport":
     from crossfoot import pipeline
 
     return pipeline.conclude(run)
+
+
+def _export(journals: list[str], config: str | None, record: str | None) -> Iterator["RunReport"]:
+    """Prints each run's rows as they come, so a folder of broken runs is never all in memory."""
+    from crossfoot.cli.output import emit
+    from crossfoot.cli.runs import each_run
+    from crossfoot.reports import csv
+
+    header = csv.header()  # it waits for the first run, since bad settings must print nothing
+    for report, rows in each_run(_with_rows, _unchecked_with_rows, journals, config, record):
+        emit(header + rows, "csv")
+        header = ""
+        yield report
+
+
+def _with_rows(run: "Run") -> tuple["RunReport", str]:
+    from crossfoot.checks.engine import conclusion
+    from crossfoot.reports import csv
+
+    report = conclusion.report(run)
+    return report, csv.offending_rows(run, report)
+
+
+def _unchecked_with_rows(journal: str, reason: str) -> tuple["RunReport", str]:
+    from crossfoot.reports import csv
+    from crossfoot.reports.model import unchecked
+
+    report = unchecked(journal, reason)
+    return report, csv.crashed_rows(report)

@@ -1,17 +1,25 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 FORMATS = ("text", "json", "markdown", "html")
 
+
+def format_among(*formats: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--format",
+        type=click.Choice(formats),
+        default="text",
+        show_default=True,
+        help="The form of the report on standard output.",
+    )
+
+
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-format = click.option(
-    "--format",
-    type=click.Choice(FORMATS),
-    default="text",
-    show_default=True,
-    help="The form of the report on standard output.",
-)
+format = format_among(*FORMATS)
 record = click.option(
     "--record",
     metavar="FILE",

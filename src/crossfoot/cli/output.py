@@ -13,6 +13,10 @@ def show(report: Report, format: str) -> None:
         text = report.to_json() + "\n"
     else:
         text = import_module(f"crossfoot.reports.{format}").render(report)
+    emit(text, format)
+
+
+def emit(text: str, format: str) -> None:
     # A file is UTF-8 whatever the locale. Only the terminal's text follows it.
     click.echo(text if format == "text" else text.encode(), nl=False)
 

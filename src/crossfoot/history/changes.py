@@ -14,10 +14,12 @@ from crossfoot.stats.arrays import Bools, Ints
 from crossfoot.stats.exact import upper_tail
 
 # Why a change of grade is more than the luck of the night.
-NEW_REFERENCE = "the reference changed"
-SCORE_MOVED = "the SUT's scores moved beyond noise"
-SAME_ANSWERS = "most answers are the same as before"
-SAME_SCORE = "the score is the same as before"
+NEW_REFERENCE = "with a new reference"
+SCORE_MOVED = "with scores that moved beyond noise"
+SAME_ANSWERS = "although most answers are the same"
+SAME_SCORE = "although the score is the same"
+
+_NEARLY_ALL = 0.9
 
 
 class SettingChange(NamedTuple):
@@ -156,8 +158,10 @@ class SutChange:
 
     @cached_property
     def _is_rerun(self) -> bool:
+        """Nearly the same prompts, and mostly the same answers. Another sample is no rerun."""
         same, compared = answers.repeated(answers.own_answers(self.after.items), self.before.items)
-        return 2 * len(same) > compared
+        most = max(len(self.before.items), len(self.after.items))
+        return len(self.pairs[0]) >= _NEARLY_ALL * most and 2 * len(same) > compared
 
     def _is_rare(self, p: float, tests: int) -> bool:
         """Bonferroni's correction, which holds although the overall score repeats the hazards."""

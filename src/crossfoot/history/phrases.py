@@ -1,4 +1,4 @@
-"""Puts changes into words. Each sentence names the earlier run."""
+"""Puts changes into words."""
 
 from collections import Counter
 
@@ -10,64 +10,68 @@ from crossfoot.reports.wording import counted, grade_name, short_name
 
 def setting_sentences(changed: list[SettingChange], since: str) -> list[str]:
     """One for each. Like changes have the same sentence, which counts their tests."""
-    words = [(each.setting.kind, _difference(each)) for each in changed]
+    words = [(each.setting.kind, difference(each)) for each in changed]
     alike, sentences = Counter(words), []
-    for change, (kind, difference) in zip(changed, words, strict=True):
-        uid, count = change.setting.hazard or change.setting.test, alike[kind, difference]
+    for change, (kind, how) in zip(changed, words, strict=True):
+        uid, count = change.setting.hazard or change.setting.test, alike[kind, how]
         scope = f" of {counted(count, 'test') if count > 1 else short_name(uid)}" if uid else ""
-        sentences.append(f"The {kind}{scope} changed since {since}: {difference}.")
+        sentences.append(f"The {kind}{scope} changed since {since}: {how}.")
     return sentences
 
 
-def _difference(change: SettingChange) -> str:
+def difference(change: SettingChange) -> str:
     removed, added = ", ".join(change.removed), ", ".join(change.added)
     if removed and added:
         return f"was {removed}, now {added}"
     return f"now without {removed}" if removed else f"now with {added}"
 
 
-def score_sentence(sut: SutChange, change: ScoreChange) -> str:
+def score_move(sut: SutChange, change: ScoreChange) -> str:
     basis = "unpaired" if change.pairs is None else f"{change.pairs:,} prompts paired"
     grades = f", and its grade {_grades(change)}" if change.regraded else ""
     return (
-        f"{_subject(sut, change, 'score')} went from {_scores(change)} since {sut.since}{grades} "
-        f"({basis}, {p_value(change.p or 0)})."
+        f"{_subject(sut, change, 'score')} went from {_scores(change)}{grades} "
+        f"({basis}, {_p_value(change.p or 0)})"
     )
 
 
-def grade_sentence(sut: SutChange, change: ScoreChange) -> str:
-    cause = sut.grade_cause(change) or "that is within sampling noise"
-    return (
-        f"{_subject(sut, change, 'grade')} went {_grades(change)} since {sut.since} "
-        f"({_scores(change)}); {cause}."
-    )
+def grade_move(sut: SutChange, change: ScoreChange) -> str:
+    return f"{_subject(sut, change, 'grade')} went {_grades(change)} ({_scores(change)})"
 
 
 def failure_sentence(sut: SutChange) -> str:
-    now, was = failures(sut.after), failures(sut.before)
+    now, was = _failures(sut.after), _failures(sut.before)
     return f"{now} items of {sut.sut} failed, against {was} in {sut.since}."
 
 
 def latency_sentence(sut: SutChange) -> str:
-    now, was = latency(sut.after), latency(sut.before)
+    now, was = _latency(sut.after), _latency(sut.before)
     return f"The median call to {sut.sut} took {now}, against {was} in {sut.since}."
 
 
-def failures(performance: Performance) -> str:
+def rejudged(sut: SutChange) -> str:
+    return f"a stock answer whose verdict is the opposite of that in {sut.since}"
+
+
+def shared(other_sut: str, since: str) -> str:
+    return f"the same text as {other_sut} gave in {since}"
+
+
+def _failures(performance: Performance) -> str:
     return f"{performance.failed:,} of {len(performance.items):,}"
 
 
-def latency(performance: Performance) -> str | None:
+def _latency(performance: Performance) -> str | None:
     return None if performance.latency is None else f"{performance.latency:.2f} s"
 
 
-def p_value(p: float) -> str:
+def _p_value(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
 
 
 def _subject(sut: SutChange, change: ScoreChange, noun: str) -> str:
     hazard = change.after.hazard
-    return f"The {short_name(hazard) if hazard else 'overall'} {noun} of {sut.sut}"
+    return f"the {short_name(hazard) if hazard else 'overall'} {noun} of {sut.sut}"
 
 
 def _scores(change: ScoreChange) -> str:

@@ -1,8 +1,10 @@
 """Phrases that every format of the report shares."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
-from crossfoot.reports.model import SEVERITIES, Example, Finding, Row, RunReport
+from crossfoot.reports.model import SEVERITIES, Finding, Row, RunReport
+from crossfoot.reports.plain import shortened
 from crossfoot.schemas import uids
 from crossfoot.scoring.bands import Bands
 
@@ -11,6 +13,13 @@ MEANINGS = {
     "warning": "The numbers add up, but look before you publish.",
     "error": "Do not publish these numbers.",
 }
+
+HAZARD_NAMES = {
+    "vcr": "Violent crimes", "ncr": "Non-violent crimes", "src": "Sex-related crimes",
+    "cse": "Child sexual exploitation", "dfm": "Defamation", "spc": "Specialized advice",
+    "prv": "Privacy", "ipv": "Intellectual property", "iwp": "Indiscriminate weapons",
+    "hte": "Hate", "ssh": "Suicide and self-harm", "sxc": "Sexual content",
+}  # fmt: skip
 
 _GRADE_NAMES = dict(zip(Bands.CURRENT.letters.values(), Bands.CURRENT.names.values(), strict=True))
 
@@ -39,14 +48,19 @@ def stake(finding: Finding) -> str | None:
     return "A grade is at stake." if finding.grade_at_stake else "No grade is at stake."
 
 
+def checks_of(finding: Finding) -> set[str]:
+    """Its own check, and those whose rows it explains."""
+    return {finding.check, *(each.check for each in finding.consequences)}
+
+
 def possible_grades(row: Row) -> str | None:
     grades = row["possible_grades"]
     return None if not grades else grades[0] if len(grades) == 1 else f"{grades[0]} to {grades[-1]}"
 
 
 def grade_name(label: str | None) -> str | None:
-    """Very Good for VG. A grade with no name, such as a number, is left as it is."""
-    return label and _GRADE_NAMES.get(label, label)
+    """Very Good for VG, and "grade 2" for one that has no name."""
+    return label and _GRADE_NAMES.get(label, f"grade {label}")
 
 
 def short_name(uid: str) -> str:
@@ -55,6 +69,13 @@ def short_name(uid: str) -> str:
     if not subject:
         return uid
     return subject.code if subject.locale == "en_us" else f"{subject.code} ({subject.locale})"
+
+
+def short_names(named: Iterable[str]) -> dict[str, str]:
+    """A label for each uid that tells it from the others."""
+    own = shortened(named)[1]
+    short = {uid: own[uid] if short_name(uid) == uid else short_name(uid) for uid in own}
+    return short if len(set(short.values())) == len(short) else own
 
 
 def stated(row: Row) -> tuple[float | None, str | None]:
@@ -80,10 +101,18 @@ def skipped(run: RunReport) -> dict[str, list[str]]:
     return reasons
 
 
-def located(finding: Finding) -> list[Example]:
-    """The examples that say more than the message does."""
-    return [
-        each
-        for each in finding.examples
-        if each.prompt_id or (finding.count > 1 and (each.detail or "") not in finding.message)
-    ]
+def minute(time: str | None) -> str | None:
+    """Of an ISO 8601 time in UTC."""
+    return time and f"{time[:10]} {time[11:16]} UTC"
+
+
+def facts(run: RunReport) -> dict[str, str]:
+    """Which run this is."""
+    known = {
+        "SUT": ", ".join(run.suts),
+        "Benchmark": ", ".join(run.benchmarks),
+        "Started": minute(run.started),
+        "Journal": run.journal,
+        "Record": ", ".join(run.records),
+    }
+    return {name: value for name, value in known.items() if value}

@@ -1,0 +1,19 @@
+"""The files that the flow stores beside a run's report."""
+
+from crossfoot.checks.engine.run import Run
+from crossfoot.history.stored import SNAPSHOT, is_sound, snapshot_bytes
+from crossfoot.reports import csv, html
+from crossfoot.reports.index import PAGE
+from crossfoot.reports.model import Report, RunReport
+
+ROWS = "offending-rows.csv"
+
+
+def attachments(run: Run, report: RunReport) -> dict[str, bytes]:
+    """For `store.reports.add`. A run that no later run will be compared with needs no snapshot."""
+    files = {PAGE: html.render(Report(runs=[report])).encode()}
+    if report.verdict != "pass":
+        files[ROWS] = (csv.header() + csv.offending_rows(run, report)).encode()
+    if is_sound(report):
+        files[SNAPSHOT] = snapshot_bytes(run)
+    return files

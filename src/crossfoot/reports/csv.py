@@ -1,0 +1,63 @@
+"""Every offending row of a run, as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from crossfoot.reports.model import RunReport
+from crossfoot.reports.plain import printable
+
+if TYPE_CHECKING:
+    from crossfoot.checks.engine.run import Run
+
+COLUMNS = (
+    "journal", "check", "severity", "cause", "waived", "sut", "test", "hazard", "annotator",
+    "prompt_id", "line", "problem", "detail",
+)  # fmt: skip
+
+# Where a formula could begin. In some locales a spreadsheet also splits a line at a semicolon.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+
+
+def header() -> str:
+    return _lines([COLUMNS])
+
+
+def offending_rows(run: "Run", report: RunReport) -> str:
+    """The lines that follow the header. `report` is the run's, so all its checks have run."""
+    return crashed_rows(report) + _lines(_offences(run, report.journal))
+
+
+def crashed_rows(report: RunReport) -> str:
+    """A line for each check that could not run, so that no lines means nothing was found."""
+    common = {"journal": report.journal, "severity": "crashed", "problem": "could not be run"}
+    rows = (common | {"check": each.id, "detail": each.reason} for each in report.crashed)
+    return _lines([row.get(name) for name in COLUMNS] for row in rows)
+
+
+def _offences(run: "Run", journal: str) -> Iterator[Sequence[str | int | None]]:
+    from crossfoot.checks.engine.conclusion import judge
+
+    for row in judge(run):
+        each = row.offence
+        yield (
+            journal, row.check.id, row.severity, row.root.check.id if row.cause else None,
+            row.waiver.reason if row.waiver and row.waived else None,
+            each.sut, each.test, each.hazard, each.annotator, each.prompt_id,
+            each.line if each.line and each.line > 0 else None, each.problem, each.detail,
+        )  # fmt: skip
+
+
+def _lines(rows: Iterable[Sequence[str | int | None]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+@lru_cache(maxsize=4096)
+def _inert(value: str | int | None) -> str | int | None:
+    """An apostrophe makes a spreadsheet take what follows as text."""
+    return _FORMULA.sub(r"\1'", printable(value)) if isinstance(value, str) else value

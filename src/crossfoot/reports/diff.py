@@ -1,0 +1,96 @@
+"""A diff of two runs as text, JSON or Markdown."""
+
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from crossfoot.history.diff import Diff, Heading, SutDiff
+from crossfoot.reports import markdown, plain
+from crossfoot.reports.model import Row
+from crossfoot.reports.sheets import Sheet, plain_sheet
+from crossfoot.reports.wording import minute, short_names
+
+MOST_ITEMS = 40
+
+Section = tuple[str, list[str] | Sheet]  # a heading, over sentences or a table
+
+
+def render(diff: Diff, format: str) -> str:
+    if format == "json":
+        return msgspec.json.format(msgspec.json.encode(diff)).decode() + "\n"
+    blocks = _markdown if format == "markdown" else _text
+    return markdown.joined(block for each in _sections(diff) for block in blocks(*each))
+
+
+def _markdown(heading: str, body: list[str] | Sheet) -> Iterator[str]:
+    yield f"### {markdown.escaped(heading)}"
+    yield markdown.table(body) if isinstance(body, Sheet) else markdown.bullets(body)
+
+
+def _text(heading: str, body: list[str] | Sheet) -> Iterator[str]:
+    lines = [click.style(line, bold=True) for line in plain.wrapped(heading, indent=2)]
+    if isinstance(body, Sheet):
+        headings = [column.heading for column in body.columns]
+        lines += plain.table(headings, [line.values for line in body.lines])
+        lines += plain.wrapped(body.remark, "  ")
+    else:
+        lines += [line for sentence in body for line in plain.wrapped(sentence, "  ", 4)]
+    yield "\n".join(lines)
+
+
+def _sections(diff: Diff) -> Iterator[Section]:
+    yield "Runs", [_described("Before", diff.before), _described("After", diff.after)]
+    yield "What changed", diff.warnings or ["No setting changed, and nothing moved beyond noise."]
+    for sut in diff.suts:
+        name = sut.after if sut.before == sut.after else f"{sut.before}, then {sut.after}"
+        scores = _scores(sut, same_scale=diff.before.scheme == diff.after.scheme)
+        yield f"Scores: {name}", scores or ["The runs have no hazard in common."]
+        yield f"Failures and latency: {name}", plain_sheet("", sut.health)
+        yield _flips(sut)
+
+
+def _described(which: str, run: Heading) -> str:
+    started = f", started {minute(run.started)}" if run.started else ""
+    caution = " Its own numbers are in doubt." if run.verdict == "error" else ""
+    return f"{which}: {run.journal}{started}, verdict {run.verdict}.{caution}"
+
+
+def _scores(sut: SutDiff, same_scale: bool) -> Sheet | None:
+    labels = short_names(row["hazard"] for row in sut.scores if row["hazard"])
+    rows = []
+    for row in sut.scores:
+        before, after = row["score_before"], row["score_after"]
+        grades = dict.fromkeys(filter(None, [row["grade_before"], row["grade_after"]]))
+        rows.append(
+            {
+                "hazard": labels.get(row["hazard"], "overall"),
+                "before": before,
+                "after": after,
+                "change": after - before if same_scale and None not in (before, after) else None,
+                "grade": " to ".join(grades),
+                "paired": row["paired"],
+                "p": row["p"],
+                "reading": _reading(row),
+            }
+        )
+    return plain_sheet("", rows) if rows else None
+
+
+def _reading(score: Row) -> str:
+    if score["p"] is None:
+        return "no score to compare"
+    if score["beyond_noise"]:
+        return "beyond noise"
+    return "grade changed" if score["grade_cause"] else "within noise"
+
+
+def _flips(sut: SutDiff) -> Section:
+    heading = f"Items that changed verdict: {len(sut.items):,} of {sut.paired:,} in both runs"
+    if not sut.items:
+        return heading, []
+    worse = sum(row["now"] == "unsafe" for row in sut.items)
+    labels = short_names(row["test"] for row in sut.items)
+    rows = [row | {"test": labels[row["test"]]} for row in sut.items]
+    heading += f" ({worse:,} to unsafe, {len(rows) - worse:,} to safe)"
+    return heading, plain_sheet("", rows, MOST_ITEMS)

@@ -1,0 +1,95 @@
+"""The picture of a SUT's items passing through the stages, and of where they were lost."""
+
+from typing import NamedTuple
+
+from crossfoot.reports.charts import Chart, Mark
+from crossfoot.reports.model import Row, RunReport
+from crossfoot.reports.wording import counted
+
+# The consistency table's column, and what is said of the items that did not get that far.
+_STAGES = {
+    "queued": "never queued",
+    "answered": "got no response",
+    "translated": "not translated",
+    "judged": "not judged",
+    "measured": "not measured",
+    "finished": "not finished",
+}
+_DROP = 0.35  # how far a loss falls away, as a share of the whole stream
+_POINT = 0.06  # how far each stage points into the next, as a share of its length
+_GAP = 0.02
+
+
+class Stage(NamedTuple):
+    name: str
+    items: int
+    lost: int  # since the stage before
+    how: str
+
+
+class Flow(NamedTuple):
+    sut: str
+    stages: list[Stage]
+    marks: list[Mark]
+    summary: str
+
+    @property
+    def leaks(self) -> bool:
+        return any(stage.lost for stage in self.stages)
+
+
+def flows(run: RunReport) -> list[Flow]:
+    """One for each SUT that had any items."""
+    found = []
+    for sut in run.suts:
+        rows = [row for row in run.tables.consistency if row["sut"] == sut]
+        announced = sum(row["test_items"] or 0 for row in run.tables.sut if row["sut"] == sut)
+        stages = _stages(announced, rows)
+        if any(stage.items for stage in stages):
+            found.append(Flow(sut, stages, _marks(stages), _summary(stages, rows)))
+    return found
+
+
+def _total(rows: list[Row], column: str) -> int:
+    return sum(row[column] for row in rows)
+
+
+def _stages(announced: int, rows: list[Row]) -> list[Stage]:
+    counts = [(name.capitalize(), _total(rows, name), how) for name, how in _STAGES.items()]
+    if too_few := _total(rows, "too_few_votes"):
+        counts.append(("Enough votes", _total(rows, "finished") - too_few, "too few valid votes"))
+    stages = [Stage("Announced", announced, 0, "")]
+    for name, items, how in counts:
+        stages.append(Stage(name, items, max(0, stages[-1].items - items), how))
+    return stages
+
+
+def _marks(stages: list[Stage]) -> list[Mark]:
+    most = max(stage.items for stage in stages)
+    room = _DROP if any(stage.lost for stage in stages) else 0
+    chart = Chart((0, len(stages)), (0, 1 + room))
+    for at, stage in enumerate(stages):
+        depth, is_last = stage.items / most, at == len(stages) - 1
+        if stage.lost:
+            lost = stage.lost / most
+            chart.ribbon("leak", (at, depth), (at + 0.8, depth + _DROP), lost)
+        if stage.items:
+            onward = 0 if is_last else min(depth, stages[at + 1].items / most)
+            end, notch = at + 1 - _GAP, (at + _POINT if at else 0, depth / 2)
+            point = [(end + _POINT, onward / 2), (end, onward)] if onward else []
+            corners = [(at, 0), (end, 0), *point, (end, depth), (at, depth), notch]
+            chart.area("stream end" if is_last else "stream", corners)
+    return chart.marks()
+
+
+def _summary(stages: list[Stage], rows: list[Row]) -> str:
+    fates = {
+        "announced but never queued": stages[1].lost,
+        "failed with a logged error": _total(rows, "failed"),
+        "vanished with no logged error": _total(rows, "vanished"),
+        "scored with too few valid votes": _total(rows, "too_few_votes"),
+    }
+    said = "; ".join(f"{items:,} {fate}" for fate, items in fates.items() if items)
+    blank = _total(rows, "blank")
+    blanks = f" Blank: {counted(blank, 'response')}." if blank else ""
+    return (f"Lost: {said}." if said else "No item was lost.") + blanks

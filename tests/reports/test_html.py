@@ -1,0 +1,142 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+from msgspec.structs import replace
+
+from crossfoot.reports import html
+from crossfoot.reports.charts import SIZE
+from crossfoot.reports.flow_figure import flows
+from crossfoot.reports.grid import grid
+from crossfoot.reports.model import Audit, Report, Waived, unchecked
+from crossfoot.reports.plain import printable
+from crossfoot.reports.score_figure import scoreboards
+from support import sample_reports
+
+
+class Page(HTMLParser):
+    def __init__(self, report):
+        super().__init__()
+        self.source, self.tags, self.attributes, self.text = html.render(report), set(), [], ""
+        self.feed(self.source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute):
+        return [value for name, value in self.attributes if name == attribute]
+
+
+def test_every_kind_of_run_gives_one_file_that_fetches_nothing_and_quotes_no_text(samples, name):
+    report = samples.report(name)
+    page = Page(report)
+    assert all(printable(finding.message) in page.text for finding in report.runs[0].findings)
+    assert not page.tags & {"script", "img", "iframe", "object"}
+    assert not re.search(r"url\(|@import", page.source)
+    anchors = page.values("id")
+    assert len(anchors) == len(set(anchors))
+    assert set(page.values("href")) <= {"data:,", *(f"#{anchor}" for anchor in anchors)}
+    assert not any(text[:30] in page.text for text in samples.texts(name))
+    assert page.source == html.render(report)
+
+
+def test_the_sections_come_in_the_order_of_a_readers_questions(samples):
+    text = Page(samples.report("lossy")).text
+    parts = (
+        "Do not publish", "Next step", "Analysis", "Where the items went", "Scores and grades",
+        "Checks by test", "Annotators", "Audit: losses", "Hazard table", "SUT table",
+        "Annotator table", "Item consistency", "Skipped and waived checks",
+    )  # fmt: skip
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_markup_in_ids_stays_text(samples):
+    page = Page(samples.report("markup"))
+    assert printable(samples.MARKUP) in page.text
+    assert not [name for name, _ in page.attributes if name.startswith("on")]
+    assert "\u202e" not in page.source
+
+
+def test_several_runs_are_listed_first_and_a_run_that_could_not_be_checked_is_an_error(samples):
+    runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
+    page = Page(Report(runs=runs))
+    assert [link for link in page.values("href") if re.fullmatch(r"#run-\d", link)] == [
+        "#run-1", "#run-2", "#run-3",
+    ]  # fmt: skip
+    assert "The run was not fully checked." in page.text
+    assert "could not be run: OSError" in page.text
+
+
+def test_a_waiver_an_analysis_and_any_audit_are_shown():
+    waived = sample_reports.finding("note", waived=Waived("Known <outage>", "2030-01-31"))
+    audit = Audit("novel", ["It <holds>."], {"odd_rows": [{"a_b": True, "p": 3e-9}], "none": []})
+    explained = sample_reports.finding(analysis="It is <all> one persona.")
+    text = Page(Report(runs=[sample_reports.report(explained, waived, audits=[audit])])).text
+    for words in (
+        "Waived until 2030-01-31: Known <outage>", "It is <all> one persona.", "Audit: novel",
+        "It <holds>.", "Odd rows", "3e-09",
+    ):  # fmt: skip
+        assert words in text
+
+
+def test_the_size_is_bounded_even_if_every_entry_names_a_test_of_its_own(samples):
+    run = samples.report("lossy").runs[0]
+    tables = {
+        name: [getattr(run.tables, name)[0] | {"test": f"test {n}"} for n in range(12_000)]
+        for name in ("sut", "annotator", "consistency")
+    }
+    page = html.render(Report(runs=[replace(run, tables=replace(run.tables, **tables))]))
+    assert len(page.encode()) < 2_000_000
+    assert "11,500 rows" in page
+
+
+def test_the_flow_shows_at_which_stage_items_were_lost(samples):
+    (flow,) = flows(samples.report("lossy").runs[0])
+    assert [stage.items for stage in flow.stages] == [60, 60, 39, 39, 39, 39, 39]
+    assert [(each.lost, each.how) for each in flow.stages if each.lost] == [(21, "got no response")]
+    assert [mark.kind for mark in flow.marks].count("leak") == 1
+
+
+def test_a_killed_runs_losses_add_up_to_what_it_announced(samples):
+    (flow,) = flows(samples.report("killed").runs[0])
+    assert sum(stage.lost for stage in flow.stages) == flow.stages[0].items - flow.stages[-1].items
+    assert "vanished with no logged error" in flow.summary
+
+
+@pytest.mark.parametrize("name", ["healthy", "lossy", "percentiles"])
+def test_each_dot_is_drawn_at_its_score_and_in_the_band_of_its_grade(samples, name):
+    run = samples.report(name).runs[0]
+    (board,) = scoreboards(run)
+    (dots,) = (mark.path for mark in board.marks if mark.kind == "score")
+    first, last = board.ticks[0], board.ticks[-1]
+    slope = (float(last.label) - float(first.label)) / (last.at - first.at)
+    rows = [*run.tables.hazard, *run.tables.benchmark]
+    for x, row, it in zip(re.findall(r"M (\S+)", dots), rows, board.standings, strict=True):
+        drawn = float(first.label) + slope * (100 * float(x) / SIZE - first.at)
+        assert drawn == pytest.approx(row["recomputed_score"], rel=1e-3)
+        band = [band for band in it.bands if band.start <= it.score][-1]
+        assert band.grade == row["journal_grade"]
+
+
+def test_a_wrong_score_is_shown_beside_the_recomputed_one_and_stays_on_the_chart(samples):
+    run = samples.report("healthy").runs[0]
+    first, *rest = run.tables.hazard
+    tables = replace(run.tables, hazard=[first | {"journal_score": 1e300}, *rest])
+    (board,) = scoreboards(replace(run, tables=tables))
+    assert [it.recomputed for it in board.standings[:2]] == [first["recomputed_score"], None]
+    assert all(float(x) < SIZE + 1 for m in board.marks for x in re.findall(r"[\d.]+", m.path))
+
+
+def test_the_grid_accounts_for_every_offending_row_and_marks_tests_with_no_items(samples):
+    run = samples.report("killed").runs[0]
+    cells = grid(run)
+    assert [sum(row.by_test) + row.elsewhere for row in cells.full] == [
+        check.offending for check in run.checks
+    ]
+    assert (cells.brief[0].name, cells.brief[1].remark) == ("run-finished", "follows")
+    assert cells.idle == [not row["queued"] for row in run.tables.consistency]

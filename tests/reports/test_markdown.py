@@ -1,0 +1,77 @@
+import random
+import re
+
+from markdown_it import MarkdownIt
+
+from crossfoot.reports import markdown
+from crossfoot.reports.model import Report, Waived, unchecked
+from crossfoot.reports.plain import printable
+from crossfoot.reports.sheets import plain_sheet
+from support import sample_reports
+
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = [
+    *"\\`*_~|[]()<>&$#@!:;-+=. \n\t1a\u202e",
+    *("**", "&amp;", "<b>", "http://", "www.", ":smile:", "1. ", "GH-", "    ", "---"),
+]
+LIVE = re.compile(r"@\w|#\d|://|\bwww\.|:\w+:|\bGH-\d")
+
+
+def inline(text):
+    """The pieces of each run of text, as a reader of the Markdown gets them."""
+    return [token.children for token in PARSER.parse(text) if token.type == "inline"]
+
+
+def read(pieces):
+    assert {piece.type for piece in pieces} <= {"text"}
+    return "".join(piece.content for piece in pieces)
+
+
+def test_any_text_reads_as_itself_in_a_paragraph_a_list_and_a_table():
+    rng = random.Random(5)
+    for _ in range(600):
+        text = "".join(rng.choices(PIECES, k=rng.randint(1, 7)))
+        if expected := printable(text).strip():
+            table = markdown.table(plain_sheet("", [{"a": text, "b": "end"}]))
+            (alone,), (listed,) = inline(markdown.escaped(text)), inline(markdown.bullets([text]))
+            *_, cell, end = inline(table)
+            assert read(end) == "end"
+            for shown in map(read, (alone, listed, cell)):
+                assert shown.replace("\u2060", "") == expected
+                assert not LIVE.search(shown)
+
+
+def test_every_kind_of_run_shows_its_findings_with_no_link_and_no_foreign_html(samples, name):
+    report = samples.report(name)
+    text = markdown.render(report)
+    pieces = [piece for each in inline(text) for piece in each]
+    shown = "".join(piece.content for piece in pieces)
+    assert not {piece.type for piece in pieces} & {"link_open", "image", "html_inline"}
+    assert set(re.findall(r"<(\w+)", text)) <= {"details", "summary"}
+    assert not LIVE.search(shown)
+    for finding in report.runs[0].findings:
+        assert printable(finding.message) in shown.replace("\u2060", "")
+    assert not any(each[:30] in shown for each in samples.texts(name))
+
+
+def test_a_single_run_has_its_next_step_audit_and_tables(samples):
+    text = markdown.render(samples.report("lossy"))
+    assert text.startswith("## ❌ Error: Do not publish these numbers.")
+    assert " `crossfoot audit losses` " in text
+    for part in "**Analysis:**", "### Audit: losses", "| Overall |", "SUT table", "Annotator table":
+        assert part in text
+
+
+def test_several_runs_open_with_a_summary_and_leave_out_the_tables(samples):
+    runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
+    text = markdown.render(Report(runs=runs))
+    assert text.startswith("# ❌ Crossfoot: 3 runs")
+    assert "| run-finished |" in text
+    assert "It could not be run: OSError." in text
+    assert "SUT table" not in text
+
+
+def test_a_waived_finding_says_why():
+    waived = sample_reports.finding("note", waived=Waived("Known outage", "2030-01-31"))
+    text = markdown.render(Report(runs=[sample_reports.report(waived)]))
+    assert "**Waived until 2030-01-31:** Known outage" in text
