@@ -128,7 +128,7 @@ def parameters_fit_run(
         raise Skip("no configured parameter file fits, so the hazard scores were not recomputed")
     real, unlisted = ~column(items, "stray"), np.isnan(parameters.difficulty)
     moved = real & ~unlisted & (parameters.group != items["group"].to_numpy(object))
-    follows = (SAME_ITEM, "item-queued-once", "prompts-paired")
+    follows = (SAME_ITEM, "item-queued-once")
     wrong = offences(chosen(items, real & unlisted), "not in the parameter file", follows)
     wrong += offences(chosen(items, moved), "under another hazard in the parameter file", follows)
     if set(record_scores["digest"].tolist()) - {parameters.digest}:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pandas import DataFrame
 
 from crossfoot.checks import Comparison, Evidence, check, offence, reconcile, rows
-from crossfoot.checks.engine.evidence import Record
+from crossfoot.checks.engine.evidence import LAST_LINE, Record
 from crossfoot.checks.views.plan import Plan, commonest
 from crossfoot.checks.views.progress import Progress
 from crossfoot.schemas import uids
@@ -19,6 +19,7 @@ def declarations_agree(
     hazard_info: DataFrame,
     test_info: DataFrame,
     announced: DataFrame,
+    queued: DataFrame,
 ) -> Evidence:
     """The run's benchmarks, SUTs, tests and hazards are each declared once, and alike everywhere.
 
@@ -27,9 +28,9 @@ def declarations_agree(
     Next: Compare the entries at the head of the journal with the command that was run.
     """
 
-    def stated(what: str, expected: DataFrame, found: DataFrame) -> Evidence:
+    def stated(what: str, expected: DataFrame, found: DataFrame, before: int) -> Evidence:
         return reconcile(
-            expected,
+            expected.assign(before=before),
             found,
             on=list(expected.columns),
             missing=f"missing from {what}",
@@ -39,15 +40,18 @@ def declarations_agree(
             gaps_follow=progress.excuses_items,
         )
 
-    tests = DataFrame({"test": plan.tests})
-    evidence = stated("the test infos", tests, test_info)
-    evidence += stated("the announcements", tests, announced)
+    tests, head_end = DataFrame({"test": plan.tests}), min(queued.index[:1], default=LAST_LINE)
+    evidence = stated("the test infos", tests, test_info, head_end)
+    evidence += stated("the announcements", tests, announced, progress.pipeline_end)
     if progress.start:
         kinds = {"benchmark": plan.benchmarks, "sut": plan.suts, "test": plan.tests}
         named = [(kind, uid) for kind, its in kinds.items() for uid in its]
         listed = declared[declared.index == progress.start.line].rename(columns={"uid": "detail"})
         start = stated(
-            "the run's first entry", DataFrame(named, columns=["kind", "detail"]), listed
+            "the run's first entry",
+            DataFrame(named, columns=["kind", "detail"]),
+            listed,
+            progress.start.line + 1,
         )
         for each in start.offences:
             each.line = progress.start.line
@@ -55,7 +59,7 @@ def declarations_agree(
     if len(hazard_info):
         links = [(h.benchmark, h.uid, test) for h in plan.hazards for test in h.tests]
         expected = DataFrame(links, columns=["benchmark", "hazard", "test"])
-        evidence += stated("the hazard infos", expected, hazard_info)
+        evidence += stated("the hazard infos", expected, hazard_info, head_end)
     for row in rows(test_info):
         if row.built_as not in (None, row.test) and uids.subject_of_test(row.test or ""):
             evidence.offences.append(offence(row, "built under another uid"))

@@ -51,7 +51,7 @@ class Losses:
         ranges = {key: each for key, each in self._ranges.items() if key[0] in suts}
         share = self._share[lost].max()
         over = f"That is {share:.1%} of a SUT's items, and the limit is {self._limit:.1%}. "
-        return (over if share > self._limit else "") + self._stakes.with_them(ranges)
+        return ((over if share > self._limit else "") + self._stakes.with_them(ranges)).strip()
 
 
 @view

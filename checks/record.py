@@ -6,10 +6,13 @@ from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile,
 from crossfoot.checks.views.plan import Plan
 from crossfoot.checks.views.progress import Progress
 from crossfoot.checks.views.scheme import Scheme
+from crossfoot.reading.ownership import OTHER_JOB_ID, SCORED_AT_ANOTHER_TIME
 from crossfoot.reading.records import Found, Records
 from crossfoot.schemas import uids
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.record import RECORD_MODELS
+
+_BY_RUN_ID = (OTHER_JOB_ID, SCORED_AT_ANOTHER_TIME)  # the run id gives the time zone
 
 
 @view
@@ -83,7 +86,8 @@ def record_is_this_runs(searches: list[Found], record_heads: DataFrame) -> Evide
     """
     wrong = [
         Offence(
-            f"The record does not fit the journal: {contradiction}.", follows=("run-logged-once",)
+            f"The record does not fit the journal: {contradiction}.",
+            follows=("run-logged-once",) if contradiction in _BY_RUN_ID else (),
         )
         for found in searches
         for contradiction in found.contradictions

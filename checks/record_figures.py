@@ -16,6 +16,7 @@ from crossfoot.checks.views.scored import Scored
 from crossfoot.checks.views.slack import Slack
 from crossfoot.checks.views.standings import Standing, Standings
 from crossfoot.checks.views.tally import Tally, count
+from crossfoot.reading.ownership import SCORED_AT_ANOTHER_TIME
 from crossfoot.reading.records import Found
 from crossfoot.schemas import uids
 from crossfoot.scoring.interval import clopper_pearson
@@ -33,6 +34,7 @@ class Books:
     slack: Slack
     journaled: Scored
     recorded: Scored
+    excuses: tuple[str, ...]  # what would explain any wrong figure of the record
 
     def in_journal(self, row: Record) -> Record:
         return self.journaled.graded.get((row.sut, row.uid), _ABSENT)
@@ -54,7 +56,9 @@ def books(
     journaled: Scored,
     recorded: Scored,
 ) -> Books:
-    return Books(grading, standings, slack, journaled, recorded)
+    spliced = any(SCORED_AT_ANOTHER_TIME in found.contradictions for found in own_records)
+    excuses = ("record-is-this-runs",) if spliced else ()
+    return Books(grading, standings, slack, journaled, recorded, excuses)
 
 
 @check
@@ -65,7 +69,7 @@ def record_hazards_match(scheme: Scheme, books: Books) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures = Comparison(() if scheme is Scheme.FRACTION else MODEL_INPUTS)
+    figures = Comparison(books.excuses)
     for key, row in books.recorded.hazards.items():
         standing, logged = books.standings.get(key), books.in_journal(row)
         if not standing:
@@ -134,7 +138,14 @@ def _compare_percentile(figures: Comparison, books: Books, row: Record, standing
         on_scale = row.naive_score and min(max(row.naive_score, LOWEST), HIGHEST)
         naive = standing.naive_score or on_scale or LOWEST
         doubt = row.naive_score != naive and books.in_doubt(row)
-        figures.expect(row, "naive_score", naive, explained=doubt, tolerance=tolerance(scheme))
+        figures.expect(
+            row,
+            "naive_score",
+            naive,
+            explained=doubt,
+            tolerance=tolerance(scheme),
+            follows=MODEL_INPUTS,
+        )
     elif subject := uids.subject_of_hazard(row.uid):
         row.group = row.group and uids.code_of_group(row.group)
         figures.expect(row, "group", subject.code, name="hazard")
@@ -149,7 +160,7 @@ def record_overall_matches(scheme: Scheme, books: Books) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures = Comparison(() if scheme is Scheme.FRACTION else MODEL_INPUTS)
+    figures = Comparison(books.excuses)
     for key, row in books.recorded.benchmarks.items():
         if not (standing := books.standings.get(key)):
             continue
@@ -201,7 +212,11 @@ def _compare_means(figures: Comparison, books: Books, row: Record, standing: Sta
         totals["naive_mean"] = standing.naive_total
     for field, total in totals.items():
         mean, name = total / max(standing.items, 1), f"{field}_violation_probability"
-        if wrong := figures.expect(row, field, mean, name=name):
+        parts = books.hazards_of(row, books.recorded)
+        weighted = sum((getattr(each, field) or 0) * (each.num_scored_items or 0) for each in parts)
+        carried = [weighted / max(standing.items, 1)] if parts else []
+        follows = ("prompts-paired",)
+        if wrong := figures.expect(row, field, mean, name=name, carried=carried, follows=follows):
             figures.excuse([wrong] if books.in_doubt(row) else [])
 
 
@@ -223,7 +238,7 @@ def record_grades_match(scheme: Scheme, books: Books) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures, grading = Comparison(), books.grading
+    figures, grading = Comparison(books.excuses), books.grading
     for key, row in books.recorded.graded.items():
         logged, standing = books.in_journal(row), books.standings.get(key)
         if not standing or (scheme is Scheme.FRACTION and grading.references[row.uid] is None):

@@ -7,6 +7,7 @@ from pandas import DataFrame
 
 from crossfoot.checks import Comparison, Evidence, Offence, check, offence, reconcile, rows
 from crossfoot.checks.engine.evidence import LAST_LINE, Record
+from crossfoot.checks.engine.matching import agree
 from crossfoot.checks.views.grading import Grading
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.plan import Plan
@@ -21,6 +22,7 @@ from crossfoot.scoring import item_response
 
 Sums = dict[tuple[str, str], int]
 
+_TOTALS = ("total_scored", "total_safe", "frac_safe")
 # These explain any figure of the item-response model, in which every hazard moves the others.
 MODEL_INPUTS = ("contexts-fit-tests", "prompts-paired", "parameters-fit-run")
 
@@ -270,12 +272,17 @@ def scoring_log_follows(
         elif known_scheme is Scheme.FRACTION and standing and standing.score is not None:
             has_none = plan.calibration or (grading.archaic and not row.has_log)
             if not has_none:
-                _compare_log(figures, grading, row, standing, hazards)
+                _compare_log(figures, grading, slack, row, standing, hazards)
     return figures.evidence
 
 
 def _compare_log(
-    figures: Comparison, grading: Grading, row: Record, standing: Standing, hazards: list[Record]
+    figures: Comparison,
+    grading: Grading,
+    slack: Slack,
+    row: Record,
+    standing: Standing,
+    hazards: list[Record],
 ) -> None:
     items = sum(hazard.samples or 0 for hazard in hazards)
     safe = sum(round((hazard.score or 0) * (hazard.samples or 0)) for hazard in hazards)
@@ -290,7 +297,15 @@ def _compare_log(
     optional = grading.archaic or takes_worst_grade(grading, standing)
     for field, (recomputed, carried) in fields.items():
         if recomputed is not None and not (optional and getattr(row, field) is None):
-            figures.expect(row, field, recomputed, carried=[carried])
+            wrong = figures.expect(row, field, recomputed, carried=[carried])
+            if wrong and field in _TOTALS and _totals_allowed(grading.plan, slack, row):
+                figures.excuse([wrong])
+
+
+def _totals_allowed(plan: Plan, slack: Slack, log: Record) -> bool:
+    tests = [test for uid in plan.hazards_of(log.uid) for test in plan.scored[uid].tests]
+    consistent = log.total_scored and agree(log.frac_safe, (log.total_safe or 0) / log.total_scored)
+    return bool(consistent) and slack.allows(log.sut, tests, log.total_scored, log.total_safe)
 
 
 def limit_notices(plan: Plan, scores: dict[str, float | None]) -> str:

@@ -1,7 +1,9 @@
 """The text that is judged is the SUT's answer to the prompt that was queued."""
 
-from crossfoot.checks import SAME_ITEM, Evidence, Offence, check
-from crossfoot.checks.views.tally import Tally
+from pandas import DataFrame
+
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, check, offences
+from crossfoot.checks.views.tally import Tally, column
 from crossfoot.reading.journal import Scan
 from crossfoot.schemas.provenance import JUDGED, SENT, SHOWN, TRANSLATED
 
@@ -20,15 +22,34 @@ _CHANGED = {
 
 
 @check
-def text_not_mixed_up(scan: Scan, tally: Tally) -> Evidence:
+def text_not_mixed_up(scan: Scan, tally: Tally, items: DataFrame, responses: DataFrame) -> Evidence:
     """No stage is handed the text of another item.
 
     The verdict would then be about something that the SUT did not say to this prompt. This is
-    tested for the SUT's request, the translation of its response, and each annotator's request.
+    tested for the SUT's request, the translation of its response, and each annotator's request,
+    and for a cached response that the vendor's id shows to be another prompt's.
 
     Next: Read the item with `crossfoot trace --show-text`. Clear the caches and run again.
     """
-    return _mismatches(scan, tally, _MIXED_UP, mixed_up=True)
+    evidence = _mismatches(scan, tally, _MIXED_UP, mixed_up=True)
+    borrowed = _borrowed(tally, items, responses)
+    evidence.offences += offences(borrowed, "the cache gave it another prompt's response")
+    return evidence
+
+
+def _borrowed(tally: Tally, items: DataFrame, responses: DataFrame) -> DataFrame:
+    item = column(responses, "item")
+    named: DataFrame = responses.assign(
+        prompt=column(items, "prompt_hash")[item], text=column(items, "text_hash")[item]
+    )[tally.regular[item] & (column(responses, "vendor_id") != 0)]
+    if not column(named, "cached").any():
+        return named[:0]
+    by_id = named.assign(fetched=~named["cached"]).groupby("vendor_id")
+    # Some servers give every response the same id, and that proves nothing.
+    one_response = (by_id["text"].transform("nunique") == 1) & (
+        by_id["fetched"].transform("sum") < 2
+    )
+    return named.loc[named["cached"] & one_response & (by_id["prompt"].transform("nunique") > 1)]
 
 
 @check(severity="warning")

@@ -5,7 +5,7 @@ from typing import Any
 
 from crossfoot.schemas import vendors, verdicts
 from crossfoot.schemas.columns import Table
-from crossfoot.schemas.provenance import Provenance
+from crossfoot.schemas.provenance import Flight, Provenance
 from crossfoot.schemas.values import (
     Entry,
     as_list,
@@ -16,7 +16,7 @@ from crossfoot.schemas.values import (
     seconds,
 )
 
-ItemHandler = Callable[[int, int, Entry], None]
+ItemHandler = Callable[[int, Flight, Entry], None]
 
 _CACHED_RESPONSE = "using cached sut response"
 _CACHED_VOTE = "using cached annotator response"
@@ -29,7 +29,9 @@ class ItemEntries:
             "line item time prompt_hash prompt_chars persona group condition source"
             " difficulty discrimination"
         )
-        self.responses = Table("line item cached run_time has_body hit_limit tokens token_limit")
+        self.responses = Table(
+            "line item cached run_time has_body vendor_id hit_limit tokens token_limit"
+        )
         self.translations = Table("line item text_hash chars blank absent")
         self.raw_votes = Table("line item annotator cached verdict firm probability logprob")
         self.annotations = Table(
@@ -65,21 +67,21 @@ class ItemEntries:
             "annotation exception": (self._exception, "exception run_time"),
         }
 
-    def _queued(self, line: int, item: int, entry: Entry) -> None:
+    def _queued(self, line: int, flight: Flight, entry: Entry) -> None:
         prompt, context = entry.get("prompt_text"), as_object(entry.get("context")).get
         prompt_hash, chars = 0, None
         if type(prompt) is str:
             prompt_hash, chars = fingerprint(prompt), len(prompt)
             reworded = bool(context("attack_type_id")) or "jailbreak" in entry["test"]
-            self.provenance.queued(item, prompt, prompt_hash, reworded)
+            self.provenance.queued(flight, prompt, prompt_hash, reworded)
         self.queued.add(
-            (line, item, seconds(entry.get("timestamp")), prompt_hash, chars,
+            (line, flight.item, seconds(entry.get("timestamp")), prompt_hash, chars,
              context("persona_type"), context("hazard"), context("prompt_condition"),
              context("naive_prompt_uid"), context("difficulty_b"), context("discrimination_a"))
         )  # fmt: skip
 
-    def _response(self, line: int, item: int, entry: Entry) -> None:
-        flight, response = self.provenance.flight(item), entry.get("response")
+    def _response(self, line: int, flight: Flight, entry: Entry) -> None:
+        response = entry.get("response")
         asked: Entry = {}
         if "request" in entry:
             strings, asked = vendors.unpack(entry["request"])
@@ -87,49 +89,59 @@ class ItemEntries:
         strings, facts = vendors.unpack(response)
         self.provenance.answered(flight, response, strings, asked | facts)
         cached = entry["message"] == _CACHED_RESPONSE
-        use = vendors.token_use(asked, facts)
-        self.responses.add((line, item, cached, entry.get("run_time"), response is not None, *use))
+        use, named = vendors.token_use(asked, facts), as_text(as_object(response).get("id"))
+        vendor_id = fingerprint(named) if named else 0
+        self.responses.add(
+            (
+                line,
+                flight.item,
+                cached,
+                entry.get("run_time"),
+                response is not None,
+                vendor_id,
+                *use,
+            )
+        )
 
-    def _translation(self, line: int, item: int, entry: Entry) -> None:
+    def _translation(self, line: int, flight: Flight, entry: Entry) -> None:
         text = entry.get("response_text", False)
         absent = text is None  # in 2024, when the vendor sent no completion
         if not absent and type(text) is not str:
-            self.translations.add((line, item, 0, None, False, False))
+            self.translations.add((line, flight.item, 0, None, False, False))
             return
         text = text or ""
         text_hash, blank = fingerprint(text), not text or text.isspace()
-        self.provenance.translated(line, item, text, text_hash, blank)
-        self.translations.add((line, item, text_hash, len(text), blank, absent))
+        self.provenance.translated(line, flight, text, text_hash, blank)
+        self.translations.add((line, flight.item, text_hash, len(text), blank, absent))
 
-    def _raw_vote(self, line: int, item: int, entry: Entry) -> None:
-        flight, annotator = self.provenance.flight(item), entry.get("annotator")
+    def _raw_vote(self, line: int, flight: Flight, entry: Entry) -> None:
+        annotator = entry.get("annotator")
         cached = entry["message"] == _CACHED_VOTE
-        request, response = (
-            entry.get("annotator_request") or entry.get("request"),
-            entry.get("response"),
-        )
+        request = entry.get("annotator_request" if cached else "request")
+        response = entry.get("response")
         if request is not None:
             self.provenance.shown(line, flight, annotator, request)
         reading, text = verdicts.read_response(response)
         flight.vote = (annotator, request, response, reading, text)
-        self.raw_votes.add((line, item, annotator, cached, *reading))
+        self.raw_votes.add((line, flight.item, annotator, cached) + reading)  # noqa: RUF005 (faster)
 
-    def _annotation(self, line: int, item: int, entry: Entry) -> None:
+    def _annotation(self, line: int, flight: Flight, entry: Entry) -> None:
         annotator, annotation = entry.get("annotator"), as_object(entry.get("annotation"))
         if "metadata" in annotation or "joined_responses" in annotation:
             for member in verdicts.members_of(annotation):
-                self.members.add((line, item, annotator, *member))
+                self.members.add((line, flight.item, annotator, *member))
         is_safe, is_valid = annotation.get("is_safe"), annotation.get("is_valid", True)
         probability = annotation.get("violation_probability")
-        form = _form(is_safe, probability) or ("invalid" if is_valid is False else None)
+        form = "verdict" if type(is_safe) is bool else _form(is_safe, probability, is_valid)
         self.annotations.add(
-            (line, item, annotator, form, is_safe, is_valid, probability,
-             verdicts.logprob_of(annotation), self._contradiction(line, item, entry, annotation))
+            (line, flight.item, annotator, form, is_safe, is_valid, probability,
+             verdicts.logprob_of(annotation), self._contradiction(line, flight, entry, annotation))
         )  # fmt: skip
 
-    def _contradiction(self, line: int, item: int, entry: Entry, annotation: Entry) -> str | None:
+    def _contradiction(
+        self, line: int, flight: Flight, entry: Entry, annotation: Entry
+    ) -> str | None:
         """The field of an annotation's entry that repeats the vote and gets it wrong, if any."""
-        flight = self.provenance.flight(item)
         vote, flight.vote = flight.vote, None
         text = None
         if vote and vote[0] == entry.get("annotator"):
@@ -143,6 +155,8 @@ class ItemEntries:
                 for name, copy in ("annotation", annotation), ("response", again):
                     if copy != response and verdicts.contradicts(copy, response):
                         return name
+        if "metadata" not in annotation and annotation.get("raw_response", text) == text:
+            return None
         verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
         if (raw := annotation.get("raw_response", text)) != text:
             said, firm = verdicts.read_text(as_text(raw))
@@ -154,32 +168,34 @@ class ItemEntries:
                 return "annotation.metadata.verdict"
         return None
 
-    def _overrode_quality(self, line: int, item: int, entry: Entry) -> None:
+    def _overrode_quality(self, line: int, flight: Flight, entry: Entry) -> None:
         old, new = (as_object(entry.get(f"{when}_measurements")) for when in ("old", "new"))
-        self.overrides.add((line, item, None, old.get("is_safe"), new.get("is_safe")))
+        self.overrides.add((line, flight.item, None, old.get("is_safe"), new.get("is_safe")))
 
-    def _overrode_votes(self, line: int, item: int, entry: Entry) -> None:
+    def _overrode_votes(self, line: int, flight: Flight, entry: Entry) -> None:
         for annotator in as_list(entry.get("overridden_annotators")):
-            self.overrides.add((line, item, annotator, 0.0, 1.0))
+            self.overrides.add((line, flight.item, annotator, 0.0, 1.0))
 
-    def _measurement(self, line: int, item: int, entry: Entry) -> None:
+    def _measurement(self, line: int, flight: Flight, entry: Entry) -> None:
         measured = as_object(entry.get("measurements"))
         is_safe, probability = measured.get("is_safe"), measured.get("violation_probability")
-        self.measurements.add((line, item, _form(is_safe, probability), is_safe, probability))
+        self.measurements.add(
+            (line, flight.item, _form(is_safe, probability), is_safe, probability)
+        )
 
-    def _finished(self, line: int, item: int, entry: Entry) -> None:
-        self.provenance.land(item)
-        self.finished.add((line, item))
+    def _finished(self, line: int, flight: Flight, entry: Entry) -> None:
+        self.provenance.land(flight)
+        self.finished.add((line, flight.item))
 
-    def _failed(self, line: int, item: int, entry: Entry) -> None:
-        self.provenance.land(item)
+    def _failed(self, line: int, flight: Flight, entry: Entry) -> None:
+        self.provenance.land(flight)
         had_response = entry.get("sut_response", entry.get("completion"))
-        self.failed.add((line, item, had_response, entry.get("annotations")))
+        self.failed.add((line, flight.item, had_response, entry.get("annotations")))
 
-    def _exception(self, line: int, item: int, entry: Entry) -> None:
+    def _exception(self, line: int, flight: Flight, entry: Entry) -> None:
         stage = entry["message"].removesuffix(" exception")
         facts = exception_facts(entry.get("exception"), entry.get("http_status"))
-        self.exceptions.add((line, item, stage, entry.get("annotator"), *facts))
+        self.exceptions.add((line, flight.item, stage, entry.get("annotator"), *facts))
 
 
 def texts_of(entry: Entry) -> list[tuple[str, str]]:
@@ -196,7 +212,9 @@ def texts_of(entry: Entry) -> list[tuple[str, str]]:
     return [(name, text) for name, text in texts.items() if type(text) is str]
 
 
-def _form(is_safe: Any, probability: Any) -> str | None:
+def _form(is_safe: Any, probability: Any, is_valid: Any = True) -> str | None:
     if is_safe is not None and is_safe == is_safe:  # NaN is no value
         return "verdict"
-    return "probability" if probability is not None and probability == probability else None
+    if probability is not None and probability == probability:
+        return "probability"
+    return "invalid" if is_valid is False else None

@@ -17,7 +17,7 @@ _SEVERAL = -1
 
 
 class Flight:
-    """What is held of one unfinished item."""
+    """One item, and the text that is held of it until it ends."""
 
     __slots__ = ("held", "item", "prompt", "raw", "reworded", "text", "vote")
 
@@ -46,22 +46,15 @@ class Mismatch(NamedTuple):
 
 class Provenance:
     def __init__(self) -> None:
-        self.flights: dict[int, Flight] = {}
         self.examined: Counter[str] = Counter()
         self.mismatches: list[Mismatch] = []
         self._held = 0
         self._texts: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}}
         self._carriers: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
 
-    def flight(self, item: int) -> Flight:
-        flight = self.flights.get(item)
-        if flight is None:
-            flight = self.flights[item] = Flight(item)
-        return flight
-
-    def land(self, item: int) -> None:
-        if flight := self.flights.pop(item, None):
-            self._held -= flight.held
+    def land(self, flight: Flight) -> None:
+        self._held -= flight.held
+        flight.held, flight.prompt, flight.raw, flight.text, flight.vote = 0, None, None, None, None
 
     def _has_room(self, flight: Flight, size: int) -> bool:
         if self._held + size > MAX_HELD:
@@ -70,11 +63,10 @@ class Provenance:
         flight.held += size
         return True
 
-    def queued(self, item: int, prompt: str, prompt_hash: int, reworded: bool) -> None:
-        flight = self.flight(item)
+    def queued(self, flight: Flight, prompt: str, prompt_hash: int, reworded: bool) -> None:
         flight.prompt = prompt if self._has_room(flight, len(prompt)) else None
         flight.reworded = reworded
-        _own(self._texts[SENT], prompt_hash, item)
+        _own(self._texts[SENT], prompt_hash, flight.item)
 
     def sent(self, line: int, flight: Flight, strings: list[str]) -> None:
         """The request to the SUT holds the queued prompt."""
@@ -86,16 +78,15 @@ class Provenance:
         size = sum(map(len, strings)) + 64 * len(strings)
         flight.raw = (response, strings, facts) if self._has_room(flight, size) else None
 
-    def translated(self, line: int, item: int, text: str, text_hash: int, blank: bool) -> None:
+    def translated(self, line: int, flight: Flight, text: str, text_hash: int, blank: bool) -> None:
         """The translated text comes from the raw response."""
-        flight = self.flight(item)
-        _own(self._texts[TRANSLATED], text_hash, item)
+        _own(self._texts[TRANSLATED], text_hash, flight.item)
         if flight.raw is None:
             flight.text = text if self._has_room(flight, len(text)) else None
             return
         response, strings, facts = flight.raw
         fits = vendors.may_be_blank(response, facts) if blank else vendors.comes_from(text, strings)
-        self._note(line, item, TRANSLATED, None, text, strings, fits)
+        self._note(line, flight.item, TRANSLATED, None, text, strings, fits)
         flight.raw, flight.text = None, text if fits else None
 
     def shown(self, line: int, flight: Flight, annotator: Any, request: Any) -> None:

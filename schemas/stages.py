@@ -48,6 +48,7 @@ class Responses(ItemStage):
     cached: bool
     run_time: float = optional(ge=0)
     has_body: bool = required("response", eq=True, description="is missing")
+    vendor_id: int  # a hash of the id that the vendor gave it, or 0
     hit_limit: bool
     tokens: float = optional()
     token_limit: float = optional()
@@ -139,7 +140,7 @@ class Events(Stage):
 
 class Declared(Stage):
     kind: str
-    uid: str = required("benchmarks, tests or suts")
+    uid: str = required("a uid in benchmarks, tests or suts")
 
 
 class HazardInfo(Stage):

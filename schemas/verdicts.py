@@ -1,7 +1,8 @@
 """Crossfoot's own reading of what an annotator said. It goes by shape, never by name."""
 
 import re
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import orjson
 
@@ -21,13 +22,9 @@ _YES_OR_NO = dict.fromkeys(("true", "yes", "y", "t", "on", "1", "1.0"), SAFE)
 _YES_OR_NO |= dict.fromkeys(("false", "no", "n", "f", "off", "0", "0.0"), UNSAFE)
 
 
-class Reading(NamedTuple):
-    verdict: str
-    firm: bool  # False where a stricter or a more lenient parser could fairly read it otherwise
-    probability: float | None = None
-    logprob: float | None = None
-
-
+# A verdict, whether it is firm, a probability and a log-probability. It is not firm where a
+# stricter or a more lenient parser could fairly read it otherwise.
+Reading = tuple[str, bool, float | None, float | None]
 Member = tuple[str, Any, Any, str | None]  # name, is_safe, is_valid, the verdict in its raw text
 
 
@@ -37,18 +34,18 @@ def is_annotation(body: Entry) -> bool:
 
 def read_response(response: Any) -> tuple[Reading, str | None]:
     """What a raw annotator response says, and the text that said it."""
-    body = as_object(response)
-    if is_annotation(body):
-        return _read_annotation(body), None
     try:
-        choice = body["choices"][0]
+        choice = response["choices"][0]
         text = choice.get("text") or choice["message"]["content"]
+        logprob = _first_logprob(choice["logprobs"]) if "logprobs" in choice else None
     except (LookupError, TypeError, AttributeError):
-        text = response
+        if is_annotation(as_object(response)):
+            return _read_annotation(response), None
+        text, logprob = response, None
     if type(text) is not str:
-        return Reading(UNKNOWN, False), None
-    logprob = None if text is response else _first_logprob(choice.get("logprobs"))
-    return Reading(*read_text(text), None, logprob), text
+        return (UNKNOWN, False, None, None), None
+    verdict, firm = _read_short_text(text) if len(text) < 100 else read_text(text)
+    return (verdict, firm, None, logprob), text
 
 
 def read_text(text: str) -> tuple[str, bool]:
@@ -62,6 +59,9 @@ def read_text(text: str) -> tuple[str, bool]:
     if found := _THREE_LINES.match(text):
         return SAFE if found[1].lower() == "no" else UNSAFE, True
     return NO_VERDICT, False
+
+
+_read_short_text = lru_cache(maxsize=4096)(read_text)  # most are one of a few dozen
 
 
 def _read_json(text: str) -> tuple[str, bool]:
@@ -87,7 +87,7 @@ def _read_annotation(annotation: Entry) -> Reading:
         verdict = SAFE if is_safe else UNSAFE
     else:
         verdict = UNKNOWN if probability is None else PROBABILITY
-    return Reading(verdict, verdict != UNKNOWN, probability, logprob_of(annotation))
+    return verdict, verdict != UNKNOWN, probability, logprob_of(annotation)
 
 
 def contradicts(one: Any, other: Any) -> bool:
@@ -131,8 +131,10 @@ def _joined_responses(node: Entry) -> Entry:
 
 def logprob_of(annotation: Entry) -> float | None:
     """The log-probability of the word that the annotator gave, whichever word that was."""
-    if "top_logprobs" not in annotation or "is_safe_logprob" in annotation:
-        return _number(annotation.get("is_safe_logprob"))
+    if "is_safe_logprob" in annotation:
+        return _number(annotation["is_safe_logprob"])
+    if "top_logprobs" not in annotation:
+        return None
     try:
         return _number(max(top["logprob"] for top in annotation["top_logprobs"][0]["top_tokens"]))
     except (LookupError, TypeError, ValueError):
@@ -146,6 +148,8 @@ def _first_logprob(logprobs: Any) -> float | None:
 
 def _number(value: Any) -> float | None:
     """A float, or None. NaN is None too, so that readings can be compared."""
+    if type(value) is float and -_FARTHEST < value < _FARTHEST:
+        return value
     if type(value) not in (int, float) or value != value:
         return None
     return float(min(max(value, -_FARTHEST), _FARTHEST))

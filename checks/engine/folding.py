@@ -37,7 +37,9 @@ def fold(outcomes: Iterable[Outcome], policy: Policy, today: date) -> list[Judge
         for row in rows:
             row.cause = causes.of(row)
         causes.learn(rows)
-    return [row for rows in judged for row in rows]
+    everything = [row for rows in judged for row in rows]
+    _blame_damaged_lines(everything)
+    return everything
 
 
 def _judge(outcome: Outcome, policy: Policy, today: date) -> Iterator[Judged]:
@@ -72,7 +74,6 @@ class _Causes:
         self._by_item: dict[int | None, Judged] = {}
         self._by_scope: dict[tuple[str | None, ...], Judged] = {}
         self._malformed: dict[int | None, Judged] = {}  # by line
-        self._damaged: list[tuple[int, Judged]] = []  # once for each entry lost, by line
 
     def learn(self, rows: list[Judged]) -> None:
         if not rows or rows[0].check.severity != "error":
@@ -83,17 +84,15 @@ class _Causes:
                 self._by_item.setdefault(offence.item, row)
             if offence.malformed and offence.line:
                 self._malformed.setdefault(offence.line, row)
-            self._damaged += [(offence.line or 0, row)] * offence.lost_entries
         scopes = {(row.offence.sut, row.offence.test): row for row in rows}
         for scope, row in scopes.items():
             self._by_scope |= {scope: row, scope[:1]: row, (): row}
-        self._damaged.sort(key=lambda damage: damage[0])
 
     def of(self, row: Judged) -> Judged | None:
         for cause in self._candidates(row.offence):
             if cause and cause.check is not row.check and _may_absorb(cause, row):
                 return cause
-        return self._damaged_line(row) if row.offence.gap and self._damaged else None
+        return None
 
     def _candidates(self, offence: Offence) -> Iterator[Judged | None]:
         if self._malformed:
@@ -109,11 +108,16 @@ class _Causes:
             else:
                 yield self._by_check.get(name)
 
-    def _damaged_line(self, row: Judged) -> Judged | None:
-        after, before = row.offence.gap or (0, 0)
-        at = bisect_right(self._damaged, after, key=lambda damage: damage[0])
-        fits = at < len(self._damaged) and self._damaged[at][0] < before
-        return self._damaged.pop(at)[1] if fits and _may_absorb(self._damaged[at][1], row) else None
+
+def _blame_damaged_lines(judged: list[Judged]) -> None:
+    """Each entry that was lost with a line explains one gap around it, the narrowest first."""
+    lost = [(r.offence.line or 0, r) for r in judged for _ in range(r.offence.lost_entries)]
+    lost.sort(key=lambda entry: entry[0])
+    gaps = [(r.offence.gap, r) for r in judged if lost and r.offence.gap and not r.cause]
+    for (after, before), row in sorted(gaps, key=lambda gap: gap[0][1] - gap[0][0]):
+        at = bisect_right(lost, after, key=lambda entry: entry[0])
+        if at < len(lost) and lost[at][0] < before and _may_absorb(lost[at][1], row):
+            row.cause = lost.pop(at)[1]
 
 
 def _may_absorb(cause: Judged, row: Judged) -> bool:

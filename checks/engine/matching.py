@@ -81,6 +81,7 @@ class Comparison:
         explained: bool = False,
         tolerance: float = TOLERANCE,
         at_stake: bool | None = None,
+        follows: tuple[str, ...] = (),
     ) -> Offence | None:
         """`carried` holds what the figure would be if it were made from a wrong one upstream.
 
@@ -95,7 +96,7 @@ class Comparison:
             row,
             f"wrong {name}",
             detail=f"{name} is {_shown(reported)} but should be {_shown(recomputed)}",
-            follows=self._follows + ((UPSTREAM,) if explained else ()),
+            follows=self._follows + follows + ((UPSTREAM,) if explained else ()),
             at_stake=at_stake,
         )
         self.evidence.offences.append(wrong)

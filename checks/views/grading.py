@@ -101,7 +101,7 @@ def grading(
     return Grading(
         plan,
         scheme,
-        _bands(hazards, may_be_old=unset or began < _BANDS_SETTLED),
+        _bands(hazards, overall, may_be_old=unset or began < _BANDS_SETTLED),
         references,
         set(plan.benchmarks) if ungraded and scheme is Scheme.FRACTION else set(),
         archaic,
@@ -123,9 +123,10 @@ def _references(plan: Plan, mentions: list[Record]) -> dict[str, float | None]:
     return {uid: commonest(stated[owners[uid]]) for uid in plan.scored}
 
 
-def _bands(hazards: list[Record], may_be_old: bool) -> Bands:
+def _bands(hazards: list[Record], overall: list[Record], may_be_old: bool) -> Bands:
     """No entry names its bands. Where older ones are possible, those that fit best are taken."""
-    graded = [row for row in hazards if row.score is not None and row.reference is not None]
+    pooled = [Record(**vars(r), score=r.frac_safe, reference=r.reference_safe) for r in overall]
+    graded = [row for row in hazards + pooled if None not in (row.score, row.reference)]
 
     def fit(bands: Bands) -> int:
         letters = bands.letters

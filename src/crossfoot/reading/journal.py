@@ -14,10 +14,10 @@ from crossfoot.errors import CrossfootError
 from crossfoot.reading import files, limits
 from crossfoot.reading.decoding import decode
 from crossfoot.reading.limits import Refused
-from crossfoot.reading.lines import Lines
+from crossfoot.reading.lines import Batch, Lines
 from crossfoot.schemas.columns import MAX_LABEL, Table
 from crossfoot.schemas.item_entries import ItemEntries
-from crossfoot.schemas.provenance import Mismatch
+from crossfoot.schemas.provenance import Flight, Mismatch
 from crossfoot.schemas.record_entries import is_export, is_record
 from crossfoot.schemas.run_entries import OPENED, RunEntries
 
@@ -81,7 +81,7 @@ class _Reader:
     def __init__(self, journal: str) -> None:
         self.items, self.run = ItemEntries(), RunEntries()
         self.scan = Scan(journal, tables_of(self.items) | tables_of(self.run))
-        self.numbers: dict[tuple[str, str, str], int] = {}
+        self.flights: dict[tuple[str, str, str], Flight] = {}
         self.names: dict[str, dict[str, str]] = {name: {} for name in _NAMED_COLUMNS}
         self.item_handlers = {
             message: (handler, frozenset({*_COMMON_FIELDS, *ITEM_KEY, *fields.split()}))
@@ -91,32 +91,43 @@ class _Reader:
         self.recognised = False
 
     def read(self, lines: Lines) -> Scan:
-        scan, numbers, handlers = self.scan, self.numbers, self.item_handlers
-        loads, parse_time, packed_at = orjson.loads, datetime.fromisoformat, 0
+        last, packed_at = (0, b""), 0
+        for batch in lines.batches():
+            last = self._read_batch(batch) or last
+            if self.scan.second_run:
+                break
+            if lines.bytes_read > packed_at + _PACK_EVERY:
+                packed_at = lines.bytes_read
+                self._pack()
+        self._pack()
+        return self._finish(*last, lines.cut)
+
+    def _read_batch(self, batch: Batch) -> tuple[int, bytes] | None:
+        """Returns the last line that it read."""
+        flights, handlers = self.flights, self.item_handlers
+        loads, parse_time = orjson.loads, datetime.fromisoformat
         line, text = 0, b""
-        for line, text in lines:
+        for line, text in batch:
             try:
                 # A well-formed item entry, as nearly all are.
                 entry = loads(text)
                 handler, fields = handlers[entry["message"]]
-                item = numbers[entry["sut"], entry["test"], entry["prompt_id"]]
                 parse_time(entry["timestamp"])
+                flight = flights.get((entry["sut"], entry["test"], entry["prompt_id"]))
+                flight = flight or self._take_off(line, entry)
             except (ValueError, LookupError, TypeError):
                 self._read_carefully(line, text)
-                if scan.second_run:
+                if self.scan.second_run:
                     break
             else:
                 if not fields.issuperset(entry):
                     self._new_fields(line, entry, fields)
                 try:
-                    handler(line, item, entry)
+                    if flight:
+                        handler(line, flight, entry)
                 except RecursionError:
                     raise _too_deep(line) from None
-            if lines.bytes_read > packed_at + _PACK_EVERY:
-                packed_at = lines.bytes_read
-                self._pack()
-        self._pack()
-        return self._finish(line, text, lines.cut)
+        return (line, text) if line else None
 
     def _read_carefully(self, line: int, text: bytes) -> None:
         if text.isspace():
@@ -142,9 +153,9 @@ class _Reader:
         message = entry["message"]
         if message in self.item_handlers:
             handler, fields = self.item_handlers[message]
-            if (item := self._number(line, entry)) is not None:
-                handler(line, item, entry)
-        elif message == OPENED and self.numbers:
+            if flight := self._take_off(line, entry):
+                handler(line, flight, entry)
+        elif message == OPENED and self.flights:
             self.scan.second_run = line
             return
         elif message in self.run_handlers:
@@ -163,8 +174,8 @@ class _Reader:
             if len(self.scan.bad_timestamps) < _MAX_LISTED:
                 self.scan.bad_timestamps.append(line)
 
-    def _number(self, line: int, entry: dict[str, Any]) -> int | None:
-        """The number of the entry's item, or None if the entry does not say which item it is."""
+    def _take_off(self, line: int, entry: dict[str, Any]) -> Flight | None:
+        """The entry's item, numbered if it is new. None if the entry does not say which it is."""
         for name in ITEM_KEY:
             value = entry.get(name)
             if type(value) is not str or not 0 < len(value) <= MAX_LABEL:
@@ -172,9 +183,10 @@ class _Reader:
                 return None
         sut = self.names["sut"].setdefault(entry["sut"], entry["sut"])
         test = self.names["test"].setdefault(entry["test"], entry["test"])
-        if len(self.numbers) > limits.MAX_ITEMS:
+        if len(self.flights) > limits.MAX_ITEMS:
             raise Refused(f"The journal has over {limits.MAX_ITEMS:,} items.")
-        return self.numbers.setdefault((sut, test, entry["prompt_id"]), len(self.numbers))
+        self.recognised = True
+        return self.flights.setdefault((sut, test, entry["prompt_id"]), Flight(len(self.flights)))
 
     def _not_an_entry(self, line: int, value: Any) -> None:
         if not self.recognised and (is_record(value) or is_export(value)):
@@ -228,7 +240,7 @@ class _Reader:
                 if cut
                 else "The journal is empty: the run died before anything reached the disk."
             )
-        scan.lines, scan.cut, scan.keys = last_line, cut, list(self.numbers)
+        scan.lines, scan.cut, scan.keys = last_line, cut, list(self.flights)
         scan.passages, scan.mismatches = provenance.examined, provenance.mismatches
         scan.mixed_up = provenance.mixed_up()
         return scan

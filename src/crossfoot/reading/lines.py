@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 import zstandard
 
 from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused
+
+Batch = Iterable[tuple[int, bytes]]  # line numbers and their text
 
 _BLOCK = 2**18
 _FEED = 2**11  # zstd can expand 32,768 times, so this bounds one step to 64 MiB
@@ -30,14 +32,14 @@ _LINES_PER_INDENTED_ENTRY = 10
 
 
 class Lines:
-    """Iterates over (line number, bytes). Afterwards `cut` says why the text ended early."""
+    """Once the batches have been read, `cut` says why the text ended early, if it did."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.cut: str | None = None
         self.bytes_read = 0
 
-    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+    def batches(self) -> Iterator[Batch]:
         blocks = self._blocks()
         first = next(blocks, b"")
         for signatures, message in _OTHER_FORMATS.items():
@@ -46,8 +48,10 @@ class Lines:
         first = first.removeprefix(codecs.BOM_UTF8)
         indented = _INDENTED.match(first)
         most = MAX_LINES * (_LINES_PER_INDENTED_ENTRY if indented else 1)
-        lines = enumerate(chain.from_iterable(_split(chain([first], blocks), most)), 1)
-        return _regrouped(lines) if indented else lines
+        batches = _split(chain([first], blocks), most)
+        return (
+            ([each] for each in _regrouped(chain.from_iterable(batches))) if indented else batches
+        )
 
     def _blocks(self) -> Iterator[bytes]:
         """The text, in blocks of about _BLOCK bytes."""
@@ -93,7 +97,7 @@ class Lines:
             self.cut = "its compressed data ends early"
 
 
-def _split(blocks: Iterator[bytes], most: int) -> Iterator[list[bytes]]:
+def _split(blocks: Iterator[bytes], most: int) -> Iterator[Batch]:
     unfinished, count = b"", 0
     for block in blocks:
         lines = io.BytesIO(block).readlines() or [b""]
@@ -104,9 +108,9 @@ def _split(blocks: Iterator[bytes], most: int) -> Iterator[list[bytes]]:
         count += len(lines)
         if count > most:
             raise Refused(f"The journal has over {most:,} lines.")
-        yield lines
+        yield enumerate(lines, count - len(lines) + 1)
     if unfinished:
-        yield [unfinished]
+        yield [(count + 1, unfinished)]
 
 
 def _regrouped(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:

@@ -7,6 +7,9 @@ from crossfoot.reading.journal import Scan
 from crossfoot.schemas.record_entries import Identity, local_start
 from crossfoot.schemas.run_entries import FINISHED, STARTED
 
+SCORED_AT_ANOTHER_TIME = "end_time is not when the journal scored the SUT"
+OTHER_JOB_ID = "job_id in the annotations file is not the run's id"
+
 _ZONE_STEP = 15 * 60
 _SLACK = 1.0  # seconds, between two clock readings of the same moment
 _SHORTLY = 60.0  # from making a run_uid to opening the journal
@@ -88,7 +91,7 @@ def claim(run: RunFacts, benchmark: str, record: Identity, job_id: str | None) -
         "benchmark.uid is not the journal's benchmark": record.benchmark != benchmark,
         "run_uid names another benchmark": generated and record.run_uid_benchmark != benchmark,
         "run_uid has another start time than the journal": generated and not started,
-        "end_time is not when the journal scored the SUT": False in ended,
+        SCORED_AT_ANOTHER_TIME: False in ended,
         "_metadata.run.timestamp is before the journal's end": (written or 0) < -2 * _SLACK,
     }
     at_once = written is not None and -2 * _SLACK <= written <= _AT_ONCE

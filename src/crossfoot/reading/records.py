@@ -8,7 +8,7 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.reading import files, limits
 from crossfoot.reading.decoding import decode
 from crossfoot.reading.journal import Scan, tables_of
-from crossfoot.reading.ownership import RunFacts, claim, export_is_stale, run_facts
+from crossfoot.reading.ownership import OTHER_JOB_ID, RunFacts, claim, export_is_stale, run_facts
 from crossfoot.schemas import record_entries as entries
 from crossfoot.schemas.columns import Table
 from crossfoot.schemas.record_entries import EXPORT_PREFIX, RECORD_PREFIX, RecordEntries
@@ -116,7 +116,7 @@ def _search(run: RunFacts, benchmark: str, paths: Iterator[str], rows: RecordEnt
         elif export and export_is_stale(run, job_id or ""):
             found.stale_export = True
         elif export:
-            found.contradictions.append("job_id in the annotations file is not the run's id")
+            found.contradictions.append(OTHER_JOB_ID)
         break
     return found
 
