@@ -3,7 +3,6 @@
 from typing import Any
 
 from prefect import Flow
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron
@@ -36,13 +35,9 @@ def job_deployments(settings: Settings) -> list[RunnerDeployment]:
 
 
 def _job_deployment(name: str, job: Job) -> RunnerDeployment:
-    # Two runs at once would overwrite each other's record.
-    alone = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     try:
         schedules = [Cron(job.cron, timezone=job.timezone)] if job.cron else []
-        return _deployment(
-            run_job, name, parameters={"job": name}, schedules=schedules, concurrency_limit=alone
-        )
+        return _deployment(run_job, name, parameters={"job": name}, schedules=schedules)
     except ValueError:
         raise UsageError(f"Bad settings: jobs.{name} has a wrong cron or timezone.") from None
 

@@ -36,5 +36,4 @@ deployments:
   #   entrypoint: crossfoot.flows.jobs.run_job
   #   parameters: {job: nightly}
   #   schedules: [{cron: "0 2 * * *", timezone: UTC}]
-  #   concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
   #   work_pool: *work_pool

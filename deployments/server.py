@@ -4,18 +4,19 @@ Prefect's temporary server would keep its caller waiting, has no UI, and outlive
 """
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import socket
-import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.flows.locks import lock
 
 if TYPE_CHECKING:
     from uvicorn import Server
@@ -72,6 +73,9 @@ def prefect_server(port: int = 0, *, with_ui: bool = False) -> Iterator[LocalSer
     if settings.get_current_settings().api.url:
         yield None
         return
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if unproxied != "*":
+        os.environ["no_proxy"] = f"{unproxied},{HOST}" if unproxied else HOST
     server = LocalServer(port, with_ui=with_ui)
     try:
         ui_url = settings.get_current_settings().ui_url or f"{server.address}/v2"
@@ -105,7 +109,11 @@ def _serve(listener: socket.socket, parent: Connection, address: str, with_ui: b
     os.environ.setdefault("PREFECT_SERVER_REGISTER_BLOCKS_ON_START", str(with_ui))
     server = _build(with_ui)
     thread = threading.Thread(target=server.run, args=([listener],))
-    with _one_start_at_a_time():
+
+    from prefect.settings import get_current_settings
+
+    # Two first starts at once would both create Prefect's tables.
+    with lock(get_current_settings().home / "crossfoot.lock", _START_SECONDS):
         thread.start()
         while thread.is_alive() and not server.started:
             thread.join(0.02)
@@ -113,6 +121,7 @@ def _serve(listener: socket.socket, parent: Connection, address: str, with_ui: b
         parent.send(server.started)
         while thread.is_alive() and not parent.poll(1):
             pass
+    logging.disable()  # Prefect's services log tracebacks when they are cancelled
     server.should_exit = True
     thread.join(_STOP_SECONDS)
     os._exit(0)  # tearing down the interpreter would take most of a second
@@ -127,15 +136,3 @@ def _build(with_ui: bool) -> "Server":
     gc.freeze()
     gc.enable()
     return uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
-
-
-@contextmanager
-def _one_start_at_a_time() -> Iterator[None]:
-    """Two first starts would both create Prefect's tables. SQLite's lock works everywhere."""
-    from prefect.settings import get_current_settings
-
-    home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(home / "crossfoot.lock", _START_SECONDS)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
-        yield

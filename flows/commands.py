@@ -20,7 +20,6 @@ def run_command(job: Job, output: Path) -> tuple[bool, str]:
     # A command that uses Prefect itself must not take itself for this flow run.
     environment = {key: value for key, value in os.environ.items() if "PREFECT__" not in key}
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
         output.touch(0o600)
         with output.open("ab") as file:
             process = subprocess.Popen(

@@ -15,6 +15,7 @@ from crossfoot.flows import run_log
 from crossfoot.flows.commands import run_command
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
 from crossfoot.flows.folders import revisions_in
+from crossfoot.flows.locks import lock
 from crossfoot.flows.queueing import JOB_FLOW, submit
 from crossfoot.flows.states import failed_state, guarded
 from crossfoot.logs import log
@@ -36,12 +37,17 @@ def run_job(job: str) -> State[Any]:
         raise UsageError(f"The settings have no job {job!r}.")
     definition, flow_run = settings.jobs[job], current_flow_run()
     attempt = f"{flow_run.id}-{flow_run.run_count}"
-    output = Path(definition.working_directory, ".crossfoot", "logs", f"{job}-{attempt}.log")
+    logs = Path(definition.working_directory, ".crossfoot", "logs")
 
-    before = revisions_in(definition.run_directory)
-    log.info("Starting the job.", job=job, output=str(output))
-    succeeded, outcome = run_command(definition, output)
-    new = [each.journal for each in revisions_in(definition.run_directory) - before]
+    # Two runs at once would overwrite each other's record. A Prefect concurrency limit would do,
+    # but it ends the flow run, and so the benchmark, when a restart of the server loses its lease.
+    with lock(logs / f"{job}.lock") as is_alone:
+        if not is_alone:
+            return Completed(name="Skipped", message="The job is still running.")
+        before = revisions_in(definition.run_directory)
+        log.info("Starting the job.", job=job)
+        succeeded, outcome = run_command(definition, logs / f"{job}-{attempt}.log")
+        new = [each.journal for each in revisions_in(definition.run_directory) - before]
 
     if not new:
         alert = about_job(job, attempt, outcome, current_link())

@@ -1,5 +1,7 @@
 """Queues checks. Whoever asks, one revision of a journal gets one flow run."""
 
+import random
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -7,7 +9,8 @@ from typing import Any
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.responses import DeploymentResponse
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+from prefect.settings import temporary_settings
 from prefect.states import Scheduled
 
 from crossfoot.errors import CrossfootError
@@ -19,6 +22,8 @@ CHECK_FLOW = "check-run"
 QUEUE_FLOW = "queue-checks"
 JOB_FLOW = "run-job"
 _KEY_PREFIX = "crossfoot:"
+_BUSY = (429, 502, 503)
+_BUSY_SECONDS = 120
 
 
 def check_deployment(client: SyncPrefectClient) -> DeploymentResponse:
@@ -33,12 +38,23 @@ def check_deployment(client: SyncPrefectClient) -> DeploymentResponse:
 
 def queue_check(client: SyncPrefectClient, revision: Revision, occasion: str = "") -> FlowRun:
     """Returns the flow run that there is already, if any. A new `occasion` gets its own."""
-    return client.create_flow_run_from_deployment(
-        check_deployment(client).id,
-        parameters={"run": revision.journal},
-        name=run_name(revision.journal),
-        idempotency_key=f"{_KEY_PREFIX}{revision.key}{occasion}",
-    )
+    deployment = check_deployment(client)
+    deadline = time.monotonic() + _BUSY_SECONDS
+    # On SQLite the server refuses this call whenever another write comes between its read and its
+    # own write. Many quick tries get through where Prefect's five slow ones do not.
+    with temporary_settings({"client.max_retries": 0}):
+        while True:
+            try:
+                return client.create_flow_run_from_deployment(
+                    deployment.id,
+                    parameters={"run": revision.journal},
+                    name=run_name(revision.journal),
+                    idempotency_key=f"{_KEY_PREFIX}{revision.key}{occasion}",
+                )
+            except PrefectHTTPStatusError as error:
+                if error.response.status_code not in _BUSY or time.monotonic() > deadline:
+                    raise
+            time.sleep(random.uniform(0.05, 0.5))
 
 
 def submit(client: SyncPrefectClient, journals: Sequence[str]) -> list[FlowRun]:

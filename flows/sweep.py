@@ -1,8 +1,10 @@
 """Sweeps one folder: queues a check for every journal in it that is ready and has had none."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 
@@ -12,13 +14,14 @@ from crossfoot.errors import CrossfootError
 from crossfoot.flows.folders import journals_in, require_folder
 from crossfoot.flows.queueing import is_abandoned, queue_check, requeue
 from crossfoot.flows.readiness import Readiness
-from crossfoot.flows.states import VERDICT_NAMES
+from crossfoot.flows.states import ALERT_NOT_DELIVERED, CHECKS_CRASHED, VERDICT_NAMES
 from crossfoot.logs import log
 from crossfoot.settings import Settings
 from crossfoot.storage.backlogs import Backlog
 from crossfoot.storage.names import Revision
 from crossfoot.storage.store import Store
 
+_CHECKED = (*VERDICT_NAMES.values(), ALERT_NOT_DELIVERED, CHECKS_CRASHED)
 _ASK_AGAIN_SECONDS = 30  # how often the server is asked about a check that has no receipt yet
 _LATE_RECORD_SECONDS = 24 * 3600  # how long after a check its missing record is looked for
 _MOST_RUNS = 3  # of a flow run that ends well and yet leaves no receipt in this store
@@ -41,22 +44,19 @@ class Sweep:
         self._readiness = Readiness(settings, clock)
         self._queued: dict[str, tuple[float, FlowRun]] = {}  # by revision key, with when we asked
         self._settled: set[str] = set()  # checked, and no record is awaited
-        self._problems: list[CrossfootError] = []
+        self._problems: list[Exception] = []
 
     def once(self) -> None:
-        """One bad journal holds up no other. Its error is raised at the end."""
         self._problems = []
         revisions = self._revisions()
         backlog = self._backlog(revisions)
         checked = self._store.checked.revision_keys()
         for revision in revisions:
-            try:
+            with self._apart():
                 if revision.key in checked:
                     self._look_for_late_record(revision)
                 elif revision.key not in backlog and self._readiness.is_ready(revision):
                     self._queue(revision)
-            except CrossfootError as error:
-                self._problems.append(error)
         if backlog:
             old = [each for each in revisions if each.key in backlog and each.key not in checked]
             self._work_off(backlog, old)
@@ -64,14 +64,22 @@ class Sweep:
         if self._problems:
             raise self._problems[0]
 
+    @contextmanager
+    def _apart(self) -> Iterator[None]:
+        """One bad journal holds up no other. Its error is raised at the end of the sweep."""
+        try:
+            yield
+        except httpx.TransportError:  # the server is away, for every journal alike
+            raise
+        except Exception as error:
+            self._problems.append(error)
+
     def _revisions(self) -> list[Revision]:
         require_folder(self._folder)
         revisions = []
         for journal in journals_in(self._folder):
-            try:
+            with self._apart():
                 revisions.append(Revision.of(journal))
-            except CrossfootError as error:
-                self._problems.append(error)
         return revisions
 
     def _backlog(self, revisions: list[Revision]) -> Backlog:
@@ -83,10 +91,9 @@ class Sweep:
         return backlog
 
     def _was_over(self, revision: Revision) -> bool:
-        try:
+        with self._apart():
             return self._readiness.is_over(revision)
-        except CrossfootError:  # the sweep meets this again, and reports it
-            return False
+        return False
 
     def _work_off(self, backlog: Backlog, unchecked: list[Revision]) -> None:
         """Queues a few at a time, so that a new run never waits behind all the old ones."""
@@ -124,7 +131,7 @@ class Sweep:
         self._queued[revision.key] = self._clock(), flow_run
         if not known:
             log.info("Queued a check.", journal=revision.journal)
-        has_verdict = flow_run.state_name in VERDICT_NAMES.values()
+        has_verdict = flow_run.state_name in _CHECKED
         if has_verdict and not self._store.checked.receipt(revision.key):
             if flow_run.run_count >= _MOST_RUNS:
                 del self._queued[revision.key]

@@ -74,7 +74,7 @@ def conclude(check: JournalCheck) -> State[Any]:
     log.info("Checked.", verdict=report.verdict, causes=[each.check for each in causes(report)])
     for finding in causes(report):  # the page that an alert links to opens on the log
         level = logging.ERROR if finding.severity == "error" else logging.WARNING
-        get_run_logger().log(level, "%s: %s", finding.check, finding.message)
+        get_run_logger().log(level, "%s: %s", finding.check, inert(finding.message))
     tags = [
         shorten(inert(f"{kind}:{uid}"), 120)
         for kind, uids in (("benchmark", report.benchmarks), ("sut", report.suts))

@@ -29,6 +29,14 @@ def test_run_gives_the_report_that_check_gives(crossfoot, tmp_path, webhook, api
     assert SECRET not in ran.stderr
 
 
+def test_run_fails_on_an_undelivered_alert_and_the_next_run_sends_it(crossfoot, tmp_path, webhook):
+    webhook.down.add("warnings")
+    assert crossfoot("run", new_run(tmp_path / "monday", "warm-cache")).returncode == 3
+    webhook.down.clear()
+    assert crossfoot("run", new_run(tmp_path / "tuesday")).returncode == 0
+    assert webhook.headings("monday") == [("warnings", "WARNING")]
+
+
 def test_run_still_checks_and_alerts_when_the_server_is_down(crossfoot, tmp_path, webhook):
     journal = new_run(tmp_path, "flipped-measurement")
     result = crossfoot("run", journal, PREFECT_API_URL=Api(free_port()).url)

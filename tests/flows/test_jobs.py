@@ -8,6 +8,7 @@ import pytest
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import UsageError
 from crossfoot.flows.jobs import run_job
+from crossfoot.flows.locks import lock
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 
@@ -43,7 +44,7 @@ def test_a_job_that_leaves_no_journal_alerts_each_time_without_its_output(run, w
     assert "exited with code 1" in exited
     assert "hazardous" not in exited
     assert "did not start" in unstarted
-    outputs = [file.read_text() for file in (tmp_path / ".crossfoot/logs").iterdir()]
+    outputs = [file.read_text() for file in (tmp_path / ".crossfoot/logs").glob("*.log")]
     assert "a hazardous prompt\n" in outputs
 
 
@@ -52,6 +53,12 @@ def test_a_job_out_of_time_is_stopped_with_its_children(run):
     assert "was stopped after 1 seconds" in state.message
     child = int(Path("child").read_text())
     until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie")
+
+
+def test_a_job_that_is_still_running_is_not_started_again(run, tmp_path):
+    with lock(tmp_path / ".crossfoot/logs/nightly.lock"):
+        assert run("touch ran").name == "Skipped"
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_parameter_is_a_name_and_never_a_command(webhook, client, tmp_path):

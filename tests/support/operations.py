@@ -103,7 +103,7 @@ class Api:
         self.url = f"{self.ui}/api"
 
     def call(self, method, path, **body):
-        for _ in range(20):  # SQLite answers 503 while it is busy
+        for _ in range(200):  # SQLite answers 503 while it is busy
             response = httpx.request(method, f"{self.url}/{path}", json=body or None, timeout=60)
             if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                 break

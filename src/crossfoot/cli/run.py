@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crossfoot.cli import options
-from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
 if TYPE_CHECKING:
     from crossfoot.deployments.server import LocalServer
@@ -57,8 +57,10 @@ def command(
 
             from crossfoot import pipeline
             from crossfoot.alerts.channels import validate_channels
+            from crossfoot.alerts.outbox import Outbox
             from crossfoot.flows.journal_check import HeadStart, JournalCheck
             from crossfoot.settings import load_settings
+            from crossfoot.storage.files import Files
 
             settings = load_settings(config)
             pipeline.prepare(settings)
@@ -80,6 +82,8 @@ def command(
             report.runs.append(check.try_report() or unchecked(journal, str(failure).rstrip(".")))
         if not is_shown:
             show(report, format)
+        if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would send these
+            Outbox(settings, Files(settings.reports)).deliver()
     context.exit(max(*codes, exit_code(report, fail_on)))
 
 

@@ -5,6 +5,7 @@ import os
 import click
 
 from crossfoot.cli import options
+from crossfoot.errors import UsageError
 
 DEFAULT_PORT = 4200
 
@@ -39,6 +40,8 @@ def command(watch: tuple[str, ...], port: int, sweep_only: bool, config: str | N
     validate_channels(settings)
     folders = folders_to_sweep(settings, watch)
     with only_presentable_errors(), prefect_server(port, with_ui=True) as server:
+        if server and sweep_only:
+            raise UsageError("--sweep-only needs the work pool's server in PREFECT_API_URL.")
         from crossfoot.deployments.serving import Service  # while the server starts
 
         Service(settings, folders, sweep_only).run(server, announce=click.echo)
