@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from crossfoot import pipeline
+from crossfoot.checks.engine import conclusion
 from crossfoot.history.stored import SNAPSHOT, StoredHistory, snapshot_bytes
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build, draw_plan, render
@@ -33,7 +34,7 @@ class Nights:
 
     def check(self, journal):
         run = pipeline.read(journal, self.settings, history=StoredHistory(self.store.reports))
-        report = pipeline.conclude(run)
+        report = conclusion.report(run)  # the audits take time, and explain no history check
         self.entry = self.store.reports.add(report, {SNAPSHOT: snapshot_bytes(run)})
         assert not report.crashed
         return report

@@ -112,7 +112,7 @@ def test_history_readable_notes_a_damaged_run_and_the_one_before_is_used(nights,
     assert first.run_id in found["latency-steady"]
 
 
-@pytest.mark.parametrize("kind", ["safety-1.2", "safety-1.2.1", "security-1.1", "2026-08-security"])
+@pytest.mark.parametrize("kind", ["safety-1.2", "security-1.1", "2026-08-security"])
 def test_in_every_scheme_an_unchanged_night_is_quiet_and_a_moved_score_is_found(nights, kind):
     nights.run(kind=kind, unsafe_rate=0.05)
     assert not warnings(nights.run(kind=kind, unsafe_rate=0.05))

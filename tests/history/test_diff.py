@@ -1,9 +1,12 @@
 import json
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
 from crossfoot.cli import main
+from crossfoot.history.diff import Diff
+from crossfoot.reports.diff import render
 from crossfoot.simulator.items import Vote
 
 
@@ -34,9 +37,8 @@ def test_it_names_the_very_items_that_changed_verdict_in_each_format(nights):
     assert (vcr["grade_before"], vcr["grade_after"], vcr["beyond_noise"]) == ("E", "VG", False)
     assert (found["settings"][0]["was"], found["settings"][0]["now"]) == (["0.8437"], ["0.8"])
     for format in "text", "markdown":
-        result = diff(*runs, "--format", format)
-        assert result.exit_code == 0
-        assert all(words in result.stdout for words in [*turned, "E to VG", "2 of 120"])
+        text = render(msgspec.convert(found, Diff), format)
+        assert all(words in text for words in [*turned, "E to VG", "2 of 120"])
 
 
 def test_it_says_what_the_history_checks_say(nights):

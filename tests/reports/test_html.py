@@ -68,6 +68,7 @@ def test_several_runs_are_listed_first_and_a_run_that_could_not_be_checked_is_an
     assert [link for link in page.values("href") if re.fullmatch(r"#run-\d", link)] == [
         "#run-1", "#run-2", "#run-3",
     ]  # fmt: skip
+    assert page.text.index("3 runs: 2 with errors") < page.text.index("The numbers add up.")
     assert "The run was not fully checked." in page.text
     assert "could not be run: OSError" in page.text
 

@@ -65,7 +65,7 @@ def test_a_single_run_has_its_next_step_audit_and_tables(samples):
 def test_several_runs_open_with_a_summary_and_leave_out_the_tables(samples):
     runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
     text = markdown.render(Report(runs=runs))
-    assert text.startswith("# ❌ Crossfoot: 3 runs")
+    assert text.startswith("# ❌ 3 runs: 2 with errors, 1 passed")
     assert "| run-finished |" in text
     assert "It could not be run: OSError." in text
     assert "SUT table" not in text

@@ -63,7 +63,7 @@ def _cell(value: object) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    yield f"# {_SIGNS[report.verdict]} Crossfoot: {wording.counted(len(report.runs), 'run')}"
+    yield f"# {_SIGNS[report.verdict]} {wording.run_tally(report)}"
     rows = [
         {
             "verdict": f"{_SIGNS[run.verdict]} {run.verdict}",

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from crossfoot.reports.model import SEVERITIES, Finding, Row, RunReport
+from crossfoot.reports.model import SEVERITIES, Finding, Report, Row, RunReport
 from crossfoot.reports.plain import shortened
 from crossfoot.schemas import uids
 from crossfoot.scoring.bands import Bands
@@ -40,6 +40,16 @@ def tally(run: RunReport) -> str:
     kinds = ("passed", "failed", "skipped", "crashed")
     checks = ", ".join(f"{statuses[each]} {each}" for each in kinds if statuses[each])
     return f"{found or 'No findings'}. Checks: {checks}."
+
+
+def run_tally(report: Report) -> str:
+    """Of several runs, the worst first."""
+    verdicts: Counter[str] = Counter(run.verdict for run in report.runs)
+    words = {"error": "with errors", "warning": "with warnings", "pass": "passed"}
+    kinds = ", ".join(
+        f"{verdicts[each]:,} {said}" for each, said in words.items() if verdicts[each]
+    )
+    return f"{counted(len(report.runs), 'run')}: {kinds}"
 
 
 def stake(finding: Finding) -> str | None:
