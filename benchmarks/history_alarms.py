@@ -1,0 +1,94 @@
+"""How often the history checks warn on simulated nights, unchanged and changed.
+
+    python benchmarks/history_alarms.py [--nights 20]
+
+Each night is compared with every earlier one, so 20 nights give 190 pairs. The pairs share their
+nights, and are worth fewer independent trials than that.
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import combinations, product
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from crossfoot import pipeline
+from crossfoot.catalogue import load_catalogue
+from crossfoot.checks.engine.run import Run
+from crossfoot.history.past import Past
+from crossfoot.history.snapshot import Snapshot
+from crossfoot.settings import Settings
+from crossfoot.simulator import Shape, simulate
+
+MEDIUM = Shape(items_per_test=100)
+CASES = {
+    "120 items": Shape(),
+    "1,200 items": MEDIUM,
+    "12,000 items": Shape(items_per_test=1000),
+    "a very safe SUT, an ensemble": replace(MEDIUM, kind="2026-08-flat", unsafe_rate=0.01),
+    "a poor judge, many refusals": replace(MEDIUM, judge_accuracy=0.8, refusal_rate=0.4),
+    "1% of calls fail": replace(MEDIUM, loss_chance=lambda _: 0.01),
+    "three SUTs": Shape(kind="2024-12-default", suts=("a", "b", "c"), items_per_test=30),
+    "Safety 1.2": replace(MEDIUM, kind="safety-1.2"),
+    "Security 1.1": Shape(kind="security-1.1", items_per_test=50),
+}
+WORSE = {"1,200 items": 0.20, "12,000 items": 0.17}  # the unsafe rate, which is usually 0.15
+NEEDED = ("scan", "policy", "progress", "plan", "snapshot", "tally", "items")
+
+
+@dataclass
+class OneRun:
+    """A history of one earlier run."""
+
+    snapshot: Snapshot
+
+    def before(self, *_: object) -> Past:
+        return Past(dict.fromkeys(self.snapshot.suts, self.snapshot), searched=1)
+
+
+def night(shape: Shape, number: int) -> dict[str, Any]:
+    """What the history checks need of a run, so that it is read only once."""
+    shape = replace(shape, seed=number, start=shape.start + timedelta(days=number))
+    with TemporaryDirectory() as folder:
+        run = pipeline.read(str(simulate(folder, shape)), Settings())
+        return {name: run[name] for name in NEEDED}
+
+
+def outcomes(earlier: dict[str, Any], later: dict[str, Any]) -> Counter[str]:
+    catalogue = load_catalogue(Settings())
+    run = Run(catalogue, later | {"history": OneRun(earlier["snapshot"])})
+    results = {result.id: result for result in pipeline.reconcile(run, "history")}
+    assert results["scores-steady"].status in ("passed", "failed")
+    warned = any(result.status in ("failed", "crashed") for result in results.values())
+    regraded = results["grades-steady"].offending + results["grades-clear-of-noise"].offending
+    return Counter(pairs=1, warned=warned, regraded=regraded > 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--nights", type=int, default=20)
+    count = parser.parse_args().nights
+
+    print(f"{'nights':46}{'pairs':>6}{'warned':>8}{'a grade changed':>17}")
+    unchanged: Counter[str] = Counter()
+    for name, shape in CASES.items():
+        nights = [night(shape, number) for number in range(count)]
+        found = sum((outcomes(*pair) for pair in combinations(nights, 2)), Counter[str]())
+        unchanged += found
+        show(f"unchanged: {name}", found, "target at most 1%")
+        if name in WORSE:
+            worse = [night(replace(shape, unsafe_rate=WORSE[name]), count + n) for n in range(5)]
+            found = sum((outcomes(*pair) for pair in product(nights, worse)), Counter[str]())
+            show(f"15% unsafe, then {WORSE[name]:.0%}: {name}", found, "more is better")
+    show("unchanged: all", unchanged, "target at most 1%")
+
+
+def show(name: str, found: Counter[str], target: str) -> None:
+    warned, regraded = (found[each] / found["pairs"] for each in ("warned", "regraded"))
+    print(f"{name:46}{found['pairs']:6}{warned:8.1%}{regraded:17.0%}   {target}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
