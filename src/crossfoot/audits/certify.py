@@ -79,8 +79,8 @@ class _Case:
             labels=len(answers),
             cutoff=cutoff if answers.measure else None,
             coverage=cell(covered / len(answers)),
-            tested=self.fit.n,
-            errors=self.fit.errors,
+            tested=None if cutoff is None else self.fit.n,
+            errors=None if cutoff is None else self.fit.errors,
         )
         if cutoff is None:
             why = self._why_silent(answers, self.fit)
@@ -192,7 +192,8 @@ class _Case:
     def _why_silent(self, answers: Answers, fit: Fit) -> str:
         tested, errors = (int(fit.tested[name].iloc[0]) for name in ("n", "errors"))
         floor = self.method.floor(self.alpha)
-        seen = f"it erred on {part(errors, tested)} of its surest tested answers"
+        which = "its surest tested answers" if answers.measure else "the tested half"
+        seen = f"it erred on {part(errors, tested)} in {which}"
         if len(answers) < 2 * floor:
             return (
                 f"too few labels ({len(answers):,}, and even a flawless judge needs {2 * floor:,})"

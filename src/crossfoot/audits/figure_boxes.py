@@ -48,7 +48,9 @@ def hazard_grade_boxes(run: Run) -> Iterator[Box]:
     found = numbers.describe(inputs, grades, context, known, levels=True)
     name, values = next(iter(inputs.items()))
     spans = pd.Series(values).groupby(grades).agg(["min", "max"]).dropna().itertuples()
-    seen = ", ".join(f"{grade:g} from {low:.4g} to {high:.4g}" for grade, low, high in spans)
+    seen = ", ".join(
+        f"{grade:g} at {low:.4g}" + f" to {high:.4g}" * (high > low) for grade, low, high in spans
+    )
     note = f"The run only brackets the thresholds. By {spoken(name)}, it has grade {seen}."
     yield Box("hazard grade", "A hazard's grade", len(graded), found, note if seen else "")
 

@@ -13,6 +13,7 @@ from crossfoot.stats.rules.model import Rule, spoken
 
 TOLERANCE = 1e-9
 FEWEST_POINTS = 4  # two fix the line, and two more confirm it
+FEWEST_FOR_BENDS = 20  # through fewer points, any bent curve passes once it is rounded
 TRIAL_LINES = 40
 LEAST_SHARE = 0.3  # of the points, that must lie on a line
 PLATEAUS = 3  # the commonest outputs, which clipping or a deviation may have caused
@@ -135,7 +136,8 @@ def exact_curves(x: Floats, y: Floats) -> Iterator[Curve]:
             continue
         usable = sloped & ~np.isnan(u)
         # Outputs with few decimals may be exact all the same.
-        for digits in dict.fromkeys((None, decimals)):
+        may_round = shape is STRAIGHT or len(y) >= FEWEST_FOR_BENDS
+        for digits in dict.fromkeys((None, decimals if may_round else None)):
             if curve := _through(shape, u[usable], y[usable], digits):
                 yield _clipped(curve, u, y, plateaus.tolist())
 
