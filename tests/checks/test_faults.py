@@ -15,7 +15,7 @@ from crossfoot.simulator.faults.journal import DUMMY_TOKEN
 
 CHECKS = load_catalogue(Settings()).checks
 FORMATS = ["text", "json", "markdown", "html"]
-QUICK_KINDS = 2  # for each fault; `-m e2e` runs the others
+QUICK_KINDS = 1  # for each fault; `-m e2e` runs the others
 PAIRS = 30
 # After one of these there is no whole run left for a second fault to show in.
 END_THE_RUN = {
