@@ -98,12 +98,13 @@ class Supervisor:
     def _follow_up(self, flow: str, flow_run: FlowRun) -> None:
         """The alert comes first. If the store is down this raises, and the run waits for it."""
         reason = (flow_run.state and flow_run.state.message) or "It ended with no reason given."
-        summed_up = flow == CHECK_FLOW and self._store.backlogs.holds(
-            flow_run.parameters.get("run", "")
-        )
-        self._outbox.post(_alert(flow, flow_run, reason), summed_up=summed_up)
         history = self._client.read_flow_run_states(flow_run.id)
         failures = sum(state.name in _FAILURES for state in history)
+        # A worker that fails once to start a process is not worth waking anyone for.
+        if flow not in _REPEATABLE or flow_run.run_count or failures > 1:
+            journal = flow_run.parameters.get("run")
+            summed_up = journal is not None and self._store.backlogs.holds(journal)
+            self._outbox.post(_alert(flow, flow_run, reason), summed_up=summed_up)
         if flow in _REPEATABLE and failures <= len(_RETRY_DELAYS):
             requeue(self._client, flow_run, reason, _RETRY_DELAYS[failures - 1])
             log.warning("A flow run failed and is queued again.", name=flow_run.name, reason=reason)

@@ -1,11 +1,14 @@
 """The steps of a check as Prefect tasks. Each one's state says how that step went."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, ParamSpec
+from uuid import UUID
 
 from prefect import Task, get_client, get_run_logger
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.filters import TaskRunFilter
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
@@ -24,6 +27,7 @@ Arguments = ParamSpec("Arguments")
 Work = Callable[Arguments, State[Any]]
 
 _MOST_TAGS = 10  # of each kind
+_RECORDING_SECONDS = 30
 
 
 def _step(name: str) -> Callable[[Work[Arguments]], Task[Arguments, State[Any]]]:
@@ -111,3 +115,15 @@ def publish(check: JournalCheck, address: str | None) -> State[Any]:
     """Publishes the summary and the tables as artifacts."""
     artifacts.publish(check.report, address)
     return Completed()
+
+
+def await_recording(flow_run_id: UUID | None) -> None:
+    """The server records tasks a while after they end, and forgets them if it is stopped first."""
+    last = {"flow_run_id": {"any_": [flow_run_id]}, "name": {"any_": [publish.name]}}
+    deadline = time.monotonic() + _RECORDING_SECONDS
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            found = client.read_task_runs(task_run_filter=TaskRunFilter.model_validate(last))
+            if any(each.end_time for each in found):
+                return
+            time.sleep(0.1)

@@ -41,8 +41,10 @@ def supervised(supervisor, settings, store, client):
 def test_a_check_that_keeps_crashing_alerts_once_and_is_given_up(
     supervised, check, webhook, client
 ):
-    states = [supervised(check, Crashed(message="Out of memory.")) for _ in range(4)]
-    assert states == ["Requeued", "Requeued", "Requeued", "GaveUp"]
+    assert supervised(check, Crashed(message="Out of memory.")) == "Requeued"
+    assert webhook.received == []  # it had not begun, and the next start may work
+    states = [supervised(check, Crashed(message="Out of memory.")) for _ in range(3)]
+    assert states == ["Requeued", "Requeued", "GaveUp"]
     assert webhook.headings("Out of memory.") == [("errors", "CHECKER FAILED")]
     assert str(check.id) in webhook.received[0]["message"]
 

@@ -94,6 +94,7 @@ def _run_flow(
     from crossfoot.flows.checking import check_run, prepared_check
     from crossfoot.flows.failures import presentable
     from crossfoot.flows.states import VERDICT_NAMES
+    from crossfoot.flows.tasks import await_recording
     from crossfoot.storage.names import absolute
 
     token = prepared_check.set(check)
@@ -101,6 +102,8 @@ def _run_flow(
         if server:
             server.wait()
         state = check_run(absolute(check.journal), record or "", return_state=True)
+        if server and state.name in VERDICT_NAMES.values():
+            await_recording(state.state_details.flow_run_id)
     except Exception as error:  # Prefect is out of reach, and the run is checked all the same
         failure = presentable(error)
         check.tell_of_failure(failure, link=None)

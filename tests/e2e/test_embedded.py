@@ -1,0 +1,36 @@
+"""`crossfoot run` on a machine with no Prefect server and no settings."""
+
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from support.operations import environment, new_run, run_module
+from support.receivers import free_port
+
+pytestmark = pytest.mark.e2e
+
+
+def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
+    journals = [new_run(tmp_path / "healthy"), new_run(tmp_path / "killed", "killed")]
+
+    env = environment(tmp_path, http_proxy=f"http://127.0.0.1:{free_port()}", no_proxy="a")
+
+    def run(journal):
+        arguments = ("crossfoot", "run", journal, "--format", "json")
+        return run_module(*arguments, env=env, cwd=tmp_path)
+
+    with ThreadPoolExecutor() as pool:
+        healthy, killed = pool.map(run, journals)
+
+    assert (healthy.returncode, killed.returncode) == (0, 1)
+    assert json.loads(killed.stdout)["runs"][0]["verdict"] == "error"
+    assert "No alert URL is set (CROSSFOOT_ERROR_URLS)" in killed.stderr
+    assert "Do not publish" in killed.stderr
+    for unwanted in "Traceback", "Warning:", "http://":
+        assert unwanted not in healthy.stderr + killed.stderr
+    with closing(sqlite3.connect(tmp_path / "prefect/prefect.db")) as database:
+        query = "SELECT state_name FROM task_run WHERE name = 'publish'"
+        assert database.execute(query).fetchall() == [("Completed",)] * 2
