@@ -106,9 +106,11 @@ def _serve(listener: socket.socket, parent: Connection, address: str, with_ui: b
     os.environ.setdefault("PREFECT_SERVER_CORS_ALLOWED_ORIGINS", address)  # not any web page
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
     os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
-    if not with_ui:  # someone is waiting for it to start, and then to finish
-        os.environ.setdefault("PREFECT_SERVER_REGISTER_BLOCKS_ON_START", "false")
-        os.environ.setdefault("PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL", "0.2")
+    os.environ.setdefault("PREFECT_SERVER_REGISTER_BLOCKS_ON_START", str(with_ui))
+    # By default each change of a task's state is a transaction, and a check has over a hundred.
+    os.environ.setdefault("PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE", "200")
+    os.environ.setdefault("PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL", "0.5")
+    os.environ.setdefault("PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE", "200")
     server = _build(with_ui)
     thread = threading.Thread(target=server.run, args=([listener],))
 

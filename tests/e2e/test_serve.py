@@ -173,7 +173,7 @@ def test_retry_and_a_custom_run_in_the_browser(site, page):
 
     def submitted():  # on SQLite a busy server refuses, and the UI does not try again by itself
         with page.expect_response("**/create_flow_run") as answer:
-            page.get_by_role("button", name="Submit").click()
+            page.get_by_role("button", name="Submit").dispatch_event("click")  # under any toast
         assert answer.value.status in (201, 503)
         return answer.value.ok
 
