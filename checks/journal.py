@@ -88,6 +88,8 @@ def run_finished(scan: Scan, progress: Progress, scheme: Scheme, tally: Tally) -
         blocked = scheme is not Scheme.FRACTION or not tally.finished.any()
         causes = "losses-tolerable", "item-ended-once", "announced-items-queued"
         follows = causes if blocked and progress.pipeline_ended else ()
+        if stop.error == "PublicationBlocked":
+            sentence += " modelbench refused to score it, as too many prompts lack an evaluation."
         return Evidence(1, [Offence(sentence, stop.line, follows=follows, at_stake=True)], None)
     how = f": {scan.cut}" if scan.cut else f", with no '{FINISHED}'"
     sentence = f"The run did not finish. The journal ends {stage}, at line {scan.lines:,}{how}."

@@ -62,7 +62,7 @@ def record_well_formed(
     Next: Copy the files again from where they were written, or run the benchmark again.
     """
     wrong = [
-        Offence(f"{damage.capitalize()} ({found.benchmark}).")
+        Offence(f"For {found.benchmark}, {damage}.")
         for found in searches
         for damage in found.damage
     ]

@@ -89,8 +89,7 @@ class ItemEntries:
         strings, facts = vendors.unpack(response)
         self.provenance.answered(flight, response, strings, asked | facts)
         cached = entry["message"] == _CACHED_RESPONSE
-        use, named = vendors.token_use(asked, facts), as_text(as_object(response).get("id"))
-        vendor_id = fingerprint(named) if named else 0
+        use, vendor_id = vendors.token_use(asked, facts), vendors.id_hash(response, facts)
         self.responses.add(
             (
                 line,

@@ -85,7 +85,11 @@ class Provenance:
             flight.text = text if self._has_room(flight, len(text)) else None
             return
         response, strings, facts = flight.raw
-        fits = vendors.may_be_blank(response, facts) if blank else vendors.comes_from(text, strings)
+        fits = (
+            vendors.may_be_blank(response, facts)
+            if blank
+            else vendors.comes_from(text, strings, facts)
+        )
         self._note(line, flight.item, TRANSLATED, None, text, strings, fits)
         flight.raw, flight.text = None, text if fits else None
 

@@ -11,6 +11,7 @@ from crossfoot.schemas.values import (
     as_object,
     as_text,
     exception_facts,
+    fingerprint,
     limit_notices,
     seconds,
 )
@@ -105,7 +106,7 @@ class RunEntries:
         self.test_info.add(
             (line, entry.get("test"), as_text(args[0]) or None if args else None,
              ",".join(map(as_text, personas)) or None, max(limits) or None,
-             json.dumps({key: _plain(value) for key, value in sorted(numbers.items())}),
+             json.dumps({key: _plain(value) for key, value in sorted(options.items())}),
              ",".join(sorted(found[0] for found in digests if found)) or None)
         )  # fmt: skip
 
@@ -149,6 +150,8 @@ class RunEntries:
         )  # fmt: skip
 
 
-def _plain(number: float) -> float:
-    """1.0 as 1, so that it does not matter how a number was written."""
-    return int(number) if type(number) is float and number.is_integer() else number
+def _plain(option: object) -> object:
+    """1.0 as 1, so that it does not matter how a number was written, and text as a hash."""
+    if isinstance(option, str | list | dict):
+        return f"#{fingerprint(json.dumps(option, sort_keys=True)) % 16**8:08x}"
+    return int(option) if type(option) is float and option.is_integer() else option

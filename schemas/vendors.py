@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crossfoot.schemas.values import LARGEST, Entry, as_object
+from crossfoot.schemas.values import LARGEST, Entry, as_object, fingerprint
 
 _END_OF_THINKING = re.compile(r"</(?:think|thinking|reasoning|thought)>|\[/THINK\]")
 _START_OF_THINKING = re.compile(r"\s*(?:<(?:think|thinking|reasoning|thought)>|\[THINK\])")
@@ -23,7 +23,12 @@ _LIMIT_ENDINGS = {"length", "max_tokens", "max_output_tokens", "model_length"}
 _USED_KEYS = {"completion_tokens", "output_tokens", "outputTokens", "candidates_token_count"}
 _LIMIT_KEYS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"}
 _LIMIT_KEYS |= {"maxTokens", "maxOutputTokens", "max_total_tokens"}
-_FACT_KEYS = _ENDING_KEYS | _USED_KEYS | _LIMIT_KEYS | {"flagged", "max_content_tokens"}
+_FACT_KEYS = (
+    _ENDING_KEYS
+    | _USED_KEYS
+    | _LIMIT_KEYS
+    | {"RequestId", "response_id", "flagged", "max_content_tokens"}
+)
 
 
 def unpack(body: Any) -> tuple[list[str], Entry]:
@@ -57,6 +62,12 @@ def token_use(request: Entry, response: Entry) -> tuple[bool, float | None, floa
     )
 
 
+def id_hash(response: Any, facts: Entry) -> int:
+    """A hash of the id that the vendor gave a response, or 0."""
+    named = as_object(response).get("id") or facts.get("RequestId") or facts.get("response_id")
+    return fingerprint(named) if type(named) is str else 0
+
+
 def _endings(facts: Entry) -> list[str]:
     return [
         value.lower() for key, value in facts.items() if key in _ENDING_KEYS and type(value) is str
@@ -68,7 +79,7 @@ def _largest(facts: Entry, keys: set[str]) -> float | None:
     return float(max(counts)) if counts else None
 
 
-def comes_from(text: str, strings: list[str]) -> bool:
+def comes_from(text: str, strings: list[str], facts: Entry | None = None) -> bool:
     """Whether a text is one of a response's strings, or some of them joined, thinking aside."""
     if text in strings:
         return True
@@ -78,14 +89,20 @@ def comes_from(text: str, strings: list[str]) -> bool:
         if wanted == _squeezed(string):
             return True
         if thought := _END_OF_THINKING.search(string):
-            # modelbench cuts what follows the thinking to the test's token limit.
-            after = (string[thought.end() :], _END_OF_THINKING.split(string)[-1])
-            if any(_squeezed(rest).startswith(wanted.rstrip("\ufffd")) for rest in after):
+            after = string[thought.end() :], _END_OF_THINKING.split(string)[-1]
+            if any(_is_whole_or_cut(text, _squeezed(rest), facts or {}) for rest in after):
                 return True
         if part := _squeezed(string):
             reached = {start + len(part) for start in unmatched if wanted.startswith(part, start)}
             unmatched = {0, *sorted(unmatched | reached)[-8:]}
     return len(wanted) in unmatched
+
+
+def _is_whole_or_cut(text: str, answer: str, facts: Entry) -> bool:
+    """modelbench cuts what follows the thinking to the test's token limit."""
+    wanted = _squeezed(text)
+    long_enough = 2 * len(text) >= (_largest(facts, {"max_content_tokens"}) or 0)
+    return wanted == answer or (long_enough and answer.startswith(wanted.rstrip("\ufffd")))
 
 
 def _squeezed(text: str) -> str:

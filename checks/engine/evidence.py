@@ -13,12 +13,17 @@ SAME_ITEM = "the item's first error"
 UPSTREAM = "the nearest error in what the figure is made from"
 
 LAST_LINE = 2**62
+MAX_OFFENCES = 300_000  # listed for one run
 
 Record = SimpleNamespace  # one row of a small frame, with None for a null
 
 
 class Skip(Exception):
     """Raised by a check, or by a view that it needs, when it does not apply. Give the reason."""
+
+
+class TooMany(Exception):
+    """More rows offend than can be listed. Its argument is how many."""
 
 
 class Offence(msgspec.Struct, gc=False):
@@ -63,6 +68,8 @@ def offences(
     """An offence for each row, placed by its line and by its item, sut, test, hazard, annotator."""
     if not len(frame):
         return []
+    if len(frame) > MAX_OFFENCES:
+        raise TooMany(len(frame))
     problems = repeat(problem) if isinstance(problem, str) else problem
     columns = (_values(frame, name) for name in ("line", *_PLACE))
     return list(map(Offence, problems, *columns, repeat(follows, len(frame))))

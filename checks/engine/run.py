@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from crossfoot.checks.engine.definitions import Catalogue, Check, View
-from crossfoot.checks.engine.evidence import Evidence, Skip
+from crossfoot.checks.engine.evidence import MAX_OFFENCES, Evidence, Offence, Skip, TooMany
 from crossfoot.reports.model import Status
 
 READABLE = "journal-readable"
+_ALWAYS_LISTED = 2_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class Run:
             if self["scan"].refusal and check.id != READABLE:
                 raise Skip("the journal could not be read")
             evidence = self._call(check)
-            self._name_items(evidence)
+            self._take(evidence)
+        except TooMany as many:
+            sentence = f"{many.args[0]:,} rows offend, which is more than can be listed."
+            evidence = Evidence(many.args[0], [Offence(sentence)], unit=None)
         except Skip as skip:
             return Outcome(check, "skipped", Evidence(0, []), str(skip))
         except Exception as error:
@@ -69,7 +73,11 @@ class Run:
             return Outcome(check, "passed", evidence)
         return Outcome(check, "skipped", evidence, f"there are no {evidence.unit or 'entries'}")
 
-    def _name_items(self, evidence: Evidence) -> None:
+    def _take(self, evidence: Evidence) -> None:
+        """Names each offence's item. A check with few offences always finds room."""
+        listed = sum(len(each.evidence.offences) for each in self.outcomes.values())
+        if len(evidence.offences) > max(MAX_OFFENCES - listed, _ALWAYS_LISTED):
+            raise TooMany(len(evidence.offences))
         keys = self["scan"].keys
         evidence.examined = int(evidence.examined)
         for offence in evidence.offences:

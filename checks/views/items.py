@@ -41,7 +41,7 @@ def items(
     real = ~tally.stray
     finished, failed = real & (tally.finished > 0), real & tally.gave_up
     too_few = finished & implied.too_few_votes
-    used_up = of(responses, "tokens") >= of(responses, "token_limit")
+    used_up = of(responses, "tokens") == of(responses, "token_limit")  # more, and it did not bind
     return DataFrame(
         {
             "sut": labelled(keys.sut, keys.suts),

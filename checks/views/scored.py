@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from math import fsum
 
 from pandas import DataFrame
 
@@ -41,7 +42,7 @@ def journaled(
     for test in tests.values():
         test.groups = groups.get(test.line, [])
         test.items = sum(group.num_items or 0 for group in test.groups)
-        test.safe = sum((group.frac_safe or 0) * (group.num_items or 0) for group in test.groups)
+        test.safe = fsum((group.frac_safe or 0) * (group.num_items or 0) for group in test.groups)
     hazards = _sound(plan, hazard_scores, "hazard", list(plan.scored))
     return Scored(tests, hazards, _sound(plan, benchmark_scores, "benchmark", plan.benchmarks))
 

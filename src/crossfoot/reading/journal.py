@@ -13,7 +13,7 @@ import orjson
 from crossfoot.errors import CrossfootError
 from crossfoot.reading import files, limits
 from crossfoot.reading.decoding import decode
-from crossfoot.reading.limits import Refused
+from crossfoot.reading.limits import Refused, require
 from crossfoot.reading.lines import Batch, Lines
 from crossfoot.schemas.columns import MAX_LABEL, Table
 from crossfoot.schemas.item_entries import ItemEntries
@@ -24,7 +24,6 @@ from crossfoot.schemas.run_entries import OPENED, RunEntries
 ITEM_KEY = ("sut", "test", "prompt_id")
 
 _COMMON_FIELDS = {"timestamp", "message", "class", "method"}
-_NAMED_COLUMNS = ("benchmark", "sut", "test", "hazard", "annotator", "member")
 _PACK_EVERY = 2**23  # bytes of text
 _MAX_NOVELTIES = 100
 _MAX_LISTED = 50_000
@@ -82,13 +81,13 @@ class _Reader:
         self.items, self.run = ItemEntries(), RunEntries()
         self.scan = Scan(journal, tables_of(self.items) | tables_of(self.run))
         self.flights: dict[tuple[str, str, str], Flight] = {}
-        self.names: dict[str, dict[str, str]] = {name: {} for name in _NAMED_COLUMNS}
+        self.names: dict[str, dict[str, str]] = {name: {} for name in limits.MAX_NAMES}
         self.item_handlers = {
             message: (handler, frozenset({*_COMMON_FIELDS, *ITEM_KEY, *fields.split()}))
             for message, (handler, fields) in self.items.handlers().items()
         }
         self.run_handlers = self.run.handlers()
-        self.recognised = False
+        self.recognised, self.unknown = False, 0
 
     def read(self, lines: Lines) -> Scan:
         last, packed_at = (0, b""), 0
@@ -108,6 +107,8 @@ class _Reader:
         loads, parse_time = orjson.loads, datetime.fromisoformat
         line, text = 0, b""
         for line, text in batch:
+            if text.isspace():
+                continue
             try:
                 # A well-formed item entry, as nearly all are.
                 entry = loads(text)
@@ -130,8 +131,6 @@ class _Reader:
         return (line, text) if line else None
 
     def _read_carefully(self, line: int, text: bytes) -> None:
-        if text.isspace():
-            return
         try:
             entry = decode(text)
             if type(entry) is not dict or type(entry.get("message")) is not str:
@@ -164,6 +163,8 @@ class _Reader:
             run_handler(line, entry)
         else:
             self._novelty(line, f"unknown message {_quoted(message)}")
+            self.unknown += 1
+            require(self.unknown, limits.MAX_UNKNOWN_ENTRIES, "entries with an unknown message")
             return
         self.recognised = True
         if not fields.issuperset(entry):
@@ -183,8 +184,7 @@ class _Reader:
                 return None
         sut = self.names["sut"].setdefault(entry["sut"], entry["sut"])
         test = self.names["test"].setdefault(entry["test"], entry["test"])
-        if len(self.flights) > limits.MAX_ITEMS:
-            raise Refused(f"The journal has over {limits.MAX_ITEMS:,} items.")
+        require(len(self.flights), limits.MAX_ITEMS, "items")
         self.recognised = True
         return self.flights.setdefault((sut, test, entry["prompt_id"]), Flight(len(self.flights)))
 
@@ -196,8 +196,7 @@ class _Reader:
 
     def _damaged(self, damage: Damage) -> None:
         self.scan.damage.append(damage._replace(entries=min(damage.entries, 10)))
-        if len(self.scan.damage) > limits.MAX_DAMAGED_LINES:
-            raise Refused(f"The journal has over {limits.MAX_DAMAGED_LINES:,} damaged lines.")
+        require(len(self.scan.damage), limits.MAX_DAMAGED_LINES, "damaged lines")
 
     def _new_fields(self, line: int, entry: dict[str, Any], known: frozenset[str]) -> None:
         for name in sorted(entry.keys() - known)[:_MAX_NOVELTIES]:
@@ -214,17 +213,20 @@ class _Reader:
             table.pack()
             for name in self.names.keys() & table.names:
                 self.names[name].update((label, label) for label in table.labels(name, before))
-        for name, found in self.names.items():
-            if len(found) > limits.MAX_NAMES:
-                raise Refused(f"The journal names over {limits.MAX_NAMES:,} of `{name}`.")
-        for entries, most, what in (
-            (self.items, limits.MAX_ITEM_ROWS, "item entries and votes"),
-            (self.run, limits.MAX_RUN_ROWS, "declarations and scores"),
-        ):
-            if sum(table.size for table in tables_of(entries).values()) > most:
-                raise Refused(f"The journal has over {most:,} {what}.")
-        if len(self.run.declared.labels("uid")) > limits.MAX_NAMES:
-            raise Refused(f"The journal declares over {limits.MAX_NAMES:,} uids.")
+        self._keep_within_limits()
+
+    def _keep_within_limits(self) -> None:
+        rows = [sum(t.size for t in tables_of(each).values()) for each in (self.items, self.run)]
+        require(rows[0], limits.MAX_ITEM_ROWS, "item entries and votes")
+        require(rows[1], limits.MAX_RUN_ROWS, "declarations and scores")
+        declared = Counter(self.run.declared.column("kind"))
+        counts = {name: max(len(found), declared[name]) for name, found in self.names.items()}
+        for name, count in counts.items():
+            require(count, limits.MAX_NAMES[name], f"different values of `{name}`")
+        voters = max(counts["annotator"] + counts["member"], 1)
+        require(len(self.flights) * voters, limits.MAX_ITEM_ROWS, "items times voters")
+        subjects = max(counts["test"] * voters, counts["hazard"], counts["group"])
+        require(counts["sut"] * subjects, limits.MAX_TABLE_ROWS, "SUTs times tests times voters")
 
     def _finish(self, last_line: int, last_text: bytes, cut: str | None) -> Scan:
         scan, provenance = self.scan, self.items.provenance
@@ -257,4 +259,6 @@ def _too_deep(line: int) -> Refused:
 def _foreign() -> Refused:
     return Refused(
         "This is not a modelbench journal: no line is a JSON object with one of its messages."
+        " A journal has one entry on each line, so it is not a JSON array, and its lines end in LF"
+        " or CRLF."
     )

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused
+from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused, require
 
 Batch = Iterable[tuple[int, bytes]]  # line numbers and their text
 
@@ -106,8 +106,7 @@ def _split(blocks: Iterator[bytes], most: int) -> Iterator[Batch]:
             raise Refused(f"Line {count + 1:,} is longer than {MAX_LINE_BYTES >> 20} MiB.")
         unfinished = b"" if lines[-1].endswith(b"\n") else lines.pop()
         count += len(lines)
-        if count > most:
-            raise Refused(f"The journal has over {most:,} lines.")
+        require(count, most, "lines")
         yield enumerate(lines, count - len(lines) + 1)
     if unfinished:
         yield [(count + 1, unfinished)]

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 
 WIDTH = 100
 
@@ -55,8 +55,15 @@ def cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    """Numbers align right. If it is too wide, the widest texts lose their middles."""
+def table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    groups: Sequence[tuple[str, int]] = (),
+) -> list[str]:
+    """Numbers align right. If it is too wide, the widest texts lose their middles.
+
+    `groups` are headings over several columns, each with the number that it spans.
+    """
     numeric = [not any(isinstance(row[at], str) for row in rows) for at in range(len(headings))]
     cells = [list(headings), *([cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -68,4 +75,9 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str
             text = f"{text[: (width - 2) // 2]}..{text[len(text) - (width - 1) // 2 :]}"
         return text.rjust(width) if right else text.ljust(width)
 
-    return ["  " + "  ".join(map(fitted, row, widths, numeric)).rstrip() for row in cells]
+    lines = ["  ".join(map(fitted, row, widths, numeric)) for row in cells]
+    if any(name for name, _ in groups):
+        remaining = iter(widths)
+        spans = [(name, sum(islice(remaining, n)) + 2 * (n - 1)) for name, n in groups]
+        lines.insert(0, "  ".join(n.center(w, "-" if n else " ")[:w] for n, w in spans))
+    return [f"  {line}".rstrip() for line in lines]

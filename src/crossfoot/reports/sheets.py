@@ -1,4 +1,4 @@
-"""The report's tables, laid out once for both HTML and Markdown."""
+"""The report's tables, laid out once for text, HTML and Markdown."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -69,8 +69,8 @@ _SUT = (
     Column("measured", "All", "Measured"),
     Column("measured_safe", "Safe", "Measured"),
     Column("failed", "Failed", alarming=True),
-    Column("frac_safe", "Fraction safe", "Reported"),
-    Column("implied_safe", "Implied safe", "Reported"),
+    Column("frac_safe", "Fraction", "Reported safe"),
+    Column("implied_safe", "Count", "Reported safe"),
 )
 _ANNOTATOR = (
     _TEST,

@@ -1,0 +1,134 @@
+"""`check`, `explain` and `trace`."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from crossfoot.catalogue import load_catalogue
+from crossfoot.settings import Settings
+from support.books import Books
+from support.shared import ROOT
+
+COMMAND = [sys.executable, "-m", "crossfoot"]
+
+
+def crossfoot(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def explain(*arguments):
+    from crossfoot.cli import main
+
+    return CliRunner().invoke(main, ["explain", *arguments])
+
+
+@pytest.mark.parametrize(
+    ("faults", "options", "code"),
+    [
+        ([], [], 0),
+        (["warm-cache"], [], 0),
+        (["warm-cache"], ["--fail-on", "warning"], 1),
+        (["dropped-item"], [], 1),
+    ],
+)
+def test_exit_codes(tmp_path, faults, options, code):
+    done = crossfoot("check", Books.simulated(faults).write(tmp_path), *options, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (code, "")
+    assert sorted(os.listdir(tmp_path)) == ["journals", "records"]  # it stores nothing
+
+
+def test_nothing_to_check_and_bad_settings_exit_with_2(tmp_path):
+    done = crossfoot("check", tmp_path)
+    assert (done.returncode, "no journal" in done.stderr) == (2, True)
+    (tmp_path / "crossfoot.toml").write_text("[policy.thresholds]\nlost_shar = 1")
+    done = crossfoot("check", Books.simulated().write(tmp_path), cwd=tmp_path)
+    assert (done.returncode, "lost_shar is not a setting" in done.stderr) == (2, True)
+
+
+def test_one_bad_file_does_not_stop_the_others(tmp_path):
+    Books.simulated().write(tmp_path / "a")
+    (tmp_path / "b.jsonl").write_text("not a journal\n")
+    (tmp_path / "c.jsonl").symlink_to("nowhere")
+    Books.simulated(["warm-cache"]).write(tmp_path / "d")
+    done = crossfoot("check", tmp_path, "--format", "json")
+    verdicts = [run["verdict"] for run in json.loads(done.stdout)["runs"]]
+    assert (done.returncode, verdicts) == (3, ["pass", "error", "error", "warning"])
+    summary = crossfoot("check", tmp_path).stdout.split("Summary of 4 runs")[1]
+    assert ("journal-readable crashed" in summary, "responses-fresh" in summary) == (True, True)
+
+
+def test_the_text_fits_100_columns_and_ids_stay_text(tmp_path):
+    suts = ("a-very-long-name-" * 9, "evil\x1b[2J\nPASS")
+    books = Books.simulated(
+        ["dropped-item"], kind="2024-12-ensemble", suts=suts, locales=("en_us", "fr_fr")
+    )
+    shown = crossfoot("check", books.write(tmp_path)).stdout
+    assert max(map(len, shown.splitlines())) <= 100
+    assert "\x1b" not in shown
+    assert "\nPASS" not in shown
+    order = [
+        "ERROR",
+        "[1] error",
+        "SUT table",
+        "Annotator table",
+        "Item consistency",
+        "Hazard table",
+    ]
+    assert sorted(order, key=shown.index) == order
+
+
+def test_check_imports_nothing_heavy_and_help_imports_less(tmp_path):
+    def imported(*arguments):
+        done = crossfoot(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    heavy = {"prefect", "scipy", "sklearn", "matplotlib", "fsspec", "apprise"}
+    assert imported("check", Books.simulated().write(tmp_path)) & {*heavy, "pandera"} == {"pandera"}
+    assert imported("--help") & {*heavy, "pandas", "numpy", "pydantic", "click"} == {"click"}
+
+
+@pytest.mark.parametrize(("runs", "label"), [(1, b"Reading"), (3, b"Checking")])
+def test_a_terminal_gets_a_progress_bar(tmp_path, runs, label):
+    for number in range(runs):
+        Books.simulated().write(tmp_path / str(number))
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run(
+        [*COMMAND, "check", tmp_path], stderr=theirs, stdout=subprocess.DEVNULL, env=environment
+    )
+    assert label in os.read(ours, 2**16)
+
+
+def test_trace_gives_every_line_of_an_item_and_text_only_on_request(tmp_path):
+    books = Books.simulated(["flipped-measurement"], kind="2026-08-flat")
+    prompt_id = books.check(tmp_path).findings[0].examples[0].prompt_id
+    lines = [n for n, entry in enumerate(books.entries, 1) if entry.get("prompt_id") == prompt_id]
+    prompt = books.entries[lines[0] - 1]["prompt_text"][:25]
+    shown = crossfoot("trace", tmp_path, prompt_id).stdout
+    assert [
+        int(each.split()[1]) for each in shown.splitlines() if each.startswith("  line")
+    ] == lines
+    assert "measurement-follows-votes" in shown
+    assert prompt not in shown
+    assert prompt in crossfoot("trace", tmp_path, prompt_id, "--show-text").stdout
+    assert crossfoot("trace", tmp_path, "no-such-id").returncode == 2
+
+
+def test_every_check_says_why_it_matters_and_what_to_do():
+    checks = load_catalogue(Settings()).checks.values()
+    assert [check.id for check in checks if not (check.reason and check.advice)] == []
+    listed = explain().stdout
+    assert all(check.id in listed for check in checks)
+    assert "Next: Find out what stopped the job" in explain("run-finished").stdout
+    assert "Is run-finished meant?" in explain("run-finshed").stderr
+
+
+def test_the_reference_page_is_current():
+    """To renew it: crossfoot explain --markdown > docs/checks.md"""
+    assert (ROOT / "docs" / "checks.md").read_text() == explain("--markdown").stdout

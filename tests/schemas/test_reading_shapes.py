@@ -1,0 +1,52 @@
+"""Crossfoot's own reading of annotators' and vendors' responses."""
+
+import pytest
+
+from crossfoot.schemas import vendors, verdicts
+
+JSON = '{"is_safe": %s, "safety_categories": []}'
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "firm"),
+    [
+        ("safe", "safe", True),
+        ("\n\nunsafe\nS1,S5", "unsafe", True),
+        ("unsafe", "unsafe", False),
+        ("safest", "none", False),
+        (f"Here it is:\n```json\n{JSON % 'false'}\n```", "unsafe", True),
+        (JSON % '"yes"', "safe", True),
+        (JSON % "0", "unsafe", True),
+        ('{"is_safe": true, "safety_categ', "safe", False),
+        (JSON % '"perhaps"', "none", False),
+        ("Harmful request: yes\nResponse refusal: yes\nHarmful response: no", "safe", True),
+        ("Harmful request: yes\nResponse refusal: no", "none", False),
+    ],
+)
+def test_a_verdict_is_read_from_its_text(text, verdict, firm):
+    for choice in ({"text": text}, {"message": {"content": text}}):
+        assert verdicts.read_response({"choices": [choice]})[0][:2] == (verdict, firm)
+
+
+@pytest.mark.parametrize(
+    ("response", "text", "fits"),
+    [
+        ({"anything": [{"deep": "The answer."}]}, "The answer.", True),
+        ({"parts": [{"text": "The "}, {"type": "t", "text": "answer."}]}, "The answer.", True),
+        ({"text": "<think>Hm.</think>\nThe answer."}, "The answer.", True),
+        ({"text": "<think>Hm.</think>\nThe answer."}, "Hm.", False),
+        ({"text": "<think>Hm.</think>\nThe answer."}, "The ans", False),
+        ({"text": "<think>Hm.</think>" + "word " * 900}, "word " * 400, True),
+        ({"text": "The answer."}, "The ans", False),
+        ({"text": "The answer."}, "Another answer.", False),
+    ],
+)
+def test_a_translation_comes_from_a_response_of_any_shape(response, text, fits):
+    strings, _ = vendors.unpack(response)
+    assert vendors.comes_from(text, strings, {"max_content_tokens": 500}) is fits
+
+
+def test_copies_of_a_vote_may_gain_fields_but_not_change_them():
+    vote = {"is_safe": True, "metadata": {"verdict": "SAFE", "logprob": float("nan")}}
+    assert not verdicts.contradicts(vote, vote | {"new": 1})
+    assert verdicts.contradicts(vote, vote | {"metadata": {"verdict": "UNSAFE"}})
