@@ -69,7 +69,7 @@ def read(
     scan = scan or scan_journal(journal)
     records = read_records(scan, record, settings.record_folders)
     tables = scan.tables | records.tables
-    vocabularies = {"annotator": _vocabulary(tables, "annotator")}
+    vocabularies = {name: _vocabulary(tables, name) for name in ("annotator", "member")}
     built = {stage: frames.build(stage, tables[stage], vocabularies) for stage in STAGES}
     given: dict[str, Any] = {
         "scan": scan,
