@@ -35,6 +35,13 @@ def schema(stage: str) -> Any:
     return MODELS[stage].to_schema()
 
 
+def prepare() -> None:
+    """Compiles the models, and has Pandera load what it loads on its first validation."""
+    for stage in MODELS:
+        schema(stage)
+    validate("finished", pd.DataFrame({"item": [0]}), [])
+
+
 def build(
     stage: str, table: Table, vocabularies: dict[str, pd.CategoricalDtype]
 ) -> tuple[pd.DataFrame, list[Violation]]:

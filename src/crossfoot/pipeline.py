@@ -46,8 +46,7 @@ class _Violations(dict[str, list[Violation]]):
 def prepare(settings: Settings) -> None:
     """Does the set-up that needs no journal, which `read` would otherwise do."""
     load_catalogue(settings)
-    for stage in STAGES:
-        frames.schema(stage)
+    frames.prepare()
 
 
 def read(
