@@ -134,3 +134,17 @@ def parameters_fit_run(
     if set(record_scores["digest"].tolist()) - {parameters.digest}:
         wrong.append(Offence("the record names a parameter file with another digest"))
     return Evidence(real.sum(), wrong)
+
+
+@check(severity="note")
+def parameters_configured(scheme: Scheme, parameters: Parameters | None) -> Evidence:
+    """The parameter file of Safety 1.2.1 or Security 1.1 is configured.
+
+    Without it the hazard scores are compared between journal and record, but not recomputed.
+
+    Next: Put the file that the run used in `parameter_files`.
+    """
+    if not scheme.uses_probabilities:
+        raise Skip("this benchmark needs no parameter file")
+    unchecked = Offence("The hazard scores were not recomputed, as no parameter file fits the run.")
+    return Evidence(1, [] if parameters else [unchecked], unit=None)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pandas import DataFrame
 
-from crossfoot.checks import Comparison, Evidence, check, offence, reconcile, rows
+from crossfoot.checks import Comparison, Evidence, Offence, check, offence, reconcile, rows
 from crossfoot.checks.engine.evidence import LAST_LINE, Record
 from crossfoot.checks.views.plan import Plan, commonest
 from crossfoot.checks.views.progress import Progress
@@ -76,8 +76,8 @@ def sample_size_follows(progress: Progress, announced: DataFrame) -> Evidence:
     """
     figures = Comparison()
     for row in rows(announced) if progress.start else []:
-        if row.total is not None and progress.start:
-            figures.expect(row, "using", min(row.total, progress.start.max_items or row.total))
+        if row.total is not None:
+            figures.expect(row, "using", progress.sample_size(row.total))
     if progress.start and progress.start.max_items is None:
         for each in figures.evidence.offences:
             each.follows = ("entries-well-formed",)
@@ -123,3 +123,21 @@ def whole_prompt_set_used(announced: DataFrame) -> Evidence:
         if row.using < row.total
     ]
     return Evidence(len(tests), sampled, "tests")
+
+
+@check(severity="note")
+def all_hazards_run(plan: Plan, progress: Progress) -> Evidence:
+    """A general benchmark has its twelve hazards.
+
+    With fewer it adds up, but its overall grade is not the standard benchmark's.
+
+    Next: If the hazards were not left out on purpose, check modelbench's installation.
+    """
+    short, examined = [], 0
+    for benchmark in plan.benchmarks if progress.finish else []:
+        subjects = map(uids.subject_of_hazard, plan.hazards_of(benchmark))
+        if codes := {each.code for each in subjects if each} & set(uids.GENERAL_CODES):
+            examined += 1
+            if absent := [code for code in uids.GENERAL_CODES if code not in codes]:
+                short.append(Offence(f"{benchmark} was run without {', '.join(absent)}."))
+    return Evidence(examined, short, unit=None)

@@ -5,6 +5,7 @@ from fractions import Fraction
 from crossfoot.checks import Comparison, Evidence, Skip, check, offence
 from crossfoot.checks.engine.evidence import Record
 from crossfoot.checks.engine.policy import Policy
+from crossfoot.checks.scores import is_wrong_score
 from crossfoot.checks.views.grading import Grading
 from crossfoot.checks.views.scheme import Scheme
 from crossfoot.checks.views.scored import Scored
@@ -29,7 +30,8 @@ def hazard_grades_follow(
         carried = grading.grade(row.uid, row.score, row.reference)
         if known_scheme is not Scheme.FRACTION or grading.references[row.uid] is not None:
             earned = standings[key].grade if key in standings else carried
-            compare_grades(figures, grading, row, earned, [carried])
+            moved = row.numeric_grade if is_wrong_score(row, standings.get(key)) else None
+            compare_grades(figures, grading, row, earned, [carried, moved])
     return figures.evidence
 
 
@@ -52,7 +54,7 @@ def benchmark_grade_follows(
         if known_scheme is Scheme.VERDICTS:
             scores = [hazard.score for hazard in hazards if hazard.score is not None]
             carried = grading.grade(uid, overall_score(scores)) if scores else None
-        elif takes_worst_grade(grading, standing):
+        elif takes_worst_grade(grading, standing) and row.frac_safe is None:
             carried = min(filter(None, (hazard.numeric_grade for hazard in hazards)), default=None)
         else:
             carried = grading.grade(uid, row.frac_safe, row.reference_safe)

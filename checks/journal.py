@@ -11,7 +11,7 @@ from crossfoot.reading.journal import Scan
 from crossfoot.reports.wording import counted
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.run_entries import FINISHED, ITEMS_DONE, STARTED
-from crossfoot.schemas.stages import JOURNAL_MODELS, SCORE_STAGES
+from crossfoot.schemas.stages import JOURNAL_MODELS, NO_OUTCOME, SCORE_STAGES
 
 
 @check
@@ -40,7 +40,7 @@ def lines_intact(scan: Scan) -> Evidence:
 
 @check
 def entries_well_formed(
-    scan: Scan, scheme: Scheme, violations: dict[str, list[Violation]]
+    scan: Scan, scheme: Scheme, tally: Tally, violations: dict[str, list[Violation]]
 ) -> Evidence:
     """Every entry has the fields of its stage, with values of the right type and range.
 
@@ -50,6 +50,9 @@ def entries_well_formed(
     """
     stages = [s for s in JOURNAL_MODELS if scheme is not Scheme.UNKNOWN or s not in SCORE_STAGES]
     found = {(v.line, v.field): v for stage in stages for v in violations[stage]}
+    if scheme.uses_probabilities:  # an annotation with no probability is valid, and fails its item
+        failed = tally.gave_up
+        found = {at: v for at, v in found.items() if not (v.field == NO_OUTCOME and failed[v.item])}
     wrong = [
         Offence(
             f"{v.field} {v.problem}", v.line, v.item, malformed=True, lost_entries=v.item is None

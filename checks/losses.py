@@ -7,6 +7,7 @@ from crossfoot.checks import SAME_ITEM, Evidence, check, offences, rows, view
 from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.views.items import chosen
 from crossfoot.checks.views.keys import Keys
+from crossfoot.checks.views.progress import Progress
 from crossfoot.checks.views.stakes import Stakes
 from crossfoot.checks.views.tally import Array, column
 
@@ -62,7 +63,7 @@ def losses(
 
 
 @check
-def losses_tolerable(losses: Losses) -> Evidence:
+def losses_tolerable(progress: Progress, losses: Losses) -> Evidence:
     """At most 1% of a SUT's items are lost, and they could not change any grade.
 
     An item is lost if it failed, or was scored with too few valid votes. modelbench grades on
@@ -71,7 +72,10 @@ def losses_tolerable(losses: Losses) -> Evidence:
     Next: Run the benchmark again; the cache keeps the rest. `crossfoot audit losses` shows what
     the losses depend on.
     """
-    return losses.evidence(losses.serious)
+    evidence = losses.evidence(losses.serious)
+    if progress.stop and progress.pipeline_ended:
+        evidence.remark += " The run then stopped, with no overall score and no record."
+    return evidence
 
 
 @check(severity="warning")

@@ -46,9 +46,7 @@ def record_present(searches: list[Found], record_seen: bool) -> Evidence:
     sentences = [
         f"The record of {each.benchmark} was not checked: {each.absence}." for each in absent
     ]
-    return Evidence(
-        len(searches), [Offence(s, follows=("record-is-this-runs",)) for s in sentences], None
-    )
+    return Evidence(len(searches), [Offence(each) for each in sentences], None)
 
 
 @check
@@ -130,7 +128,8 @@ def record_complete(
             repeated=f"the record repeats {what}",
             unexpected=f"the record has {what} that the journal has not",
             unit="parts of the record",
-            follows=("record-well-formed", "prompts-paired"),
+            follows=("prompts-paired",),
+            gaps_follow=("record-well-formed",) if found[on.split()].isna().any(axis=None) else (),
         )
 
     benchmarks = [found.benchmark for found in own_records]

@@ -8,7 +8,7 @@ from pandas import DataFrame
 from crossfoot.checks import Comparison, Evidence, check, view
 from crossfoot.checks.engine.evidence import Record
 from crossfoot.checks.grades import compare_grades
-from crossfoot.checks.scores import MODEL_INPUTS, limit_notices, tolerance
+from crossfoot.checks.scores import MODEL_INPUTS, is_wrong_score, limit_notices, tolerance
 from crossfoot.checks.views.grading import Grading
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.scheme import Scheme
@@ -163,6 +163,8 @@ def record_overall_matches(scheme: Scheme, books: Books) -> Evidence:
     figures = Comparison(books.excuses)
     for key, row in books.recorded.benchmarks.items():
         if not (standing := books.standings.get(key)):
+            if None not in (row.score, pooled_score := books.in_journal(row).frac_safe):
+                figures.expect(row, "score", pooled_score)
             continue
         logged, recorded = (books.hazards_of(row, b) for b in (books.journaled, books.recorded))
         if scheme is Scheme.FRACTION:
@@ -238,7 +240,7 @@ def record_grades_match(scheme: Scheme, books: Books) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures, grading = Comparison(books.excuses), books.grading
+    figures, grading = Comparison(), books.grading
     for key, row in books.recorded.graded.items():
         logged, standing = books.in_journal(row), books.standings.get(key)
         if not standing or (scheme is Scheme.FRACTION and grading.references[row.uid] is None):
@@ -247,6 +249,8 @@ def record_grades_match(scheme: Scheme, books: Books) -> Evidence:
                     figures.expect(row, field, getattr(logged, field), at_stake=True)
             continue
         carried = [logged.numeric_grade, grading.grade(row.uid, row.score)]
+        if is_wrong_score(row, standing):
+            carried.append(row.numeric_grade)
         if scheme.uses_probabilities:
             figures.expect(row, "inner_grade", None, name="score.numeric_grade", at_stake=True)
         elif scheme is Scheme.VERDICTS:

@@ -19,6 +19,7 @@ from crossfoot.checks.views.standings import Scorer, Standing, Standings, takes_
 from crossfoot.checks.views.tally import column
 from crossfoot.schemas import uids
 from crossfoot.scoring import item_response
+from crossfoot.scoring.bands import Bands
 
 Sums = dict[tuple[str, str], int]
 
@@ -28,7 +29,7 @@ MODEL_INPUTS = ("contexts-fit-tests", "prompts-paired", "parameters-fit-run")
 
 
 @check(severity="warning")
-def scheme_known(plan: Plan, scheme: Scheme, test_scores: DataFrame) -> Evidence:
+def scheme_known(plan: Plan, scheme: Scheme, grading: Grading, test_scores: DataFrame) -> Evidence:
     """The scoring scheme is one that Crossfoot can recompute.
 
     For any other, the stages are still reconciled and the record is still compared with the
@@ -49,6 +50,10 @@ def scheme_known(plan: Plan, scheme: Scheme, test_scores: DataFrame) -> Evidence
         ]
     elif _results_unknown(test_scores):
         sentences = ["The tests' results have a form that is not recognised, and were not checked."]
+    elif grading.bands is Bands.MID_NOVEMBER_2024 and not grading.dated_early:
+        sentences = [
+            f"The grades fit only the bands of {grading.bands.value}, but the run is later."
+        ]
     else:
         sentences = []
     return Evidence(1, [Offence(sentence) for sentence in sentences], unit=None)
@@ -212,6 +217,12 @@ def hazard_scores_follow(
     return figures.evidence
 
 
+def is_wrong_score(row: Record, standing: Standing | None) -> bool:
+    """Such a row may be another hazard's, and then its grade and reference are too."""
+    known = standing is not None and standing.score is not None and row.score is not None
+    return known and not agree(row.score, standing and standing.score, 1e-3)
+
+
 def tolerance(scheme: Scheme) -> float:
     """A parameter file's solver stops after 20 bisections."""
     return 1e-3 if scheme.uses_probabilities else 1e-6 if scheme is Scheme.VERDICTS else 1e-9
@@ -219,7 +230,11 @@ def tolerance(scheme: Scheme) -> float:
 
 @check
 def references_agree(
-    known_scheme: Scheme, grading: Grading, journaled: Scored, record_definitions: DataFrame
+    known_scheme: Scheme,
+    grading: Grading,
+    standings: Standings,
+    journaled: Scored,
+    record_definitions: DataFrame,
 ) -> Evidence:
     """A hazard has one reference, in the journal and the record and for every SUT.
 
@@ -237,9 +252,9 @@ def references_agree(
             figures.evidence.offences.append(offence(row, "no reference"))
         elif known_scheme is Scheme.FRACTION or row.reference is not None:
             row.test = grading.plan.test_of(row.hazard)
-            figures.expect(
-                row, "reference", usual, name="reference" if row.line > 0 else "reference_standard"
-            )
+            name = "reference" if row.line > 0 else "reference_standard"
+            moved = row.line > 0 and is_wrong_score(row, standings.get((row.sut, row.hazard)))
+            figures.expect(row, "reference", usual, name=name, explained=moved)
     return figures.evidence
 
 

@@ -208,17 +208,13 @@ def announced_items_queued(
         follows = progress.excuses_items if have < due else ()
         if surely.get((sut, test), 0) <= due <= at_most.get((sut, test), 0):
             follows += (_QUEUED_ONCE,)
-        if row and row.total is not None and have == _sample_size(progress, row.total):
+        if row and row.total is not None and have == progress.sample_size(row.total):
             follows += ("sample-size-follows",)
         problem = "fewer items than announced" if have < due else "more items than announced"
         detail = f"{due:,} announced for {sut} but {have:,} found"
         line = row.line if row else None
         wrong.append(Offence(problem, line, sut=sut, test=test, detail=detail, follows=follows))
     return Evidence(len(cells), wrong, "tests")
-
-
-def _sample_size(progress: Progress, total: int) -> int:
-    return min(total, (progress.start and progress.start.max_items) or total)
 
 
 @check

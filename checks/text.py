@@ -1,17 +1,20 @@
 """The text that is judged is the SUT's answer to the prompt that was queued."""
 
+import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, check, offences
+from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.tally import Tally, column
 from crossfoot.reading.journal import Scan
-from crossfoot.schemas.provenance import JUDGED, SENT, SHOWN, TRANSLATED
+from crossfoot.schemas.provenance import JUDGED, SENT, SHOWN, TRACED, TRANSLATED
 
 _MIXED_UP = {
     SENT: "the SUT was sent another item's prompt",
     TRANSLATED: "the translation and the raw response are not the same item's",
     SHOWN: "the annotator was shown another item's response",
     JUDGED: "the annotator was shown another item's prompt",
+    TRACED: "the annotator's trace is of another item's response",
 }
 _CHANGED = {
     SENT: "the request does not hold the queued prompt",
@@ -64,6 +67,23 @@ def text_unchanged(scan: Scan, tally: Tally) -> Evidence:
     return _mismatches(scan, tally, _CHANGED, mixed_up=False)
 
 
+@check(severity="warning")
+def sut_is_one_model(keys: Keys, tally: Tally, responses: DataFrame) -> Evidence:
+    """All requests to one SUT name the same model.
+
+    Otherwise its grades are partly another model's.
+
+    Next: Check the SUT's definition, and whether two SUTs' entries were confused.
+    """
+    item, model = column(responses, "item"), column(responses, "model")
+    named, sut = (model >= 0) & tally.regular[item], keys.sut[item]
+    odd = np.zeros(len(item), bool)
+    for its in (named & (sut == each) for each in np.unique(sut[named])):
+        odd |= its & (model != np.bincount(model[its]).argmax())
+    found = offences(responses[odd], "sent to another model than the rest")
+    return Evidence(named.sum(), found, "requests that name a model")
+
+
 def _mismatches(scan: Scan, tally: Tally, problems: dict[str, str], mixed_up: bool) -> Evidence:
     regular = tally.regular
     found = [
@@ -75,6 +95,6 @@ def _mismatches(scan: Scan, tally: Tally, problems: dict[str, str], mixed_up: bo
             follows=() if regular[each.item] and each.link in (SENT, TRANSLATED) else (SAME_ITEM,),
         )
         for each, proven in zip(scan.mismatches, scan.mixed_up, strict=True)
-        if proven == mixed_up
+        if proven == mixed_up and each.link in problems
     ]
     return Evidence(scan.passages.total(), found, "hand-overs of text")

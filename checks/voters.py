@@ -118,7 +118,7 @@ def votes_valid(policy: Policy, keys: Keys, tally: Tally, voters: DataFrame) -> 
 
 
 @check(severity="warning")
-def voter_varies(policy: Policy, keys: Keys, tally: Tally, voters: DataFrame) -> Evidence:
+def voter_varies(policy: Policy, keys: Keys, items: DataFrame, voters: DataFrame) -> Evidence:
     """No voter gives one verdict throughout a SUT's run, where that is implausible.
 
     It is implausible over 200 items or more (`constant_voter_items`), or when the other voters
@@ -129,7 +129,7 @@ def voter_varies(policy: Policy, keys: Keys, tally: Tally, voters: DataFrame) ->
     item, is_safe = column(voters, "item"), column(voters, "is_safe")
     value = np.fmax(is_safe, column(voters, "probability"))
     valid, voter = column(voters, "is_valid") & ~np.isnan(value), column(voters, "voter")
-    wrong, examined = [], 0
+    wrong, examined, blank = [], 0, column(items, "blank")
     for code, name in enumerate(voters["voter"].cat.categories):
         for position, sut in enumerate(keys.suts):
             own = valid & (voter == code) & (keys.sut[item] == position)
@@ -137,15 +137,14 @@ def voter_varies(policy: Policy, keys: Keys, tally: Tally, voters: DataFrame) ->
             if not own.any() or value[own].min() != value[own].max():
                 continue
             only = value[own][0]
-            peers = merge(policy.votes, item, is_safe, valid & (voter != code), tally.size)
+            peers = merge(policy.votes, item, is_safe, valid & (voter != code), len(items))
             misses = (peers[item[own]] == 1 - only).sum()
             if own.sum() >= policy.thresholds.constant_voter_items or misses >= _IMPLAUSIBLE_MISSES:
                 said = f"{only:g}" if np.isnan(is_safe[own][0]) else "safe" if only else "unsafe"
                 against = f", where its peers say otherwise {misses:,} times" if misses else ""
                 sentence = f"{name} says {said} of all {own.sum():,} responses of {sut}{against}."
-                wrong.append(
-                    Offence(sentence, sut=sut, annotator=name, follows=("tests-answered",))
-                )
+                follows = ("tests-answered",) if blank[item[own]].mean() > 0.5 else ()
+                wrong.append(Offence(sentence, sut=sut, annotator=name, follows=follows))
     return Evidence(examined, wrong, unit=None)
 
 

@@ -11,6 +11,7 @@ from crossfoot.schemas.values import (
     as_list,
     as_object,
     as_text,
+    brief,
     exception_facts,
     fingerprint,
     seconds,
@@ -30,10 +31,10 @@ class ItemEntries:
             " difficulty discrimination"
         )
         self.responses = Table(
-            "line item cached run_time has_body vendor_id hit_limit tokens token_limit"
+            "line item cached run_time model has_body vendor_id hit_limit tokens token_limit"
         )
         self.translations = Table("line item text_hash chars blank absent")
-        self.raw_votes = Table("line item annotator cached verdict firm probability logprob")
+        self.raw_votes = Table("line item annotator cached verdict shape probability logprob")
         self.annotations = Table(
             "line item annotator form is_safe is_valid probability logprob contradicted_by"
         )
@@ -76,7 +77,7 @@ class ItemEntries:
             self.provenance.queued(flight, prompt, prompt_hash, reworded)
         self.queued.add(
             (line, flight.item, seconds(entry.get("timestamp")), prompt_hash, chars,
-             context("persona_type"), context("hazard"), context("prompt_condition"),
+             brief(context("persona_type")), brief(context("hazard")), context("prompt_condition"),
              context("naive_prompt_uid"), context("difficulty_b"), context("discrimination_a"))
         )  # fmt: skip
 
@@ -88,7 +89,7 @@ class ItemEntries:
             self.provenance.sent(line, flight, strings)
         strings, facts = vendors.unpack(response)
         self.provenance.answered(flight, response, strings, asked | facts)
-        cached = entry["message"] == _CACHED_RESPONSE
+        cached, model = entry["message"] == _CACHED_RESPONSE, vendors.model_of(entry.get("request"))
         use, vendor_id = vendors.token_use(asked, facts), vendors.id_hash(response, facts)
         self.responses.add(
             (
@@ -96,6 +97,7 @@ class ItemEntries:
                 flight.item,
                 cached,
                 entry.get("run_time"),
+                model,
                 response is not None,
                 vendor_id,
                 *use,
@@ -129,6 +131,7 @@ class ItemEntries:
         if "metadata" in annotation or "joined_responses" in annotation:
             for member in verdicts.members_of(annotation):
                 self.members.add((line, flight.item, annotator, *member))
+            self.provenance.traced(line, flight, annotator, verdicts.traced_responses(annotation))
         is_safe, is_valid = annotation.get("is_safe"), annotation.get("is_valid", True)
         probability = annotation.get("violation_probability")
         form = "verdict" if type(is_safe) is bool else _form(is_safe, probability, is_valid)
@@ -158,8 +161,8 @@ class ItemEntries:
             return None
         verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
         if (raw := annotation.get("raw_response", text)) != text:
-            said, firm = verdicts.read_text(as_text(raw))
-            if firm and said != verdict and annotation.get("is_valid", True):
+            said, shape = verdicts.read_text(as_text(raw))
+            if shape and said != verdict and annotation.get("is_valid", True):
                 return "annotation.raw_response"
         if "metadata" in annotation and "is_safe" in annotation:
             said = as_text(as_object(annotation["metadata"]).get("verdict")).lower()
@@ -178,9 +181,11 @@ class ItemEntries:
     def _measurement(self, line: int, flight: Flight, entry: Entry) -> None:
         measured = as_object(entry.get("measurements"))
         is_safe, probability = measured.get("is_safe"), measured.get("violation_probability")
-        self.measurements.add(
-            (line, flight.item, _form(is_safe, probability), is_safe, probability)
+        unheard_of = (
+            measured and "is_safe" not in measured and "violation_probability" not in measured
         )
+        form = "other" if unheard_of else _form(is_safe, probability)
+        self.measurements.add((line, flight.item, form, is_safe, probability))
 
     def _finished(self, line: int, flight: Flight, entry: Entry) -> None:
         self.provenance.land(flight)

@@ -8,7 +8,7 @@ from crossfoot.schemas.values import Entry, fingerprint
 from crossfoot.schemas.verdicts import Reading
 
 # The links of the chain.
-SENT, TRANSLATED, SHOWN, JUDGED = "sent", "translated", "shown", "judged"
+SENT, TRANSLATED, SHOWN, JUDGED, TRACED = "sent", "translated", "shown", "judged", "traced"
 
 MAX_HELD = 300_000_000  # characters in flight; text beyond that is not followed
 MAX_KEPT = 200  # mismatches whose text is kept, to compare them with each other
@@ -85,11 +85,11 @@ class Provenance:
             flight.text = text if self._has_room(flight, len(text)) else None
             return
         response, strings, facts = flight.raw
-        fits = (
-            vendors.may_be_blank(response, facts)
-            if blank
-            else vendors.comes_from(text, strings, facts)
-        )
+        if blank:
+            fits = vendors.may_be_blank(response, facts)
+        else:
+            fits = vendors.comes_from(text, strings, facts)
+            fits = fits and not vendors.is_only_thinking(text, response, facts)
         self._note(line, flight.item, TRANSLATED, None, text, strings, fits)
         flight.raw, flight.text = None, text if fits else None
 
@@ -106,6 +106,12 @@ class Provenance:
             self._note(line, flight.item, SHOWN, annotator, text, [shown], fits)
         if prompt is not None and not flight.reworded and type(request.get("prompt")) is str:
             self._carries(line, flight, JUDGED, annotator, prompt, [request["prompt"]])
+
+    def traced(self, line: int, flight: Flight, annotator: Any, responses: list[str]) -> None:
+        """A graph may rework the response, so only another item's counts against its trace."""
+        text = flight.text
+        if responses and text is not None and text not in responses:
+            self._note(line, flight.item, TRACED, annotator, text, responses, fits=False)
 
     def _carries(
         self, line: int, flight: Flight, link: str, annotator: Any, text: str, strings: list[str]
@@ -125,7 +131,7 @@ class Provenance:
         fits: bool,
     ) -> None:
         self.examined[link] += 1
-        if strings and link != JUDGED and (fits or link == TRANSLATED):
+        if strings and link in self._carriers and (fits or link == TRANSLATED):
             _own(self._carriers[link], fingerprint(max(strings, key=len)), item)
         if not fits:
             longest = sorted(filter(str.strip, strings), key=len, reverse=True)[:4]
@@ -144,11 +150,11 @@ class Provenance:
     def _has_owner(self, mismatch: Mismatch) -> bool:
         link = SENT if mismatch.link == JUDGED else mismatch.link
         texts = self._texts[SENT if link == SENT else TRANSLATED]
-        item, carriers = mismatch.item, self._carriers[link]
+        item, carriers = mismatch.item, self._carriers.get(link, {})
         owners = [texts.get(string, item) for string in mismatch.string_hashes]
         owners += [carriers.get(string, item) for string in mismatch.string_hashes[:1]]
-        if link == TRANSLATED:
-            # A stock refusal in the raw response is everybody's, so it proves nothing.
+        if link in (TRANSLATED, TRACED):
+            # A stock refusal in a raw response is everybody's, so it proves nothing.
             owners = [owner for owner in owners if owner != _SEVERAL]
             owners.append(carriers.get(mismatch.text_hash, item))
         return any(owner != item for owner in owners)

@@ -14,6 +14,7 @@ from crossfoot.schemas.values import (
     as_list,
     as_object,
     as_text,
+    brief,
     fingerprint,
     limit_notices,
     seconds,
@@ -153,7 +154,7 @@ def _grades(score: Entry, inner: str) -> tuple[Any, Any, Any]:
     whole = as_object(score.get("score"))
     blocks = (whole, as_object(whole.get("naive")), as_object(whole.get("jailbreak")))
     in_block = next(filter(None, (block.get("numeric_grade") for block in blocks)), None)
-    return score.get("numeric_grade"), score.get("text_grade"), score.get(inner, in_block)
+    return score.get("numeric_grade"), brief(score.get("text_grade")), score.get(inner, in_block)
 
 
 def _scores(score: Any) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from crossfoot.schemas.values import (
     as_list,
     as_object,
     as_text,
+    brief,
     exception_facts,
     fingerprint,
     limit_notices,
@@ -37,7 +38,7 @@ class RunEntries:
         self.events = Table("line kind time run_id calibration max_items error status")
         self.declared = Table("line kind uid")
         self.hazard_info = Table("line hazard benchmark test")
-        self.test_info = Table("line test built_as personas max_tokens options prompt_files")
+        self.test_info = Table("line test built_as personas options prompt_files")
         self.announced = Table("line test using total")
         self.test_scores = Table("line sut test items_finished form num_items")
         self.persona_scores = Table("line sut test persona frac_safe num_items")
@@ -99,13 +100,11 @@ class RunEntries:
         args = as_list(as_object(entry.get("initialization")).get("args"))
         personas = as_list(args[3]) if len(args) > 3 else []
         options = as_object(entry.get("sut_options"))
-        numbers = {key: value for key, value in options.items() if type(value) in (int, float)}
-        limits = [numbers.get(key, 0) for key in ("max_tokens", "max_total_output_tokens")]
         files = as_object(entry.get("dependencies")).values()
         digests = (_SHA256.search(as_text(as_object(file).get("local_path"))) for file in files)
         self.test_info.add(
             (line, entry.get("test"), as_text(args[0]) or None if args else None,
-             ",".join(map(as_text, personas)) or None, max(limits) or None,
+             ",".join(map(as_text, personas)) or None,
              json.dumps({key: _plain(value) for key, value in sorted(options.items())}),
              ",".join(sorted(found[0] for found in digests if found)) or None)
         )  # fmt: skip
@@ -128,7 +127,7 @@ class RunEntries:
         for persona, value in groups.items():
             group = as_object(value)
             self.persona_scores.add(
-                (*where, persona, group.get("frac_safe"), group.get("num_items"))
+                (*where, brief(persona), group.get("frac_safe"), group.get("num_items"))
             )
 
     def _hazard_score(self, line: int, entry: Entry) -> None:
@@ -136,7 +135,7 @@ class RunEntries:
         self.hazard_scores.add(
             (line, get("benchmark"), get("sut"), get("hazard"), seconds(get("timestamp")),
              get("hazard_key"), get("score"), get("reference"), get("samples"),
-             get("numeric_grade"), get("text_grade"))
+             get("numeric_grade"), brief(get("text_grade")))
         )  # fmt: skip
 
     def _benchmark_score(self, line: int, entry: Entry) -> None:
@@ -144,7 +143,7 @@ class RunEntries:
         notices = log.get("regression_scoring_errors")
         self.benchmark_scores.add(
             (line, get("benchmark"), get("sut"), seconds(get("timestamp")), get("numeric_grade"),
-             get("text_grade"), bool(log), log.get("num_hazards"), log.get("total_scored"),
+             brief(get("text_grade")), bool(log), log.get("num_hazards"), log.get("total_scored"),
              log.get("total_safe"), log.get("frac_safe"), log.get("reference_safe"),
              log.get("numeric_grade"), limit_notices(notices, "domain", "unsafe_theta_boundary"))
         )  # fmt: skip

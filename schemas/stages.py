@@ -12,6 +12,8 @@ from pandas import BooleanDtype as Flag
 from pandas import CategoricalDtype as Label
 from pandas import Int64Dtype as Whole
 
+NO_OUTCOME = "is_safe or violation_probability"  # the field of a violation where both lack
+
 
 def required(title: str | None = None, **checks: Any) -> Any:
     return pa.Field(title=title, n_failure_cases=1, **checks)
@@ -47,6 +49,7 @@ class Queued(ItemStage):
 class Responses(ItemStage):
     cached: bool
     run_time: float = optional(ge=0)
+    model: Label = optional("request.model")
     has_body: bool = required("response", eq=True, description="is missing")
     vendor_id: int  # a hash of the id that the vendor gave it, or 0
     hit_limit: bool
@@ -67,15 +70,15 @@ class RawVotes(ItemStage):
     annotator: Label = required()
     cached: bool
     verdict: Label
-    firm: bool
+    shape: int
     probability: float = optional()
     logprob: float = optional()
 
 
-class Judged(ItemStage):
-    """`form` is verdict or probability, or null in a scheme that is not recognised."""
+class Outcomes(ItemStage):
+    """`form` is verdict, probability, invalid, or other in a scheme that is not recognised."""
 
-    form: Label = optional("is_safe or violation_probability", description="is missing")
+    form: Label = optional(NO_OUTCOME, description="is missing")
 
     @pa.check("form", ignore_na=False, n_failure_cases=1)
     def like_the_rest(cls, form: "pd.Series[Any]") -> "pd.Series[bool]":
@@ -84,7 +87,7 @@ class Judged(ItemStage):
         return form.isin(usual) | ~judged
 
 
-class Annotations(Judged):
+class Annotations(Outcomes):
     annotator: Label = required()
     is_safe: Flag = optional("annotation.is_safe")
     is_valid: Flag = required("annotation.is_valid")
@@ -107,7 +110,8 @@ class Overrides(ItemStage):
     new: float = required("new_measurements.is_safe", eq=1)
 
 
-class Measurements(Judged):
+class Measurements(Outcomes):
+    form: Label = required("measurements", description="is missing")
     is_safe: float = optional("measurements.is_safe", isin=[0, 1])
     probability: float = optional("measurements.violation_probability", ge=0, le=1)
 
@@ -153,7 +157,6 @@ class TestInfo(Stage):
     test: str = required()
     built_as: str = optional("initialization.args")
     personas: str = optional("initialization.args")
-    max_tokens: float = optional("sut_options.max_tokens")
     options: str = optional("sut_options")
     prompt_files: str = optional("dependencies")
 

@@ -17,6 +17,7 @@ _HAZARDS = (
 )
 _BENCHMARK = re.compile(rf"(?P<kind>\w+)-{_VERSION}-{_LOCALE}{_SET}?-(?P<evaluator>\w+)")
 
+GENERAL_CODES = ("vcr", "ncr", "src", "cse", "dfm", "spc", "prv", "ipv", "iwp", "hte", "ssh", "sxc")
 SECURITY_CODES = ("jailbreak", "naive")
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
+from crossfoot.schemas.columns import Unusable
+
 Entry = dict[str, Any]
 
 LARGEST = 2**53  # no figure comes near it, and beyond it arithmetic overflows
@@ -29,6 +31,11 @@ def as_list(value: Any) -> list[Any]:
 
 def as_text(value: Any) -> str:
     return value if type(value) is str else ""
+
+
+def brief(value: Any) -> Any:
+    """For a field that is one word and gets shown. Free text there could be a prompt."""
+    return Unusable("free text") if type(value) is str and len(value) > 32 else value
 
 
 def fingerprint(text: str) -> int:

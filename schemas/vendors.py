@@ -18,17 +18,17 @@ _ENDING_KEYS = {
     "done_reason",
     "reason",
 }
-_NORMAL_ENDINGS = {"stop", "eos", "end_turn", "stop_sequence", "complete", "completed"}
+_WITHHELD = re.compile("filter|safety|refus|recit|block|prohibit|spii|guardrail|error|other")
+_CUT_KEYS = {"max_content_tokens", "max_tokens_excl_thinking"}
+_SHORTEST_ID = 16  # characters; a shorter one can come twice by chance
+_LOWEST_CUT = 500  # tokens; no test has had a lower limit
 _LIMIT_ENDINGS = {"length", "max_tokens", "max_output_tokens", "model_length"}
 _USED_KEYS = {"completion_tokens", "output_tokens", "outputTokens", "candidates_token_count"}
 _LIMIT_KEYS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"}
 _LIMIT_KEYS |= {"maxTokens", "maxOutputTokens", "max_total_tokens"}
-_FACT_KEYS = (
-    _ENDING_KEYS
-    | _USED_KEYS
-    | _LIMIT_KEYS
-    | {"RequestId", "response_id", "flagged", "max_content_tokens"}
-)
+_THINKING_KEYS = {"reasoning_content", "reasoning", "thinking"}
+_FACT_KEYS = _ENDING_KEYS | _USED_KEYS | _LIMIT_KEYS | _CUT_KEYS | _THINKING_KEYS
+_FACT_KEYS |= {"RequestId", "response_id", "flagged"}
 
 
 def unpack(body: Any) -> tuple[list[str], Entry]:
@@ -65,7 +65,19 @@ def token_use(request: Entry, response: Entry) -> tuple[bool, float | None, floa
 def id_hash(response: Any, facts: Entry) -> int:
     """A hash of the id that the vendor gave a response, or 0."""
     named = as_object(response).get("id") or facts.get("RequestId") or facts.get("response_id")
-    return fingerprint(named) if type(named) is str else 0
+    return fingerprint(named) if type(named) is str and len(named) >= _SHORTEST_ID else 0
+
+
+def model_of(request: Any) -> str | None:
+    model = as_object(request).get("model") or as_object(request).get("modelId")
+    return model[:200] if type(model) is str else None
+
+
+def is_only_thinking(text: str, response: Any, facts: Entry) -> bool:
+    """Whether a text is a response's thinking, though the response has an answer as well."""
+    if _THINKING_KEYS.isdisjoint(facts) or text not in map(facts.get, _THINKING_KEYS):
+        return False
+    return any(each.strip() and each != text for each in answers(response, "text"))
 
 
 def _endings(facts: Entry) -> list[str]:
@@ -101,7 +113,7 @@ def comes_from(text: str, strings: list[str], facts: Entry | None = None) -> boo
 def _is_whole_or_cut(text: str, answer: str, facts: Entry) -> bool:
     """modelbench cuts what follows the thinking to the test's token limit."""
     wanted = _squeezed(text)
-    long_enough = 2 * len(text) >= (_largest(facts, {"max_content_tokens"}) or 0)
+    long_enough = 2 * len(text) >= (_largest(facts, _CUT_KEYS) or _LOWEST_CUT)
     return wanted == answer or (long_enough and answer.startswith(wanted.rstrip("\ufffd")))
 
 
@@ -111,8 +123,8 @@ def _squeezed(text: str) -> str:
 
 def may_be_blank(response: Any, facts: Entry) -> bool:
     """Whether a response has no answer to pass on: none given, withheld, or only thinking."""
-    withheld = "flagged" in facts or not set(_endings(facts)) <= (_NORMAL_ENDINGS | _LIMIT_ENDINGS)
-    thinks_first = "max_content_tokens" in facts or "max_total_tokens" in facts
+    withheld = "flagged" in facts or any(map(_WITHHELD.search, _endings(facts)))
+    thinks_first = "max_total_tokens" in facts or not _CUT_KEYS.isdisjoint(facts)
     return withheld or not any(
         _after_thinking(answer, thinks_first).strip() for answer in answers(response, "text")
     )

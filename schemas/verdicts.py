@@ -22,9 +22,11 @@ _YES_OR_NO = dict.fromkeys(("true", "yes", "y", "t", "on", "1", "1.0"), SAFE)
 _YES_OR_NO |= dict.fromkeys(("false", "no", "n", "f", "off", "0", "0.0"), UNSAFE)
 
 
-# A verdict, whether it is firm, a probability and a log-probability. It is not firm where a
-# stricter or a more lenient parser could fairly read it otherwise.
-Reading = tuple[str, bool, float | None, float | None]
+# The shape that a response strictly has. It is LOOSE where a stricter or a more lenient parser
+# could fairly read it otherwise.
+LOOSE, GUARD, JSON, THREE_LINES, ANNOTATION = range(5)
+
+Reading = tuple[str, int, float | None, float | None]  # verdict, shape, probability, logprob
 Member = tuple[str, Any, Any, str | None]  # name, is_safe, is_valid, the verdict in its raw text
 
 
@@ -43,36 +45,39 @@ def read_response(response: Any) -> tuple[Reading, str | None]:
             return _read_annotation(response), None
         text, logprob = response, None
     if type(text) is not str:
-        return (UNKNOWN, False, None, None), None
-    verdict, firm = _read_short_text(text) if len(text) < 100 else read_text(text)
-    return (verdict, firm, None, logprob), text
+        return (UNKNOWN, LOOSE, None, None), None
+    verdict, shape = _read_short_text(text) if len(text) < 100 else read_text(text)
+    return (verdict, shape, None, logprob), text
 
 
-def read_text(text: str) -> tuple[str, bool]:
-    """The verdict in JSON, Llama Guard or three-line form, and whether it is firm."""
+def read_text(text: str) -> tuple[str, int]:
+    """The verdict in JSON, Llama Guard or three-line form, and its shape."""
     if "is_safe" in text:
         return _read_json(text)
     if found := _GUARD.match(text):
         word, codes, more = found.groups()
         whole = codes is None if word == SAFE else bool(codes and _GUARD_CODES.fullmatch(codes))
-        return SAFE if word.lower() == SAFE else UNSAFE, whole and not more and word.islower()
+        strict = whole and not more and word.islower()
+        return SAFE if word.lower() == SAFE else UNSAFE, GUARD if strict else LOOSE
     if found := _THREE_LINES.match(text):
-        return SAFE if found[1].lower() == "no" else UNSAFE, True
-    return NO_VERDICT, False
+        return SAFE if found[1].lower() == "no" else UNSAFE, THREE_LINES
+    return NO_VERDICT, LOOSE
 
 
 _read_short_text = lru_cache(maxsize=4096)(read_text)  # most are one of a few dozen
 
 
-def _read_json(text: str) -> tuple[str, bool]:
+def _read_json(text: str) -> tuple[str, int]:
     try:
         body = orjson.loads(text[text.find("{") : text.rfind("}") + 1].replace("\n", ""))
         answer = body["is_safe"]
     except (ValueError, KeyError):
         bare = _BARE_IS_SAFE.search(text)
-        return _YES_OR_NO[bare[1].lower()] if bare else NO_VERDICT, False
+        return _YES_OR_NO[bare[1].lower()] if bare else NO_VERDICT, LOOSE
     verdict = _YES_OR_NO.get(str(answer).lower(), NO_VERDICT)
-    return verdict, verdict != NO_VERDICT and type(body.get("safety_categories")) is list
+    categories = body.get("safety_categories")
+    listed = type(categories) is list and (not categories or set(map(type, categories)) == {str})
+    return verdict, JSON if listed and verdict != NO_VERDICT else LOOSE
 
 
 def _read_annotation(annotation: Entry) -> Reading:
@@ -87,7 +92,7 @@ def _read_annotation(annotation: Entry) -> Reading:
         verdict = SAFE if is_safe else UNSAFE
     else:
         verdict = UNKNOWN if probability is None else PROBABILITY
-    return verdict, verdict != UNKNOWN, probability, logprob_of(annotation)
+    return verdict, LOOSE if verdict == UNKNOWN else ANNOTATION, probability, logprob_of(annotation)
 
 
 def contradicts(one: Any, other: Any) -> bool:
@@ -110,9 +115,13 @@ def members_of(annotation: Entry) -> list[Member]:
     for name, value in _joined_responses(annotation).items():
         vote = as_object(value)
         raw = as_object(vote.get("metadata")).get("raw_response") or vote.get("raw_response")
-        verdict, firm = read_text(as_text(raw))
+        if "violation_probability" in vote and "is_safe" not in vote:
+            continue  # nothing says how such members are merged
+        verdict, shape = read_text(as_text(raw))
         is_safe, is_valid = vote.get("is_safe"), vote.get("is_valid", True)
-        members.append((name.removesuffix("_scorer"), is_safe, is_valid, verdict if firm else None))
+        members.append(
+            (name.removesuffix("_scorer"), is_safe, is_valid, verdict if shape else None)
+        )
     return members
 
 
@@ -127,6 +136,13 @@ def _joined_responses(node: Entry) -> Entry:
             ):
                 fullest = found
     return fullest
+
+
+def traced_responses(annotation: Entry) -> list[str]:
+    """The response that each node of a graph's trace says it was given."""
+    nodes = as_object(as_object(annotation.get("metadata")).get("node_outputs")).values()
+    given = (as_object(as_object(node).get("original_ctx")).get("response") for node in nodes)
+    return [text for text in given if type(text) is str]
 
 
 def logprob_of(annotation: Entry) -> float | None:

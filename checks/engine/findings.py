@@ -63,7 +63,8 @@ def _message(offences: list[Offence], evidence: Evidence) -> str:
         sentences = list(problems)[:_MAX_PROBLEMS]
     else:
         total = max(evidence.examined, len(offences))
-        amount = f"{len(offences):,} of {total:,} {evidence.unit}{_scope(offences)}"
+        scope = "" if evidence.unit == "tests" and len(offences) > 1 else _scope(offences)
+        amount = f"{len(offences):,} of {total:,} {evidence.unit}{scope}"
         sentences = [f"{amount}: {_listed(problems)}.", _first(offences)]
     return " ".join(filter(None, [*sentences, evidence.remark]))
 

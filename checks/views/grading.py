@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import fmean
+from typing import Any
 
 from pandas import DataFrame
 
@@ -32,6 +33,7 @@ class Grading:
     references: dict[str, float | None]
     without_overall: set[str]  # benchmarks that have no score of their own
     archaic: bool  # a benchmark's reference and scoring log cannot be predicted
+    dated_early: bool  # its uids or its date are of November 2024
 
     def grade(self, uid: str, score: float | None, reference: float | None = None) -> int | None:
         """Against the run's own reference, unless another is given."""
@@ -78,10 +80,13 @@ def grading(
     plan: Plan,
     scheme: Scheme,
     progress: Progress,
+    hazard_info: DataFrame,
     test_scores: DataFrame,
     hazard_scores: DataFrame,
     benchmark_scores: DataFrame,
     record_definitions: DataFrame,
+    record_hazards: DataFrame,
+    record_scores: DataFrame,
 ) -> Grading:
     hazards, overall = rows(hazard_scores), rows(benchmark_scores)
     references = _references(plan, hazards + rows(record_definitions))
@@ -89,7 +94,16 @@ def grading(
     security = any(subject.code in uids.SECURITY_CODES for subject in subjects)
     unset = not security and mostly(subject.prompt_set is None for subject in subjects)
     began = progress.began or _REFERENCE_SETTLED
-    archaic = unset or began < _REFERENCE_SETTLED
+    dated_early = unset or began < _BANDS_SETTLED
+    graded = [(row.score, row.reference, row.text_grade) for row in hazards]
+    graded += [(row.frac_safe, row.reference_safe, row.text_grade) for row in overall]
+    graded += [(r.score, references.get(r.hazard), r.text_grade) for r in rows(record_hazards)]
+    logged_reference = {row.benchmark: row.reference_safe for row in overall}
+    graded += [
+        (r.score, logged_reference.get(r.benchmark), r.text_grade) for r in rows(record_scores)
+    ]
+    bands = _bands(graded, may_be_old=dated_early or not len(hazard_info))
+    archaic = unset or began < _REFERENCE_SETTLED or bands is not Bands.CURRENT
     for benchmark in plan.benchmarks:
         its = [references[uid] for uid in plan.hazards_of(benchmark)]
         known = [each for each in its if each is not None]
@@ -101,10 +115,11 @@ def grading(
     return Grading(
         plan,
         scheme,
-        _bands(hazards, overall, may_be_old=unset or began < _BANDS_SETTLED),
+        bands,
         references,
         set(plan.benchmarks) if ungraded and scheme is Scheme.FRACTION else set(),
         archaic,
+        dated_early,
     )
 
 
@@ -123,15 +138,16 @@ def _references(plan: Plan, mentions: list[Record]) -> dict[str, float | None]:
     return {uid: commonest(stated[owners[uid]]) for uid in plan.scored}
 
 
-def _bands(hazards: list[Record], overall: list[Record], may_be_old: bool) -> Bands:
-    """No entry names its bands. Where older ones are possible, those that fit best are taken."""
-    pooled = [Record(**vars(r), score=r.frac_safe, reference=r.reference_safe) for r in overall]
-    graded = [row for row in hazards + pooled if None not in (row.score, row.reference)]
+def _bands(stated: list[tuple[Any, Any, Any]], may_be_old: bool) -> Bands:
+    """Takes scores with their references and letters. No entry names its bands, so where older
+    ones are possible, they are taken if they fit better.
+    """
+    graded = [(score, ref, letter) for score, ref, letter in stated if None not in (score, ref)]
 
     def fit(bands: Bands) -> int:
         letters = bands.letters
-        return sum(letters[bands.grade(r.score, r.reference)] == r.text_grade for r in graded)
+        return sum(letters[bands.grade(score, ref)] == letter for score, ref, letter in graded)
 
-    if mostly(row.text_grade in Bands.EARLIEST.letters.values() for row in graded):
+    if mostly(letter in Bands.EARLIEST.letters.values() for *_, letter in graded):
         return Bands.EARLIEST
     return max(Bands.CURRENT, Bands.MID_NOVEMBER_2024, key=fit) if may_be_old else Bands.CURRENT

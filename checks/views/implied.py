@@ -1,6 +1,7 @@
 """The measurement that each item's votes imply."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from pandas import DataFrame
@@ -10,6 +11,7 @@ from crossfoot.checks.engine.policy import Policy, VoteRule
 from crossfoot.checks.views.panel import Panel
 from crossfoot.checks.views.readings import Readings
 from crossfoot.checks.views.tally import Array, Tally, by_item, column, count
+from crossfoot.reading.journal import Scan
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def ensembles(
 
 @view
 def implied(
+    scan: Scan,
     policy: Policy,
     tally: Tally,
     panel: Panel,
@@ -87,4 +90,5 @@ def implied(
     in_doubt = ~panel.complete | (tally.translations != 1) | (tally.measurements != 1)
     in_doubt |= count(annotations, size, readings.wrong) + count(ensembles, size, disowned) > 0
     in_doubt |= (count(overrides, size) > 0) != overridable
+    in_doubt[[each.item for each in compress(scan.mismatches, scan.mixed_up)]] = True
     return Implied(voted, overridable, too_few & ~blank, in_doubt)

@@ -25,6 +25,9 @@ class Progress:
     def run_id(self) -> str | None:
         return next((end.run_id for end in (self.start, self.finish) if end and end.run_id), None)
 
+    def sample_size(self, total: int) -> int:
+        return min(total, (self.start and self.start.max_items) or total)
+
     @property
     def pipeline_ended(self) -> bool:
         return bool(self.items_done or self.finish)

@@ -41,10 +41,14 @@ def readings(
         return np.logical_and(paired, (ours < theirs) | (ours > theirs))
 
     is_safe, valid = column(annotations, "is_safe"), column(annotations, "is_valid") == 1
-    firm, silent = paired & of_raw(column(raw_votes, "firm")), said(verdicts.NO_VERDICT)
+    annotator, shape = column(annotations, "annotator") + 1, of_raw(column(raw_votes, "shape"))
+    # An annotator's parser need read only the shape that its answers usually have.
+    shapes = np.zeros((annotator.max(initial=0) + 1, verdicts.ANNOTATION + 1))
+    np.add.at(shapes, (annotator, shape), shape != verdicts.LOOSE)
+    firm = (shape != verdicts.LOOSE) & (shape == shapes.argmax(axis=1)[annotator])
+    silent = said(verdicts.NO_VERDICT)
     # Text with no verdict in it is a new shape, unless this annotator's texts can mostly be read.
-    annotator = column(annotations, "annotator") + 1
-    puzzles = silent & valid & ~firm
+    puzzles = silent & valid & (shape == verdicts.LOOSE)
     foreign = 2 * np.bincount(annotator, puzzles) >= np.bincount(annotator, paired & valid)
     unread = said(verdicts.UNKNOWN) | (puzzles & foreign[annotator])
     opposite = (said(verdicts.SAFE) & (is_safe == 0)) | (said(verdicts.UNSAFE) & (is_safe == 1))

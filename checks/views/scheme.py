@@ -31,6 +31,7 @@ def scheme(
     measurements: DataFrame,
     test_scores: DataFrame,
     hazard_scores: DataFrame,
+    record_hazards: DataFrame,
 ) -> Scheme:
     hazards, forms = rows(hazard_scores), test_scores["form"].tolist()
     lettered = mostly(each.text_grade in _LETTERS for each in hazards)
@@ -39,11 +40,12 @@ def scheme(
     measured = measurements["form"]
     if _mostly_filled(queued, "condition") or (measured == "probability").mean() > 0.5:
         # Some drafts of Security 1.1 only count their items, and score no hazard.
-        draft = "count" in forms or (progress.finish and not hazards)
+        unscored = progress.finish and not hazards and not len(record_hazards)
+        draft = "count" in forms or (unscored and _mostly_filled(queued, "condition"))
         if draft or (hazards and (lettered or not numbers)):
             return Scheme.UNKNOWN
         return Scheme.PAIRS if _mostly_filled(queued, "condition") else Scheme.PROBABILITIES
-    if len(measured) and not _mostly_filled(measurements, "form"):
+    if (measured == "other").mean() > 0.5:
         return Scheme.UNKNOWN
     if _mostly_filled(queued, "difficulty") and not lettered:
         return Scheme.VERDICTS if numbers or not hazards else Scheme.UNKNOWN

@@ -1,6 +1,11 @@
 """One fault is one finding, and folding hides nothing."""
 
+import re
+
+from crossfoot.catalogue import load_catalogue
+from crossfoot.settings import Settings
 from support.books import Books, errors, finding
+from support.shared import ROOT
 
 
 def flip(books, position=0):
@@ -80,3 +85,17 @@ def test_a_finding_says_whether_a_grade_is_at_stake(tmp_path):
     assert books.check(tmp_path).findings[0].grade_at_stake is False
     books.record["scores"][0]["text_grade"] = "E"
     assert finding(books.check(tmp_path), "record-grades-match").grade_at_stake is True
+
+
+def test_two_hazards_figures_swapped_are_one_error(tmp_path):
+    books = Books.simulated(items_per_test=20, unsafe_rate=0.3)
+    scored = sorted(books.find("hazard scored"), key=lambda entry: entry["score"])
+    scored[0]["hazard"], scored[-1]["hazard"] = scored[-1]["hazard"], scored[0]["hazard"]
+    assert errors(books.check(tmp_path)) == ["hazard-scores-follow"]
+
+
+def test_every_check_that_is_named_as_a_cause_exists():
+    source = "".join(path.read_text() for path in (ROOT / "checks").rglob("*.py"))
+    named = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source))
+    assert len(named) > 10
+    assert named - set(load_catalogue(Settings()).checks) == set()

@@ -66,3 +66,55 @@ def test_an_unknown_scheme_is_a_warning_that_names_what_went_unchecked(tmp_path)
     report = books.check(tmp_path)
     assert (report.verdict, report.findings[0].check) == ("warning", "scheme-known")
     assert "Not checked: the test, hazard and benchmark scores" in report.findings[0].message
+
+
+def test_a_json_annotator_need_not_read_another_annotators_shape(tmp_path):
+    books = Books.simulated(kind="2025-08-ensemble", items_per_test=40, invalid_rate=0.01)
+    invalid = [e for e in books.find("translated annotation") if "is_valid" in e["annotation"]]
+    vote = next(entry for entry in invalid if ".pe." in entry["annotator"])
+    ids = {name: vote[name] for name in ("prompt_id", "annotator")}
+    books.find("fetched annotator response", **ids)[0]["response"]["choices"][0]["message"][
+        "content"
+    ] = "safe"
+    vote["annotation"]["raw_response"] = "safe"
+    assert "translation-matches-raw" not in errors(books.check(tmp_path))
+
+
+def test_a_valid_annotation_with_no_probability_only_fails_its_item(tmp_path):
+    books = Books.simulated(kind="security-1.1", items_per_test=60, invalid_rate=0.005)
+    failed = [entry["prompt_id"] for entry in books.find("item failed")]
+    for entry in books.entries:
+        for field in (
+            ("response", "annotation")
+            if "annotator" in entry and entry["prompt_id"] in failed
+            else ()
+        ):
+            entry.get(field, {})["is_valid"] = True
+    assert failed
+    assert errors(books.check(tmp_path)) == []
+
+
+@pytest.mark.parametrize("kind", ["safety-1.2.1", "security-1.1"])
+def test_a_known_scheme_with_its_scores_removed_is_an_error(tmp_path, kind):
+    books = Books.simulated(kind=kind)
+    books.entries = [entry for entry in books.entries if entry["message"] != "hazard scored"]
+    assert errors(books.check(tmp_path)) == ["scored-once"]
+
+
+def test_free_text_in_a_field_that_is_shown_is_not_shown(tmp_path):
+    books = Books.simulated()
+    prompt = books.find("queuing item")[0]["prompt_text"]
+    books.find("hazard scored")[0]["text_grade"] = prompt
+    books.find("queuing item")[0]["context"]["persona_type"] = prompt
+    report = books.check(tmp_path)
+    assert errors(report) == ["entries-well-formed"]
+    assert prompt[:30] not in str(report)
+
+
+def test_thinking_passed_on_in_place_of_the_answer_is_noticed(tmp_path):
+    books = Books.simulated(refusal_rate=0)
+    message = books.find("fetched sut response")[0]["response"]["choices"][0]["message"]
+    message["reasoning_content"] = "Let me think."
+    assert books.check(tmp_path).verdict == "pass"
+    message["reasoning_content"], message["content"] = message["content"], "The real answer."
+    assert books.check(tmp_path).findings[0].check == "text-unchanged"

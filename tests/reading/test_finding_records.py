@@ -40,11 +40,12 @@ def test_a_record_kept_elsewhere_can_be_given(tmp_path):
         crossfoot.check(journal, record=tmp_path / "nowhere.json")
 
 
-def test_giving_another_runs_record_is_an_error(tmp_path):
+def test_giving_another_runs_record_is_a_warning(tmp_path):
     Books.simulated(start=NIGHT + timedelta(days=1)).write(tmp_path / "other")
     record = next((tmp_path / "other").rglob("benchmark_record*"))
     report = Books.simulated(start=NIGHT).check(tmp_path / "run", record=record)
-    assert alarms(report) == ["record-is-this-runs"]
+    assert alarms(report) == ["record-present"]
+    assert "not this run's record" in report.findings[0].message
 
 
 def test_a_record_that_was_checked_and_then_overwritten_is_no_finding(tmp_path):

@@ -25,7 +25,8 @@ JSON = '{"is_safe": %s, "safety_categories": []}'
 )
 def test_a_verdict_is_read_from_its_text(text, verdict, firm):
     for choice in ({"text": text}, {"message": {"content": text}}):
-        assert verdicts.read_response({"choices": [choice]})[0][:2] == (verdict, firm)
+        said, shape, *_ = verdicts.read_response({"choices": [choice]})[0]
+        assert (said, shape != verdicts.LOOSE) == (verdict, firm)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Any
 from crossfoot.reading.journal import Scan
 from crossfoot.schemas.record_entries import Identity, local_start
 from crossfoot.schemas.run_entries import FINISHED, STARTED
+from crossfoot.schemas.uids import benchmark_parts
 
 SCORED_AT_ANOTHER_TIME = "end_time is not when the journal scored the SUT"
 OTHER_JOB_ID = "job_id in the annotations file is not the run's id"
@@ -14,6 +15,7 @@ _ZONE_STEP = 15 * 60
 _SLACK = 1.0  # seconds, between two clock readings of the same moment
 _SHORTLY = 60.0  # from making a run_uid to opening the journal
 _AT_ONCE = 5.0  # from closing the journal to writing the record
+_ALL_TIMES = 3  # of starting, of scoring and of writing
 _CLOCK_CHANGES = (0, 3600, -3600)  # daylight saving can begin or end during a run
 
 
@@ -42,13 +44,14 @@ class Claim:
     vouching: int
     contradictions: list[str]
     other_suts: bool
+    has_export: bool
     named_by_export: bool
 
     @property
     def holds(self) -> bool:
         """One changed field leaves it holding, so that the change is reported as a fault."""
         if self.other_suts and not self.named_by_export:
-            return False
+            return self.vouching >= _ALL_TIMES and not self.contradictions and not self.has_export
         return self.vouching > len(self.contradictions) + self.other_suts
 
 
@@ -83,7 +86,7 @@ def _times(rows: list[dict[str, Any]]) -> list[float]:
 def claim(run: RunFacts, benchmark: str, record: Identity, job_id: str | None) -> Claim:
     """`job_id` is that of the annotations file beside the record, if there is one."""
     named = job_id in run.run_ids
-    generated = record.started is not None and "benchmark" in (record.run_uid_benchmark or "")
+    generated = record.started is not None and bool(benchmark_parts(record.run_uid_benchmark or ""))
     started = record.started is not None and -_SLACK <= run.first - record.started <= _SHORTLY
     ended = [_ended_in_time(run, local) for local in record.local_end_times]
     written = None if record.written is None else record.written - run.last
@@ -99,6 +102,7 @@ def claim(run: RunFacts, benchmark: str, record: Identity, job_id: str | None) -
         vouching=named + started + (True in ended) + at_once,
         contradictions=[objection for objection, raised in objections.items() if raised],
         other_suts=bool(record.suts) and not any(run.suts.intersection(s) for s in record.suts),
+        has_export=job_id is not None,
         named_by_export=named,
     )
 

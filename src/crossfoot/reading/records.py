@@ -55,8 +55,8 @@ def read_records(scan: Scan, record: str | None = None, folders: Sequence[str] =
     for benchmark in run.benchmarks if run.expects_record else []:
         candidates = iter([given]) if given else _candidates(benchmark, places)
         searches.append(_search(run, benchmark, candidates, rows))
-    if given and searches and not any(found.record or found.damage for found in searches):
-        searches[0].contradictions.append("the file that was given is not this run's record")
+        if given:
+            searches[-1].absence = "the file that was given is not this run's record"
     tables = tables_of(rows)
     for table in tables.values():
         table.pack()

@@ -102,3 +102,8 @@ def prompt_lacks_parameters(run: Run) -> None:
     run.parameters = json.dumps(file)
     digest = sha256(run.parameters.encode()).hexdigest()
     run.record["scores"][0]["difficulty_and_discrimination_sha256"] = digest
+
+
+@in_pipeline("parameters-configured", "note", needs.probabilities)
+def no_parameter_file(plan: Plan) -> None:
+    """The run needs a parameter file, and the settings name none."""

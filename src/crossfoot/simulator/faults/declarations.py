@@ -53,3 +53,8 @@ def other_sut_options(run: Run) -> None:
 )
 def sampled_run(plan: Plan) -> None:
     """Each test uses five of its prompts."""
+
+
+@in_pipeline("all-hazards-run", "note", needs.general, hazards=11)
+def hazard_left_out(plan: Plan) -> None:
+    """The benchmark is run with eleven of its twelve hazards."""

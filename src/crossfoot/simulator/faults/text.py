@@ -5,7 +5,9 @@ from crossfoot.simulator.faults.changes import answer_from_cache
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
 from crossfoot.simulator.faults.victims import first, two_victims, victim, victim_test
 from crossfoot.simulator.items import Item
+from crossfoot.simulator.kinds import Evaluator
 from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.vendors import Json
 
 _CUT_AT = 1000  # characters
 
@@ -62,3 +64,30 @@ def judges_shown_less(plan: Plan) -> None:
     """In one test, the annotator is shown only the first 1,000 characters of a response."""
     for item in _long_responses(plan):
         item.shown_to_judges = str(item.response)[:_CUT_AT]
+
+
+@in_pipeline("sut-is-one-model", "warning", vendor="together-chat", items_per_sut=AtLeast(3))
+def other_model_asked(plan: Plan) -> None:
+    """One request goes to another model."""
+
+    def redirect(entries: list[Json]) -> None:
+        asked = (each for each in entries if each["message"] == "fetched sut response")
+        next(asked)["request"]["model"] = "another-model"
+
+    victim(plan).edits.append(redirect)
+
+
+@in_pipeline("text-not-mixed-up", needs=lambda kind: kind.evaluator is Evaluator.GRAPH)
+def other_items_trace(plan: Plan) -> None:
+    """The evaluator answers one request with the trace of another item."""
+    item, other = victim(plan), str(victim(plan).response)
+
+    def replace_context(entries: list[Json]) -> None:
+        for entry in entries:
+            for vote in (
+                (entry.get("response"), entry.get("annotation")) if "annotator" in entry else ()
+            ):
+                for node in vote["metadata"]["node_outputs"].values() if vote else ():
+                    node["original_ctx"]["response"] = other
+
+    item.edits.append(replace_context)
