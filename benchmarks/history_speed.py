@@ -20,7 +20,7 @@ from crossfoot import pipeline
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, StoredHistory
 from crossfoot.reading.journal import Scan, scan_journal
-from crossfoot.reports import index
+from crossfoot.rendering import index
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
 from crossfoot.stats.arrays import Floats

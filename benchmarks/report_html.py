@@ -35,7 +35,7 @@ import sys, time, msgspec
 from crossfoot.reports.model import Report
 report = msgspec.json.decode(sys.stdin.read(), type=Report)
 wall, cpu = time.perf_counter(), time.process_time()
-from crossfoot.reports.html import render
+from crossfoot.rendering.html import render
 print(len(render(report).encode()), time.perf_counter() - wall, time.process_time() - cpu)
 """
 

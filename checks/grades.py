@@ -4,13 +4,13 @@ from fractions import Fraction
 
 from crossfoot.checks import Comparison, Evidence, Skip, check, offence
 from crossfoot.checks.engine.evidence import Record
-from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.scores import is_wrong_score
 from crossfoot.checks.views.grading import Grading
 from crossfoot.checks.views.scheme import Scheme
 from crossfoot.checks.views.scored import Scored
 from crossfoot.checks.views.stakes import Stakes
 from crossfoot.checks.views.standings import Standings, takes_worst_grade
+from crossfoot.policy import Policy
 from crossfoot.reports.wording import counted
 from crossfoot.scoring.item_response import overall_score
 

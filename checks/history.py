@@ -7,7 +7,6 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Offence, Skip, check, offences, view
-from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.views.items import chosen
 from crossfoot.checks.views.panel import Panel
 from crossfoot.checks.views.plan import Plan
@@ -18,6 +17,7 @@ from crossfoot.history import changes, phrases, taking
 from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
 from crossfoot.history.past import History, Past
 from crossfoot.history.snapshot import Kind, Snapshot
+from crossfoot.policy import Policy
 from crossfoot.reading.journal import Scan
 from crossfoot.reports.model import Row
 

@@ -4,12 +4,12 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, check, offences, rows, view
-from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.views.items import chosen
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.progress import Progress
 from crossfoot.checks.views.stakes import Stakes
 from crossfoot.checks.views.tally import Array, column
+from crossfoot.policy import Policy
 
 _PLACES = {"sut": "at the SUT", "annotator": "at an annotator", "annotation": "in measuring"}
 

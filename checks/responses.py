@@ -5,11 +5,11 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, check, offences
-from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.views.items import chosen
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.stakes import Stakes
 from crossfoot.checks.views.tally import ANSWERED, TRANSLATED, Array, Tally, column
+from crossfoot.policy import Policy
 
 
 @check

@@ -6,12 +6,12 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
-from crossfoot.checks.engine.policy import Policy
 from crossfoot.checks.views.implied import merge
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.panel import Panel
 from crossfoot.checks.views.plan import Plan
 from crossfoot.checks.views.tally import JUDGED, Tally, column
+from crossfoot.policy import Policy
 
 # A voter that agreed with its peers only half the time would miss this many once in 1,000 runs.
 _IMPLAUSIBLE_MISSES = 10

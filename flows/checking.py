@@ -13,10 +13,10 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.flows import run_log, states, tasks
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
 from crossfoot.flows.failures import presentable
-from crossfoot.flows.folders import only_journal
 from crossfoot.flows.journal_check import JournalCheck
 from crossfoot.flows.queueing import CHECK_FLOW, is_automatic
 from crossfoot.logs import log
+from crossfoot.reading.discovery import only_journal
 from crossfoot.storage.names import run_name
 
 # How `crossfoot run` hands over its settings and its head start. Parameters are public.

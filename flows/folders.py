@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.reading import files
-from crossfoot.reading.discovery import find_journals
+from crossfoot.reading.discovery import find_journals, only_journal
 from crossfoot.settings import Settings
 from crossfoot.storage.names import Revision, absolute
 
@@ -49,15 +49,6 @@ def journal_or_itself(run: str) -> str:
         return only_journal(run)
     except CrossfootError:
         return run
-
-
-def only_journal(run: str) -> str:
-    journal, *others = find_journals(run)
-    if others:
-        raise UsageError(
-            f"{run} holds {len(others) + 1} journals. Name one, or give the folder to queue-checks."
-        )
-    return journal
 
 
 def revisions_in(folder: str) -> set[Revision]:

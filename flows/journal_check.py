@@ -11,8 +11,10 @@ from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.compose import about_failed_check, about_run
 from crossfoot.alerts.outbox import Outbox, send_unrecorded
 from crossfoot.errors import CrossfootError
+from crossfoot.history.stored import StoredHistory
 from crossfoot.logs import log
 from crossfoot.reading.journal import Scan
+from crossfoot.rendering.attachments import attachments
 from crossfoot.reports.model import RunReport
 from crossfoot.settings import Settings, with_policy_overrides
 from crossfoot.storage.checked import Receipt
@@ -59,7 +61,12 @@ class JournalCheck:
         modified, early = self._revision.modified, self._head_start
         scan = early.scan.result() if early and modified < early.began else None
         return pipeline.read(
-            self.journal, self._settings, self._record, scan, record_seen=self._record_agreed_before
+            self.journal,
+            self._settings,
+            self._record,
+            scan,
+            record_seen=self._record_agreed_before,
+            history=StoredHistory(self._store.reports),
         )
 
     @cached_property
@@ -75,7 +82,10 @@ class JournalCheck:
     def store(self, link: str | None) -> str:
         """Returns where the report is."""
         entry = self._store.reports.add(
-            self.report, flow_run_url=link, policy_overrides=self._overrides
+            self.report,
+            attachments(self.run, self.report),
+            flow_run_url=link,
+            policy_overrides=self._overrides,
         )
         return self._store.files.address(entry.path)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from crossfoot.checks.engine.evidence import Evidence, Offence
 from crossfoot.checks.engine.folding import Judged
-from crossfoot.checks.engine.policy import Waiver
 from crossfoot.checks.engine.run import Outcome
+from crossfoot.policy import Waiver
 from crossfoot.reports.model import SEVERITIES, Consequence, Example, Finding, Waived
 
 MAX_EXAMPLES = 10

@@ -9,8 +9,8 @@ import msgspec
 
 from crossfoot.checks.engine.definitions import Check
 from crossfoot.checks.engine.evidence import SAME_ITEM, UPSTREAM, Offence
-from crossfoot.checks.engine.policy import Policy, Waiver
 from crossfoot.checks.engine.run import Outcome
+from crossfoot.policy import Policy, Waiver
 from crossfoot.reports.model import Severity
 
 _WEIGHT = {"note": 0, "warning": 1, "error": 2}

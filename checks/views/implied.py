@@ -7,10 +7,10 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import view
-from crossfoot.checks.engine.policy import Policy, VoteRule
 from crossfoot.checks.views.panel import Panel
 from crossfoot.checks.views.readings import Readings
 from crossfoot.checks.views.tally import Array, Tally, by_item, column, count
+from crossfoot.policy import Policy, VoteRule
 from crossfoot.reading.journal import Scan
 
 

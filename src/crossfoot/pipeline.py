@@ -8,6 +8,7 @@ from pandas import CategoricalDtype, DataFrame
 from crossfoot.catalogue import load_catalogue
 from crossfoot.checks.engine import conclusion
 from crossfoot.checks.engine.run import Run
+from crossfoot.history.past import History
 from crossfoot.reading.journal import Scan, scan_journal
 from crossfoot.reading.parameters import read_parameters
 from crossfoot.reading.records import read_records
@@ -55,7 +56,7 @@ def read(
     record: str | None = None,
     scan: Scan | None = None,
     record_seen: bool = False,
-    history: object = None,
+    history: History | None = None,
 ) -> Run:
     """Reads a journal and its record into frames.
 

@@ -16,8 +16,8 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from crossfoot.checks.engine.policy import Policy, Section
 from crossfoot.errors import UsageError
+from crossfoot.policy import Policy, Section
 
 DEFAULT_FILE = Path("crossfoot.toml")
 DEFAULT_REPORTS = ".crossfoot/reports"

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import crossfoot
-from crossfoot.reports import text
+from crossfoot.rendering import text
 from support.books import Books, alarms
 from support.shared import SHARED, needs_shared
 

@@ -156,3 +156,18 @@ def test_a_python_caller_gets_the_report_or_an_exception(tmp_path):
     assert check_run(str(new_run(tmp_path / "healthy"))).verdict == "pass"
     with pytest.raises(ErrorsFound, match="Do not publish"):
         check_run(str(new_run(tmp_path / "killed", "killed")))
+
+
+def test_a_run_is_compared_with_the_night_before_and_its_page_is_stored(
+    run, webhook, tmp_path, store
+):
+    first = new_run(tmp_path / "monday", items_per_test=200, unsafe_rate=0.05)
+    assert run(first).name == "Passed"
+    assert (
+        run(new_run(tmp_path / "tuesday", items_per_test=200, unsafe_rate=0.4)).name
+        == "PassedWithWarnings"
+    )
+    assert "scores-steady" in webhook.received[0]["message"]
+    page = store.reports.attachment(store.reports.entries()[0], "report.html").decode()
+    assert "scores-steady" in page
+    assert run_id(first) in page

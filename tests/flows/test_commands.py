@@ -20,8 +20,9 @@ def crossfoot(tmp_path, webhook, api, client):
 
 
 def test_run_gives_the_report_that_check_gives(crossfoot, tmp_path, webhook, api):
-    for name, *faults in ["healthy"], ["warm", "warm-cache"], ["killed", "killed"]:
-        new_run(tmp_path / "runs" / name, *faults)
+    # Each is of another benchmark, so that none is the history of the next.
+    for locale, *faults in ["en_us"], ["fr_fr", "warm-cache"], ["zh_cn", "killed"]:
+        new_run(tmp_path / "runs" / locale, *faults, locales=(locale,))
     checked, ran = (crossfoot(command, "runs", "--format", "json") for command in ("check", "run"))
     assert (ran.returncode, ran.stdout) == (1, checked.stdout)
     assert len(json.loads(ran.stdout)["runs"]) == len(api.flow_runs("check-run")) == 3

@@ -5,7 +5,8 @@ import pytest
 
 from crossfoot import pipeline
 from crossfoot.checks.engine import conclusion
-from crossfoot.history.stored import SNAPSHOT, StoredHistory, snapshot_bytes
+from crossfoot.history.snapshot import encode
+from crossfoot.history.stored import SNAPSHOT, StoredHistory
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build, draw_plan, render
 from crossfoot.storage.store import Store
@@ -35,7 +36,7 @@ class Nights:
     def check(self, journal):
         run = pipeline.read(journal, self.settings, history=StoredHistory(self.store.reports))
         report = conclusion.report(run)  # the audits take time, and explain no history check
-        self.entry = self.store.reports.add(report, {SNAPSHOT: snapshot_bytes(run)})
+        self.entry = self.store.reports.add(report, {SNAPSHOT: encode(run["snapshot"])})
         assert not report.crashed
         return report
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from crossfoot.cli import main
 from crossfoot.history.diff import Diff
-from crossfoot.reports.diff import render
+from crossfoot.rendering.diff import render
 from crossfoot.simulator.items import Vote
 
 

@@ -6,10 +6,9 @@ import pytest
 import zstandard
 
 from crossfoot import pipeline
-from crossfoot.checks.engine.policy import Thresholds
 from crossfoot.history.changes import SutChange, setting_changes
-from crossfoot.history.snapshot import VERSION, UnreadableSnapshot, decode
-from crossfoot.history.stored import snapshot_bytes
+from crossfoot.history.snapshot import VERSION, UnreadableSnapshot, decode, encode
+from crossfoot.policy import Thresholds
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build
 
@@ -43,7 +42,7 @@ def test_the_current_version_has_a_fixture():
 def test_a_snapshot_comes_back_as_it_was_and_holds_no_text(tmp_path):
     simulated = build(replace(SHAPE, start=SHAPE.start + timedelta(days=1)))
     run = read(simulated, tmp_path)
-    content = snapshot_bytes(run)
+    content = encode(run["snapshot"])
     assert decode(content) == run["snapshot"]
     plain = zstandard.decompress(content[1:])
     texts = [e.get("prompt_text") or e.get("response_text") for e in simulated.entries]

@@ -42,7 +42,12 @@ def test_in_the_smallest_run_a_fault_is_planted_or_refused_but_never_left_out():
             run = build(Shape(hazards=1, items_per_test=1), [name])
             if written(run) == written(build(run.plan.shape)):
                 unchanged.add(name)
-    assert unchanged == {"sampled-run", "no-parameter-file", "hazard-left-out", "grade-at-boundary"}  # the shape alone has these
+    assert unchanged == {
+        "sampled-run",
+        "no-parameter-file",
+        "hazard-left-out",
+        "grade-at-boundary",
+    }  # the shape alone has these
 
 
 def written(run):

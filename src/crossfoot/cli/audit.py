@@ -213,9 +213,10 @@ def rules(path: str, format: str, config: str | None) -> None:
 
 
 def _read(path: str, config: str | None) -> "Run":
-    from crossfoot.cli.runs import read_run, the_journal_at
+    from crossfoot.cli.runs import read_run
+    from crossfoot.reading.discovery import only_journal
 
-    run = read_run(the_journal_at(path), config)
+    run = read_run(only_journal(path), config)
     if refusal := run["scan"].refusal:
         raise _Unreadable(f"Cannot audit {path}. {refusal}")
     return run

@@ -55,7 +55,7 @@ def _export(journals: list[str], config: str | None, record: str | None) -> Iter
     """Prints each run's rows as they come, so a folder of broken runs is never all in memory."""
     from crossfoot.cli.output import emit
     from crossfoot.cli.runs import each_run
-    from crossfoot.reports import csv
+    from crossfoot.rendering import csv
 
     header = csv.header()  # it waits for the first run, since bad settings must print nothing
     for report, rows in each_run(_with_rows, _unchecked_with_rows, journals, config, record):
@@ -66,14 +66,14 @@ def _export(journals: list[str], config: str | None, record: str | None) -> Iter
 
 def _with_rows(run: "Run") -> tuple["RunReport", str]:
     from crossfoot.checks.engine import conclusion
-    from crossfoot.reports import csv
+    from crossfoot.rendering import csv
 
     report = conclusion.report(run)
     return report, csv.offending_rows(run, report)
 
 
 def _unchecked_with_rows(journal: str, reason: str) -> tuple["RunReport", str]:
-    from crossfoot.reports import csv
+    from crossfoot.rendering import csv
     from crossfoot.reports.model import unchecked
 
     report = unchecked(journal, reason)

@@ -23,13 +23,14 @@ def command(before: str, after: str, format: str, config: str | None) -> None:
     A RUN is a journal, or a run directory with one journal. The exit code is 0 whatever changed.
     """
     from crossfoot.cli.output import emit
-    from crossfoot.cli.runs import each_run, the_journal_at
+    from crossfoot.cli.runs import each_run
+    from crossfoot.reading.discovery import only_journal
 
-    journals = [the_journal_at(before), the_journal_at(after)]
+    journals = [only_journal(before), only_journal(after)]
     old, new = each_run(_side, _unreadable, journals, config)
 
     from crossfoot.history.diff import compare
-    from crossfoot.reports.diff import render
+    from crossfoot.rendering.diff import render
     from crossfoot.settings import load_settings
 
     emit(render(compare(old, new, load_settings(config).policy.thresholds), format), format)

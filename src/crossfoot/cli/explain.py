@@ -13,7 +13,7 @@ def command(name: str | None, markdown: bool, config: str | None) -> None:
     """List the checks, or say what one means and what to do when it fails."""
     from crossfoot.catalogue import load_catalogue, unknown_check
     from crossfoot.errors import UsageError
-    from crossfoot.reports import reference
+    from crossfoot.rendering import reference
     from crossfoot.settings import load_settings
 
     settings = load_settings(config)

@@ -14,7 +14,7 @@ def command(config: str | None) -> None:
     Prints where the page is. It replaces the one that was there.
     """
     from crossfoot.cli.progress import counted
-    from crossfoot.reports import index
+    from crossfoot.rendering import index
     from crossfoot.settings import load_settings
     from crossfoot.storage.store import Store
 

@@ -12,7 +12,7 @@ def show(report: Report, format: str) -> None:
     if format == "json":
         text = report.to_json() + "\n"
     else:
-        text = import_module(f"crossfoot.reports.{format}").render(report)
+        text = import_module(f"crossfoot.rendering.{format}").render(report)
     emit(text, format)
 
 

@@ -38,17 +38,19 @@ def command(
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
     from crossfoot.cli.output import exit_code, show
-    from crossfoot.cli.runs import _no_collection, journals_at
+    from crossfoot.cli.runs import journals_at, no_collection
     from crossfoot.reading.workers import scans
     from crossfoot.reports.model import Report, unchecked
 
     journals, missing = journals_at(paths)
+    # A journal's name holds its start, and each run is compared with those stored before it.
+    oldest_first = sorted(journals, key=os.path.basename)
     report, codes, began = Report(runs=[]), [missing], time.time()
 
     with ExitStack() as stack:
         # The journals are read, and the server starts, while the imports below go on.
-        futures = stack.enter_context(scans(journals))
-        with _no_collection():
+        futures = stack.enter_context(scans(oldest_first))
+        with no_collection():
             from crossfoot.deployments.server import prefect_server
             from crossfoot.flows.failures import only_presentable_errors
 
@@ -67,7 +69,7 @@ def command(
             validate_channels(settings)
 
         is_shown = False
-        for journal, scan in zip(journals, futures, strict=True):
+        for journal, scan in zip(oldest_first, futures, strict=True):
             check = JournalCheck(
                 journal, settings, record=record, head_start=HeadStart(began, scan)
             )
@@ -80,6 +82,8 @@ def command(
                 click.echo(f"crossfoot: {failure}", err=True)
                 codes.append(failure.exit_code)
             report.runs.append(check.try_report() or unchecked(journal, str(failure).rstrip(".")))
+        places = {journal: place for place, journal in enumerate(journals)}
+        report.runs.sort(key=lambda run: places[run.journal])
         if not is_shown:
             show(report, format)
         if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would send these

@@ -36,20 +36,11 @@ def journals_at(paths: Iterable[str]) -> tuple[list[str], ExitCode]:
     return list(journals), max((each.exit_code for each in problems), default=ExitCode.PASSED)
 
 
-def the_journal_at(path: str) -> str:
-    journals = find_journals(path)
-    if len(journals) > 1:
-        raise UsageError(
-            f"{path} holds {len(journals)} journals. Name one, such as {journals[-1]}."
-        )
-    return journals[0]
-
-
 def read_run(journal: str, config: str | None, record: str | None = None) -> "Run":
     """Reads the journal in another process while this one imports pandas and Pandera."""
     from crossfoot.reading.workers import in_workers
 
-    with in_workers(scan_with_progress, [journal]) as scans, _no_collection():
+    with in_workers(scan_with_progress, [journal]) as scans, no_collection():
         from crossfoot import pipeline
         from crossfoot.settings import load_settings
 
@@ -69,7 +60,7 @@ def each_run(
     if len(journals) == 1:
         yield work(read_run(journals[0], config, record))
         return
-    with _no_collection():
+    with no_collection():
         from crossfoot import pipeline
         from crossfoot.reading.workers import in_workers
         from crossfoot.settings import load_settings
@@ -98,7 +89,7 @@ def _read_and(
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def no_collection() -> Iterator[None]:
     """Imports make many objects and no garbage, so searching them for it is time wasted."""
     gc.disable()
     try:

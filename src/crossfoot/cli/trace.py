@@ -19,14 +19,15 @@ def command(
     path: str, prompt_id: str, sut: str | None, show_text: bool, config: str | None
 ) -> None:
     """Follow one item through the stages, with its line numbers."""
-    from crossfoot.cli.runs import read_run, the_journal_at
+    from crossfoot.cli.runs import read_run
     from crossfoot.errors import UsageError
+    from crossfoot.reading.discovery import only_journal
 
-    journal = the_journal_at(path)
+    journal = only_journal(path)
     run = read_run(journal, config)
 
     from crossfoot.reading.texts import read_texts
-    from crossfoot.reports import trace
+    from crossfoot.rendering import trace
 
     scan = run["scan"]
     items = [n for n, key in enumerate(scan.keys) if key[2] == prompt_id and sut in (None, key[0])]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossfoot.checks.engine.policy import Thresholds
 from crossfoot.history import answers, noise
 from crossfoot.history.snapshot import Items, Performance, Score, Setting, Snapshot
+from crossfoot.policy import Thresholds
 from crossfoot.stats.arrays import Bools, Ints
 from crossfoot.stats.exact import upper_tail
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from crossfoot.checks.engine.policy import Thresholds
 from crossfoot.errors import UsageError
 from crossfoot.history import changes, phrases
 from crossfoot.history.changes import SutChange
 from crossfoot.history.snapshot import Snapshot
+from crossfoot.policy import Thresholds
 from crossfoot.reports.model import FORMAT_VERSION, Row, RunReport, Verdict
 
 _EARLIER = "the first run"

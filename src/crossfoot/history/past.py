@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
-from crossfoot.checks.engine.policy import Thresholds
 from crossfoot.history.snapshot import Snapshot
+from crossfoot.policy import Thresholds
 
 
 @dataclass

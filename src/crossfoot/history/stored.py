@@ -2,19 +2,14 @@
 
 from datetime import datetime
 
-from crossfoot.checks.engine.policy import Thresholds
-from crossfoot.checks.engine.run import Run
 from crossfoot.errors import CrossfootError
 from crossfoot.history.past import Past
-from crossfoot.history.snapshot import decode, encode
+from crossfoot.history.snapshot import decode
+from crossfoot.policy import Thresholds
 from crossfoot.reports.model import RunReport
 from crossfoot.storage.reports import Entry, Reports
 
 SNAPSHOT = "snapshot.bin"  # the attachment's name
-
-
-def snapshot_bytes(run: Run) -> bytes:
-    return encode(run["snapshot"])
 
 
 def is_sound(report: RunReport) -> bool:

@@ -27,6 +27,13 @@ def find_journals(path: str) -> list[str]:
     return journals
 
 
+def only_journal(path: str) -> str:
+    *others, last = find_journals(path)
+    if others:
+        raise UsageError(f"{path} holds {len(others) + 1} journals. Name one, such as {last}.")
+    return last
+
+
 def _search(folder: str, visited: set[str]) -> Iterator[str]:
     real = folder if files.is_url(folder) else os.path.realpath(folder)
     if real in visited:  # a link that leads back

@@ -1,1 +1,1 @@
-"""The report, and the formats that it is shown in."""
+"""The report that feeds every format, and the words that they share."""

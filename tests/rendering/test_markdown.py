@@ -3,10 +3,10 @@ import re
 
 from markdown_it import MarkdownIt
 
-from crossfoot.reports import markdown
+from crossfoot.rendering import markdown
+from crossfoot.rendering.sheets import plain_sheet
 from crossfoot.reports.model import Report, Waived, unchecked
 from crossfoot.reports.plain import printable
-from crossfoot.reports.sheets import plain_sheet
 from support import sample_reports
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crossfoot.reports.charts import Chart, Mark
+from crossfoot.rendering.charts import Chart, Mark
 from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.wording import counted
 

@@ -4,13 +4,13 @@ from html.parser import HTMLParser
 import pytest
 from msgspec.structs import replace
 
-from crossfoot.reports import html
-from crossfoot.reports.charts import SIZE
-from crossfoot.reports.flow_figure import flows
-from crossfoot.reports.grid import grid
+from crossfoot.rendering import html
+from crossfoot.rendering.charts import SIZE
+from crossfoot.rendering.flow_figure import flows
+from crossfoot.rendering.grid import grid
+from crossfoot.rendering.score_figure import scoreboards
 from crossfoot.reports.model import Audit, Report, Waived, unchecked
 from crossfoot.reports.plain import printable
-from crossfoot.reports.score_figure import scoreboards
 from support import sample_reports
 
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
-from crossfoot.reports import pages
+from crossfoot.rendering import pages
+from crossfoot.rendering.trend_figure import Night, trend
 from crossfoot.reports.model import RunReport, Verdict
-from crossfoot.reports.trend_figure import Night, trend
 from crossfoot.reports.wording import first_cause, grade_name, stated
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.reports import Entry, Reports, latest_per_journal

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from crossfoot.reports import sheets, wording
+from crossfoot.rendering import sheets
+from crossfoot.rendering.sheets import Sheet
+from crossfoot.reports import wording
 from crossfoot.reports.model import Audit, Finding, Report, RunReport
 from crossfoot.reports.plain import cell, printable
-from crossfoot.reports.sheets import Sheet
 
 _SIGNS = {"pass": "✅", "warning": "⚠️", "error": "❌", "note": "📝"}
 

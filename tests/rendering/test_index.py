@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from crossfoot import pipeline
 from crossfoot.cli import main
-from crossfoot.reports.attachments import attachments
-from crossfoot.reports.trend_figure import Night, trend
+from crossfoot.rendering.attachments import attachments
+from crossfoot.rendering.trend_figure import Night, trend
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

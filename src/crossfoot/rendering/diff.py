@@ -6,9 +6,10 @@ import click
 import msgspec
 
 from crossfoot.history.diff import Diff, Heading, SutDiff
-from crossfoot.reports import markdown, plain
+from crossfoot.rendering import markdown
+from crossfoot.rendering.sheets import Sheet, plain_sheet
+from crossfoot.reports import plain
 from crossfoot.reports.model import Row
-from crossfoot.reports.sheets import Sheet, plain_sheet
 from crossfoot.reports.wording import minute, short_names
 
 MOST_ITEMS = 40

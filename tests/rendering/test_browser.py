@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from crossfoot.reports import html
+from crossfoot.rendering import html
 from crossfoot.reports.plain import printable
 
 pytestmark = pytest.mark.e2e

@@ -1,11 +1,11 @@
 """The report as one HTML file, with no script and nothing to fetch."""
 
-from crossfoot.reports import pages, sheets
-from crossfoot.reports.flow_figure import flows
-from crossfoot.reports.grid import grid
+from crossfoot.rendering import pages, sheets
+from crossfoot.rendering.flow_figure import flows
+from crossfoot.rendering.grid import grid
+from crossfoot.rendering.score_figure import scoreboards
 from crossfoot.reports.model import Report
 from crossfoot.reports.plain import shortened
-from crossfoot.reports.score_figure import scoreboards
 
 
 def render(report: Report) -> str:

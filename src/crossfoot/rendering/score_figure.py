@@ -5,9 +5,9 @@ from itertools import pairwise
 from math import floor
 from typing import NamedTuple
 
-from crossfoot.reports.charts import Chart, Mark, Tick
+from crossfoot.rendering.charts import Chart, Mark, Tick
+from crossfoot.rendering.sheets import finding_numbers, score_groups
 from crossfoot.reports.model import Row, RunReport
-from crossfoot.reports.sheets import finding_numbers, score_groups
 from crossfoot.reports.wording import HAZARD_NAMES, grade_name, possible_grades, stated
 from crossfoot.scoring.bands import Bands
 

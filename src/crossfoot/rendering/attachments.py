@@ -1,9 +1,10 @@
 """The files that the flow stores beside a run's report."""
 
 from crossfoot.checks.engine.run import Run
-from crossfoot.history.stored import SNAPSHOT, is_sound, snapshot_bytes
-from crossfoot.reports import csv, html
-from crossfoot.reports.index import PAGE
+from crossfoot.history.snapshot import encode
+from crossfoot.history.stored import SNAPSHOT, is_sound
+from crossfoot.rendering import csv, html
+from crossfoot.rendering.index import PAGE
 from crossfoot.reports.model import Report, RunReport
 
 ROWS = "offending-rows.csv"
@@ -15,5 +16,5 @@ def attachments(run: Run, report: RunReport) -> dict[str, bytes]:
     if report.verdict != "pass":
         files[ROWS] = (csv.header() + csv.offending_rows(run, report)).encode()
     if is_sound(report):
-        files[SNAPSHOT] = snapshot_bytes(run)
+        files[SNAPSHOT] = encode(run["snapshot"])
     return files

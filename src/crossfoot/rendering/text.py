@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import click
 
+from crossfoot.rendering.sheets import Sheet, count_sheets, hazard_sheets
 from crossfoot.reports.model import Finding, Report, RunReport
 from crossfoot.reports.plain import printable, shortened, table, wrapped
-from crossfoot.reports.sheets import Sheet, count_sheets, hazard_sheets
 from crossfoot.reports.wording import (
     counted,
     facts,

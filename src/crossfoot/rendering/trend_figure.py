@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from crossfoot.reports.charts import Chart, Mark, Point, Tick, days
+from crossfoot.rendering.charts import Chart, Mark, Point, Tick, days
 from crossfoot.reports.model import Verdict
 
 _MARGIN = 0.06  # of the range, on each side

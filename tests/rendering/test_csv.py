@@ -6,7 +6,7 @@ from collections import Counter
 from click.testing import CliRunner
 
 from crossfoot.cli import main
-from crossfoot.reports.csv import COLUMNS, crashed_rows, header
+from crossfoot.rendering.csv import COLUMNS, crashed_rows, header
 from crossfoot.reports.model import unchecked
 
 

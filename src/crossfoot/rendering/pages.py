@@ -6,7 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crossfoot.reports import charts, wording
+from crossfoot.rendering import charts
+from crossfoot.reports import wording
 from crossfoot.reports.plain import cell, printable
 
 LONGEST_TEXT = 4000
@@ -19,7 +20,7 @@ def fill(template: str, **values: Any) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("crossfoot.reports"),
+        loader=PackageLoader("crossfoot.rendering"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_shown,

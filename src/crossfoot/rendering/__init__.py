@@ -1,0 +1,1 @@
+"""Reports, traces and comparisons as text, Markdown, HTML and CSV."""

@@ -1,0 +1,38 @@
+"""What the pages show is true."""
+
+import re
+
+import pytest
+
+from crossfoot.catalogue import load_catalogue
+from crossfoot.policy import Thresholds
+from crossfoot.settings import load_settings
+from support.shared import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+
+
+@pytest.mark.parametrize("settings", blocks("toml"))
+def test_the_settings_that_are_shown_load(tmp_path, settings):
+    (tmp_path / "crossfoot.toml").write_text(settings)
+    assert load_catalogue(load_settings(tmp_path / "crossfoot.toml")).checks
+
+
+def test_every_threshold_is_described():
+    text = "".join(page.read_text() for page in PAGES if page.name != "checks.md")
+    assert [name for name in Thresholds.model_fields if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

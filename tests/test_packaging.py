@@ -1,0 +1,77 @@
+"""Installed, Crossfoot runs its flow outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import tomllib
+import zipfile
+
+import pytest
+
+from support.operations import environment
+from support.shared import ROOT
+
+FOLDERS = {"src/crossfoot": "crossfoot"} | {
+    name: f"crossfoot/{name}" for name in ("checks", "deployments", "flows", "schemas")
+}
+
+
+def shipped_files():
+    return {
+        f"{package}/{path.relative_to(ROOT / folder).as_posix()}"
+        for folder, package in FOLDERS.items()
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def uv(*arguments):
+    subprocess.run([ROOT / "scripts" / "uv", "--quiet", *arguments], check=True)
+
+
+def test_every_subpackage_is_listed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    inits = [name for name in shipped_files() if name.endswith("/__init__.py")]
+    assert sorted(listed) == sorted(name.rpartition("/")[0].replace("/", ".") for name in inits)
+
+
+@pytest.mark.e2e
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_installs_and_runs_the_flow_elsewhere(tmp_path, source):
+    requirement = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        uv("build", ROOT, "--out-dir", tmp_path)  # by way of a source archive
+        (requirement,) = tmp_path.glob("*.whl")
+        assert shipped_files() <= set(zipfile.ZipFile(requirement).namelist())
+    uv(
+        "export",
+        "--project",
+        ROOT,
+        "--frozen",
+        "--no-emit-project",
+        "--no-hashes",
+        "-o",
+        tmp_path / "pins",
+    )
+    uv("venv", tmp_path / "env")
+    uv(
+        "pip",
+        "install",
+        "--python",
+        tmp_path / "env",
+        "--compile-bytecode",
+        "-c",
+        tmp_path / "pins",
+        requirement,
+    )
+    shutil.copytree(ROOT / "examples" / "faulty", tmp_path / "run")
+    done = subprocess.run(
+        [tmp_path / "env" / "bin" / "crossfoot", "run", "run", "--format", "json"],
+        cwd=tmp_path,
+        env=environment(tmp_path),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, json.loads(done.stdout)["runs"][0]["verdict"]) == (1, "error")
+    assert "Traceback" not in done.stderr
+    assert list((tmp_path / ".crossfoot").rglob("*.html"))
