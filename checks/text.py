@@ -97,4 +97,4 @@ def _mismatches(scan: Scan, tally: Tally, problems: dict[str, str], mixed_up: bo
         for each, proven in zip(scan.mismatches, scan.mixed_up, strict=True)
         if proven == mixed_up and each.link in problems
     ]
-    return Evidence(scan.passages.total(), found, "hand-overs of text")
+    return Evidence(scan.passages, found, "hand-overs of text")

@@ -67,7 +67,10 @@ def _chunk(values: tuple[Any, ...]) -> Chunk:
         return Chunk(array("d", [nan if value is None else value for value in values]))
     elif types <= {str, bool, NoneType}:
         codes = dict(zip(dict.fromkeys(values), count()))
-        return Chunk([_kept(value) for value in codes], array("i", map(codes.__getitem__, values)))
+        labels = [_kept(value) for value in codes]
+        if len(codes) == 1:
+            return Chunk(labels, array("i", [0]) * len(values))
+        return Chunk(labels, array("i", [codes[value] for value in values]))
     return Chunk([_kept(value) for value in values])
 
 

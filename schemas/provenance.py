@@ -1,6 +1,5 @@
 """Follows each item's text from stage to stage, holding it only while the item is in flight."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 from crossfoot.schemas import vendors
@@ -46,7 +45,7 @@ class Mismatch(NamedTuple):
 
 class Provenance:
     def __init__(self) -> None:
-        self.examined: Counter[str] = Counter()
+        self.examined = 0
         self.mismatches: list[Mismatch] = []
         self._held = 0
         self._texts: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}}
@@ -130,7 +129,7 @@ class Provenance:
         strings: list[str],
         fits: bool,
     ) -> None:
-        self.examined[link] += 1
+        self.examined += 1
         if strings and link in self._carriers and (fits or link == TRANSLATED):
             _own(self._carriers[link], fingerprint(max(strings, key=len)), item)
         if not fits:

@@ -48,7 +48,10 @@ def _walk(node: Entry, strings: list[str], facts: Entry) -> None:
             _walk(value, strings, facts)
         elif kind is list:
             for part in value:
-                _walk(part if type(part) is dict else {"": part}, strings, facts)
+                if type(part) is dict:
+                    _walk(part, strings, facts)
+                elif type(part) in (str, list):
+                    _walk({"": part}, strings, facts)
         if key in _FACT_KEYS and value:
             facts[key] = value
 

@@ -24,7 +24,7 @@ from crossfoot.schemas.run_entries import OPENED, RunEntries
 ITEM_KEY = ("sut", "test", "prompt_id")
 
 _COMMON_FIELDS = {"timestamp", "message", "class", "method"}
-_PACK_EVERY = 2**23  # bytes of text
+_PACK_EVERY = 2**22  # bytes of text
 _MAX_NOVELTIES = 100
 _MAX_LISTED = 50_000
 _FOREIGN_AFTER = 1_000  # lines with not one known message
@@ -51,7 +51,7 @@ class Scan:
     damage: list[Damage] = field(default_factory=list)
     bad_timestamps: list[int] = field(default_factory=list)
     novelties: dict[str, list[int]] = field(default_factory=dict)  # first line, count
-    passages: Counter[str] = field(default_factory=Counter)
+    passages: int = 0  # how often a text was followed from one stage to the next
     mismatches: list[Mismatch] = field(default_factory=list)
     mixed_up: list[bool] = field(default_factory=list)
 
