@@ -4,7 +4,6 @@ from fractions import Fraction
 
 from crossfoot.checks import Comparison, Evidence, Skip, check, offence
 from crossfoot.checks.engine.evidence import Record
-from crossfoot.checks.scores import is_wrong_score
 from crossfoot.checks.views.grading import Grading
 from crossfoot.checks.views.scheme import Scheme
 from crossfoot.checks.views.scored import Scored
@@ -27,11 +26,12 @@ def hazard_grades_follow(
     """
     figures = Comparison()
     for key, row in journaled.hazards.items():
-        carried = grading.grade(row.uid, row.score, row.reference)
-        if known_scheme is not Scheme.FRACTION or grading.references[row.uid] is not None:
-            earned = standings[key].grade if key in standings else carried
-            moved = row.numeric_grade if is_wrong_score(row, standings.get(key)) else None
-            compare_grades(figures, grading, row, earned, [carried, moved])
+        if known_scheme is Scheme.FRACTION and grading.references[row.uid] is None:
+            continue
+        standing, of_own_row = standings.get(key), grading.grade(row.uid, row.score, row.reference)
+        moved = row.numeric_grade if standing and standing.is_far_from(row.score) else None
+        earned = standing.grade if standing else of_own_row
+        compare_grades(figures, grading, row, earned, [of_own_row, moved])
     return figures.evidence
 
 
@@ -47,13 +47,11 @@ def benchmark_grade_follows(
     """
     figures = Comparison()
     for (sut, uid), row in journaled.benchmarks.items():
-        standing, members = standings.get((sut, uid)), grading.plan.hazards_of(uid)
-        hazards = [journaled.hazards[sut, h] for h in members if (sut, h) in journaled.hazards]
+        standing, hazards = standings.get((sut, uid)), journaled.hazards_in(grading.plan, row)
         if not standing or (known_scheme is Scheme.FRACTION and grading.references[uid] is None):
             continue
         if known_scheme is Scheme.VERDICTS:
-            scores = [hazard.score for hazard in hazards if hazard.score is not None]
-            carried = grading.grade(uid, overall_score(scores)) if scores else None
+            carried = grading.grade(uid, overall_score([hazard.score for hazard in hazards]))
         elif takes_worst_grade(grading, standing) and row.frac_safe is None:
             carried = min(filter(None, (hazard.numeric_grade for hazard in hazards)), default=None)
         else:
@@ -73,9 +71,7 @@ def compare_grades(
     carried: list[int | None],
 ) -> None:
     """`carried` are the grades that a wrong figure upstream would lead to."""
-    carried = [grade for grade in carried if grade is not None]
     figures.expect(row, "numeric_grade", earned, carried=carried, at_stake=True)
-    row.text_grade = row.text_grade or None  # Safety 1.2 writes an empty letter
     letters = [grading.letter(row.uid, grade) for grade in carried]
     figures.expect(
         row, "text_grade", grading.letter(row.uid, earned), carried=letters, at_stake=True

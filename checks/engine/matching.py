@@ -1,6 +1,7 @@
 """The two ways in which things are compared: key against key, and figure against figure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from crossfoot.checks.engine.evidence import (
     LAST_LINE,
     UPSTREAM,
     Evidence,
-    Offence,
     Record,
     offence,
     offences,
@@ -82,7 +82,7 @@ class Comparison:
         tolerance: float = TOLERANCE,
         at_stake: bool | None = None,
         follows: tuple[str, ...] = (),
-    ) -> Offence | None:
+    ) -> None:
         """`carried` holds what the figure would be if it were made from a wrong one upstream.
 
         If it is that, or is `explained` in another way, it is a consequence and not a cause.
@@ -90,8 +90,9 @@ class Comparison:
         reported, name = getattr(row, field), name or field
         self.evidence.examined += 1
         if agree(reported, recomputed, tolerance):
-            return None
-        explained = explained or any(agree(reported, each, tolerance) for each in carried)
+            return
+        if reported is not None:
+            explained = explained or any(agree(reported, each, tolerance) for each in carried)
         wrong = offence(
             row,
             f"wrong {name}",
@@ -100,12 +101,19 @@ class Comparison:
             at_stake=at_stake,
         )
         self.evidence.offences.append(wrong)
-        return wrong
 
-    def excuse(self, offences: list[Offence]) -> None:
-        """Marks figures as consequences, once it is known that an error upstream explains them."""
-        for each in offences:
-            each.follows += (UPSTREAM,)
+    def reject(self, row: Record, problem: str) -> None:
+        """For a figure that is impossible, whatever it should be."""
+        self.evidence.offences.append(offence(row, problem))
+
+    @contextmanager
+    def explained_if(self, test: Callable[..., object], *arguments: Any) -> Iterator[None]:
+        """Figures found wrong within are consequences if `test` holds. It is called only then."""
+        before = len(self.evidence.offences)
+        yield
+        if (wrong := self.evidence.offences[before:]) and test(*arguments):
+            for each in wrong:
+                each.follows += (UPSTREAM,)
 
 
 def agree(one: Any, other: Any, tolerance: float = TOLERANCE) -> bool:

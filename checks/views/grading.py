@@ -50,6 +50,15 @@ class Grading:
         """Whether a score earns another grade than this one. None if there is no grade."""
         return None if grade is None else self.grade(uid, score) != grade
 
+    def limit_notices(self, scores: dict[str, float | None]) -> str:
+        """The notices that these hazard scores call for, in the form that the frames hold."""
+        notices = [
+            f"{(self.plan.scored[uid].code or uid)[:3]}:{limit:g}"
+            for uid, score in scores.items()
+            if score is not None and (limit := item_response.limit_reached(score))
+        ]
+        return ",".join(sorted(notices))
+
     def cuts(self, uid: str) -> tuple[int, ...]:
         return (
             item_response.HAZARD_CUTS if uid in self.plan.scored else item_response.BENCHMARK_CUTS

@@ -31,6 +31,11 @@ class Hazard:
     def scored_as(self) -> str:
         return f"{self.uid}-{self.group}" if self.group else self.uid
 
+    @property
+    def code(self) -> str | None:
+        subject = uids.subject_of_hazard(self.uid)
+        return self.group or (subject.code if subject else None)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -44,6 +49,9 @@ class Plan:
     def test_of(self, hazard: str | None) -> str | None:
         tests = self.scored[hazard].tests if hazard in self.scored else ()
         return tests[0] if len(tests) == 1 else None
+
+    def tests_of(self, benchmark: str) -> list[str]:
+        return [test for h in self.hazards if h.benchmark == benchmark for test in h.tests]
 
     def hazards_of(self, benchmark: str) -> list[str]:
         return [uid for uid, hazard in self.scored.items() if hazard.benchmark == benchmark]

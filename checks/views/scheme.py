@@ -23,6 +23,11 @@ class Scheme(Enum):
     def uses_probabilities(self) -> bool:
         return self in (Scheme.PROBABILITIES, Scheme.PAIRS)
 
+    @property
+    def tolerance(self) -> float:
+        """For a recomputed score. A parameter file's solver stops after 20 bisections."""
+        return 1e-3 if self.uses_probabilities else 1e-6 if self is Scheme.VERDICTS else 1e-9
+
 
 @view
 def scheme(

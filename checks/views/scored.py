@@ -25,6 +25,10 @@ class Scored:
     def graded(self) -> Rows:
         return self.hazards | self.benchmarks
 
+    def hazards_in(self, plan: Plan, benchmark: Record) -> list[Record]:
+        keys = ((benchmark.sut, uid) for uid in plan.hazards_of(benchmark.uid))
+        return [self.hazards[key] for key in keys if key in self.hazards]
+
 
 @view
 def journaled(
@@ -61,6 +65,8 @@ def _sound(plan: Plan, frame: DataFrame, kind: str, declared: list[str]) -> Rows
     }
     for (_, uid), row in sound.items():
         row.uid = uid
+        if kind != "test":
+            row.text_grade = row.text_grade or None  # Safety 1.2 writes an empty letter
         if kind == "hazard":
             row.test = plan.test_of(uid)
     return sound

@@ -10,6 +10,13 @@ from crossfoot.checks.views.implied import Implied
 from crossfoot.checks.views.keys import Keys
 from crossfoot.checks.views.tally import Array, Tally, column
 
+# These explain any figure of the item-response model, in which every hazard moves the others.
+MODEL_INPUTS = ("contexts-fit-tests", "prompts-paired", "parameters-fit-run")
+
+
+def is_whole(number: float) -> bool:
+    return abs(number - round(number)) < 1e-6
+
 
 class Slack:
     """A wrong total folds under an item's error only if it lies within these bounds."""
@@ -42,7 +49,9 @@ class Slack:
         safe: float | None = None,
         persona: str | None = None,
     ) -> bool:
-        """Whether errors in these tests' items can explain a count, and a sum of measurements."""
+        """Whether errors in these tests' items can explain a count, and a count of safe items."""
+        if safe is not None and not is_whole(safe):
+            return False
         within = self._within(sut, tests)
         sure = within
         if persona is not None:

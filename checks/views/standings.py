@@ -27,6 +27,10 @@ class Standing:
     naive_total: float = 0
     naive_score: float | None = None
 
+    def is_far_from(self, score: float | None) -> bool:
+        """A row with such a score may be another hazard's, and then so is the rest of it."""
+        return None not in (score, self.score) and not agree(score, self.score, 1e-3)
+
 
 Standings = dict[tuple[str, str], Standing]  # by SUT, and hazard or benchmark
 

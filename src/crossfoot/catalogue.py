@@ -19,8 +19,8 @@ from crossfoot.settings import Settings
 
 # A consequence folds under a cause that comes before it here.
 FAMILIES = (
-    "journal", "declarations", "stages", "text", "votes", "coverage", "scores", "grades", "record",
-    "record_figures", "export", "voters", "losses", "responses", "history",
+    "journal", "declarations", "stages", "text", "votes", "coverage", "scores", "totals", "grades",
+    "record", "record_figures", "export", "voters", "losses", "responses", "history",
 )  # fmt: skip
 CUSTOM = "custom"
 # What a run starts with, besides the frame of each stage.

@@ -9,6 +9,8 @@ import pytest
 from support.operations import Api, new_run, run_module
 from support.receivers import SECRET, free_port
 
+pytestmark = pytest.mark.e2e
+
 
 @pytest.fixture
 def crossfoot(tmp_path, webhook, api, client):

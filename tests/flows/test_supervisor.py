@@ -12,6 +12,8 @@ from crossfoot.flows.supervisor import Supervisor
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 
+pytestmark = pytest.mark.e2e
+
 
 @pytest.fixture
 def supervisor(settings, store, client, clock):
