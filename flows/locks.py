@@ -10,7 +10,7 @@ from pathlib import Path
 def lock(file: Path, wait_seconds: float = 0) -> Iterator[bool]:
     """Says whether it was won. SQLite's lock is portable, and is freed if its holder dies."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(file, wait_seconds)) as connection:
+    with closing(sqlite3.connect(file, timeout=wait_seconds)) as connection:
         try:
             connection.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError as error:
