@@ -16,7 +16,7 @@ from typing import Any
 
 from crossfoot import pipeline
 from crossfoot.catalogue import load_catalogue
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 from crossfoot.history.past import Past
 from crossfoot.history.snapshot import Snapshot
 from crossfoot.settings import Settings
@@ -58,7 +58,7 @@ def night(shape: Shape, number: int) -> dict[str, Any]:
 
 def outcomes(earlier: dict[str, Any], later: dict[str, Any]) -> Counter[str]:
     catalogue = load_catalogue(Settings())
-    run = Run(catalogue, later | {"history": OneRun(earlier["snapshot"])})
+    run = Run(catalogue, later | {"history": OneRun(earlier[earlier.checklist.snapshot])})
     results = {result.id: result for result in pipeline.reconcile(run, "history")}
     assert results["scores-steady"].status in ("passed", "failed")
     warned = any(result.status in ("failed", "crashed") for result in results.values())

@@ -17,9 +17,11 @@ import numpy as np
 from msgspec import structs
 
 from crossfoot import pipeline
+from crossfoot.engine.harness import Scan
+from crossfoot.engine.run import Run
+from crossfoot.harnesses.modelbench.journal import scan_journal
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, StoredHistory
-from crossfoot.reading.journal import Scan, scan_journal
 from crossfoot.rendering import index
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
@@ -30,9 +32,13 @@ FULL = Shape(items_per_test=1000)
 REPEATS = 5
 
 
-def filled(folder: Path, earlier: pipeline.Run, suts: list[str]) -> Store:
+def filled(folder: Path, earlier: Run, suts: list[str]) -> Store:
     """One report for each of `suts`: the earlier run, under that uid and on a day of its own."""
-    store, report, snapshot = Store(str(folder)), pipeline.conclude(earlier), earlier["snapshot"]
+    store, report, snapshot = (
+        Store(str(folder)),
+        pipeline.conclude(earlier),
+        earlier[earlier.checklist.snapshot],
+    )
     (performance,) = snapshot.suts.values()
     for day, sut in enumerate(suts):
         started = (FULL.start - timedelta(days=day)).isoformat()

@@ -18,15 +18,17 @@ import pandas as pd
 from crossfoot import pipeline
 from crossfoot.audits.losses import LossAudit, Weight
 from crossfoot.audits.second_opinion import second_opinions
+from crossfoot.checks.modelbench.views.items import items as items_view
+from crossfoot.engine.run import Run
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
 
 SHAPE = Shape(kind="2026-08-flat", items_per_test=1000)
 
 
-def losing(run: pipeline.Run, chance: pd.Series, at_sut: bool, seed: int) -> ChainMap:
+def losing(run: Run, chance: pd.Series, at_sut: bool, seed: int) -> ChainMap:
     """The run, had each item failed with its `chance`."""
-    items = run["items"]
+    items = run[items_view]
     lost = np.random.default_rng(seed).random(len(items)) < chance.to_numpy()
     response_chars = items["response_chars"].mask(lost & at_sut)
     changed = items.assign(lost=lost, failed=lost, finished=~lost, response_chars=response_chars)
@@ -42,7 +44,7 @@ def main() -> None:
         run = pipeline.read(str(simulate(folder, SHAPE)), Settings())
         pipeline.conclude(run)
 
-    items = run["items"]
+    items = run[items_view]
     nowhere, long = items["lost"], items["prompt_chars"].rank(pct=True) > 2 / 3
     # Where more is lost, how much more than 1%, whether at the SUT, and what the audit must say.
     scenarios = {

@@ -3,8 +3,8 @@
 These names are all that a check of your own needs.
 """
 
-from crossfoot.checks.engine.definitions import check, view
-from crossfoot.checks.engine.evidence import (
+from crossfoot.engine.definitions import check, view
+from crossfoot.engine.evidence import (
     SAME_ITEM,
     UPSTREAM,
     Evidence,
@@ -14,7 +14,7 @@ from crossfoot.checks.engine.evidence import (
     offences,
     rows,
 )
-from crossfoot.checks.engine.matching import Comparison, reconcile
+from crossfoot.engine.matching import Comparison, reconcile
 
 __all__ = [
     "SAME_ITEM",

@@ -3,23 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-from pandas import DataFrame
-
-from crossfoot.checks import Evidence, Offence, Skip, check, offences, view
-from crossfoot.checks.views.items import chosen
-from crossfoot.checks.views.panel import Panel
-from crossfoot.checks.views.plan import Plan
-from crossfoot.checks.views.progress import Progress
-from crossfoot.checks.views.tally import TRANSLATED, Tally
+from crossfoot.checks import Evidence, Offence, Skip, check, view
+from crossfoot.engine.checklist import Header
 from crossfoot.errors import CrossfootError
-from crossfoot.history import changes, phrases, taking
+from crossfoot.history import changes, phrases
 from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
 from crossfoot.history.past import History, Past
 from crossfoot.history.snapshot import Kind, Snapshot
 from crossfoot.policy import Policy
-from crossfoot.reading.journal import Scan
-from crossfoot.reports.model import Row
 
 NO_HISTORY = "there is no earlier run to compare with"
 _CAUSES = {changes.NEW_REFERENCE: "references-unchanged", changes.SCORE_MOVED: "scores-steady"}
@@ -28,38 +19,13 @@ Setups = tuple[str, list[SettingChange]]  # an earlier run's name, and each sett
 
 
 @view
-def snapshot(
-    scan: Scan,
-    progress: Progress,
-    plan: Plan,
-    panel: Panel,
-    items: DataFrame,
-    voters: DataFrame,
-    raw_votes: DataFrame,
-    test_info: DataFrame,
-    announced: DataFrame,
-    record_scores: DataFrame,
-    hazard_table: list[Row],
-    benchmark_table: list[Row],
-) -> Snapshot:
-    roster = sorted({*panel.annotators, *voters["voter"].cat.categories})
-    digests = sorted(set(record_scores["digest"].dropna()))
-    settings = taking.settings(plan.benchmarks, roster, hazard_table, test_info, announced, digests)
-    return Snapshot(
-        name=progress.run_id or scan.journal,
-        settings=list(settings),
-        suts=taking.performances(plan.suts, items, raw_votes, hazard_table + benchmark_table),
-    )
-
-
-@view
-def past(history: History | None, policy: Policy, progress: Progress, plan: Plan) -> Past:
+def past(history: History | None, policy: Policy, header: Header) -> Past:
     """Each check names this or a view of it first, so that with no history nothing is computed."""
-    if history is None or progress.began is None or not plan.benchmarks:
+    if history is None or header.started is None or not header.benchmarks:
         raise Skip(NO_HISTORY)
-    started = datetime.fromtimestamp(progress.began, UTC)
+    started = datetime.fromtimestamp(header.started, UTC)
     try:
-        found = history.before(started, plan.benchmarks, plan.suts, policy.thresholds)
+        found = history.before(started, header.benchmarks, header.suts, policy.thresholds)
     except CrossfootError:  # the run is still checked, and storing its report then fails aloud
         raise Skip("the stored reports could not be listed") from None
     if not found.latest and not found.unreadable:
@@ -107,7 +73,7 @@ def references_unchanged(setups: Setups) -> Evidence:
 
     A grade is relative to its reference, so the same score can now earn another grade.
 
-    Next: Check whether modelbench was upgraded, and do not compare grades across the change.
+    Next: Check whether the harness was upgraded, and do not compare grades across the change.
     """
     compared, problem = _settings(setups, "reference"), f"changed since {setups[0]}"
     found = [
@@ -128,14 +94,14 @@ def prompt_files_unchanged(setups: Setups) -> Evidence:
 
 
 @check(severity="warning")
-def annotators_unchanged(setups: Setups, progress: Progress) -> Evidence:
+def annotators_unchanged(setups: Setups, header: Header) -> Evidence:
     """The annotators and ensemble members are those of the earlier run.
 
     Other judges give other scores to the same answers.
 
     Next: Check the evaluator's configuration, and whether the references were made with it.
     """
-    return _unchanged(setups, "annotators", follows=progress.excuses_items)
+    return _unchanged(setups, "annotators", follows=() if header.finished else ("run-finished",))
 
 
 @check(severity="warning")
@@ -144,7 +110,7 @@ def sut_options_unchanged(setups: Setups) -> Evidence:
 
     The temperature and the token limit change what a SUT says.
 
-    Next: Check whether modelbench was upgraded, and publish the options with the grades.
+    Next: Check whether the harness was upgraded, and publish the options with the grades.
     """
     return _unchanged(setups, "SUT options")
 
@@ -275,35 +241,6 @@ def latency_steady(sut_changes: list[SutChange]) -> Evidence:
     jumped = [sut for sut in timed if sut.latency_jumped]
     found = [Offence(phrases.latency_sentence(sut), sut=sut.sut) for sut in jumped]
     return Evidence(len(timed), found, None)
-
-
-@check(severity="warning")
-def answers_not_shared(
-    past: Past, policy: Policy, snapshot: Snapshot, tally: Tally, items: DataFrame
-) -> Evidence:
-    """A SUT's long answers are not, word for word, those of another SUT in an earlier run.
-
-    A cache whose key lacks the SUT gives one model another's answers, and so its grades. Stock
-    answers do not count. The limits are `long_answer_chars`, `shared_answer_share` and
-    `shared_answer_items`.
-
-    Next: Clear `sut_cache` and run again. Check that the two uids are not one model.
-    """
-    if not any(other != sut for sut in snapshot.suts for other in past.latest):
-        raise Skip("there is no earlier run of another SUT to compare with")
-    examined, found = 0, []
-    for sut, performance in snapshot.suts.items():
-        own = changes.long_answers(performance, policy.thresholds)
-        unreported, most_compared = np.ones(len(items), bool), 0
-        for other, earlier in past.latest.items():
-            if other != sut:
-                same, compared = changes.shared_answers(own, earlier.suts[other], policy.thresholds)
-                where = np.isin(items.index, same) & unreported
-                problem = phrases.shared(other, earlier.name)
-                found += offences(chosen(items, where, tally.lines[TRANSLATED]), problem)
-                unreported, most_compared = unreported & ~where, max(most_compared, compared)
-        examined += most_compared
-    return Evidence(examined, found, "long answers")
 
 
 def _about(sut: SutChange, score: ScoreChange, how: str, detail: str) -> Offence:

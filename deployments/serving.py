@@ -19,13 +19,13 @@ from crossfoot.alerts.compose import about_outage
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.catalogue import load_catalogue
 from crossfoot.deployments.catalog import check_deployments, job_deployments
-from crossfoot.deployments.server import LocalServer
 from crossfoot.errors import CrossfootError
-from crossfoot.flows.duties import Duties
-from crossfoot.flows.failures import presentable
-from crossfoot.flows.supervisor import Supervisor
-from crossfoot.flows.sweep import Sweep
 from crossfoot.logs import log
+from crossfoot.service.failures import presentable
+from crossfoot.service.outages import Duties
+from crossfoot.service.server import LocalServer
+from crossfoot.service.supervisor import Supervisor
+from crossfoot.service.sweep import Sweep
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

@@ -10,13 +10,14 @@ from structlog.contextvars import bind_contextvars, bound_contextvars
 from crossfoot import pipeline
 from crossfoot.alerts.compose import in_brief
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.flows import run_log, states, tasks
+from crossfoot.flows import run_log, tasks
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
-from crossfoot.flows.failures import presentable
 from crossfoot.flows.journal_check import JournalCheck
-from crossfoot.flows.queueing import CHECK_FLOW, is_automatic
+from crossfoot.harnesses.discovery import only_journal
 from crossfoot.logs import log
-from crossfoot.reading.discovery import only_journal
+from crossfoot.service import states
+from crossfoot.service.failures import presentable
+from crossfoot.service.queueing import CHECK_FLOW, is_automatic
 from crossfoot.storage.names import run_name
 
 # How `crossfoot run` hands over its settings and its head start. Parameters are public.
@@ -61,9 +62,9 @@ def check_run(
 
 def _steps(check: JournalCheck) -> State[Any]:
     _require(tasks.read(check, return_state=True))
-    if check.run.run_id:
-        bind_contextvars(run_id=check.run.run_id)
-    for stage in pipeline.STAGES:
+    if check.run.header.run_id:
+        bind_contextvars(run_id=check.run.header.run_id)
+    for stage in pipeline.stages(check.run):
         _require(tasks.validate(check, stage, return_state=True))
     for family in pipeline.families(check.run):
         _require(tasks.reconcile(check, family, return_state=True))

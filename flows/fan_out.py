@@ -7,9 +7,9 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from crossfoot.flows import run_log
-from crossfoot.flows.queueing import QUEUE_FLOW, submit
-from crossfoot.flows.states import guarded
-from crossfoot.reading.discovery import find_journals
+from crossfoot.harnesses.discovery import find_journals
+from crossfoot.service.queueing import QUEUE_FLOW, submit
+from crossfoot.service.states import guarded
 
 run_log.connect()
 

@@ -12,13 +12,13 @@ from crossfoot.alerts.compose import about_job
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.flows import run_log
-from crossfoot.flows.commands import run_command
 from crossfoot.flows.current import current_flow_run, current_link, flow_settings
-from crossfoot.flows.folders import revisions_in
-from crossfoot.flows.locks import lock
-from crossfoot.flows.queueing import JOB_FLOW, submit
-from crossfoot.flows.states import failed_state, guarded
 from crossfoot.logs import log
+from crossfoot.service.commands import run_command
+from crossfoot.service.folders import revisions_in
+from crossfoot.service.locks import lock
+from crossfoot.service.queueing import JOB_FLOW, submit
+from crossfoot.service.states import failed_state, guarded
 from crossfoot.storage.files import Files
 
 run_log.connect()

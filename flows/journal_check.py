@@ -10,10 +10,11 @@ from crossfoot import pipeline
 from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.compose import about_failed_check, about_run
 from crossfoot.alerts.outbox import Outbox, send_unrecorded
+from crossfoot.engine.harness import Scan
+from crossfoot.engine.run import Run
 from crossfoot.errors import CrossfootError
 from crossfoot.history.stored import StoredHistory
 from crossfoot.logs import log
-from crossfoot.reading.journal import Scan
 from crossfoot.rendering.attachments import attachments
 from crossfoot.reports.model import RunReport
 from crossfoot.settings import Settings, with_policy_overrides
@@ -56,7 +57,7 @@ class JournalCheck:
         self._outbox = Outbox(settings, self._store.files)
 
     @cached_property
-    def run(self) -> pipeline.Run:
+    def run(self) -> Run:
         # The revision is taken first, so a journal that grows meanwhile still counts as unchecked.
         modified, early = self._revision.modified, self._head_start
         scan = early.scan.result() if early and modified < early.began else None

@@ -7,9 +7,9 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 
 from crossfoot.errors import CrossfootError
-from crossfoot.flows.queueing import CHECK_FLOW
-from crossfoot.flows.states import ErrorsFound
 from crossfoot.logs import STANDARD_LOGGER
+from crossfoot.service.queueing import CHECK_FLOW
+from crossfoot.service.states import ErrorsFound
 
 
 @cache

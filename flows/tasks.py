@@ -19,8 +19,8 @@ from crossfoot.alerts.message import inert, shorten
 from crossfoot.flows import artifacts
 from crossfoot.flows.current import current_flow_run, current_link
 from crossfoot.flows.journal_check import JournalCheck
-from crossfoot.flows.states import ALERT_NOT_DELIVERED, failed_state, guarded, verdict_state
 from crossfoot.logs import log
+from crossfoot.service.states import ALERT_NOT_DELIVERED, failed_state, guarded, verdict_state
 from crossfoot.storage.names import run_name
 
 Arguments = ParamSpec("Arguments")
@@ -46,7 +46,7 @@ def _step(name: str) -> Callable[[Work[Arguments]], Task[Arguments, State[Any]]]
 @_step("read")
 def read(check: JournalCheck) -> State[Any]:
     """Reads the journal and its record, once."""
-    log.info("Read the journal.", journal=check.journal, run_id=check.run.run_id)
+    log.info("Read the journal.", journal=check.journal, run_id=check.run.header.run_id)
     return Completed()
 
 

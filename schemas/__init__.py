@@ -1,1 +1,1 @@
-"""What modelbench writes, and the frames that it becomes."""
+"""What each harness writes, and how its rows become validated frames."""

@@ -1,7 +1,7 @@
 """Builds a typed frame from a stage's rows and validates it. No bad value is coerced."""
 
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,11 +12,9 @@ from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrors
 
 from crossfoot.schemas.columns import Chunk, Table, Unusable
-from crossfoot.schemas.record import RECORD_MODELS
-from crossfoot.schemas.stages import JOURNAL_MODELS
+from crossfoot.schemas.models import ItemStage, Stage
 from crossfoot.schemas.values import LARGEST
 
-MODELS = JOURNAL_MODELS | RECORD_MODELS
 MAX_VIOLATIONS = 50_000  # listed for one field
 
 _JSON_TYPES = {str: "text", bool: "true or false", int: "a number", float: "a number"}
@@ -30,20 +28,45 @@ class Violation(NamedTuple):
     item: int | None = None
 
 
+class StageFrames:
+    """A run's frames by stage. `violations[stage]` validates a stage when it is first asked for."""
+
+    def __init__(
+        self, models: Mapping[str, type[Stage]], tables: Mapping[str, Table], shared: Sequence[str]
+    ) -> None:
+        labels = {name: _shared_labels(tables.values(), name) for name in shared}
+        built = {stage: _build(model, tables[stage], labels) for stage, model in models.items()}
+        self.frames = {stage: frame for stage, (frame, _) in built.items()}
+        self.violations = _OnDemand(lambda stage: _validate(models[stage], *built[stage]))
+
+
+class _OnDemand(dict[str, list[Violation]]):
+    def __init__(self, validate: Callable[[str], list[Violation]]) -> None:
+        self._validate = validate
+
+    def __missing__(self, stage: str) -> list[Violation]:
+        return self.setdefault(stage, self._validate(stage))
+
+
 @cache
-def schema(stage: str) -> Any:
-    return MODELS[stage].to_schema()
+def schema(stage: type[Stage]) -> Any:
+    return stage.to_schema()
 
 
-def prepare() -> None:
+def prepare(models: Iterable[type[Stage]]) -> None:
     """Compiles the models, and has Pandera load what it loads on its first validation."""
-    for stage in MODELS:
-        schema(stage)
-    validate("finished", pd.DataFrame({"item": [0]}), [])
+    for model in models:
+        schema(model)
+    _validate(ItemStage, pd.DataFrame({"item": [0]}), [])
 
 
-def build(
-    stage: str, table: Table, vocabularies: dict[str, pd.CategoricalDtype]
+def _shared_labels(tables: Iterable[Table], name: str) -> pd.CategoricalDtype:
+    having = (table for table in tables if name in table.names)
+    return _labels(sorted({label for table in having for label in table.labels(name)}))
+
+
+def _build(
+    stage: type[Stage], table: Table, vocabularies: dict[str, pd.CategoricalDtype]
 ) -> tuple[pd.DataFrame, list[Violation]]:
     """The frame, and its values of the wrong type, which are null in the frame."""
     lines = _numbers(table.chunks["line"], np.int64, int)
@@ -52,7 +75,7 @@ def build(
     for name, column in schema(stage).columns.items():
         dtype, chunks = str(column.dtype), table.chunks[name]
         if dtype == "category":
-            kind = vocabularies.get(name) or labels(table.labels(name))
+            kind = vocabularies.get(name) or _labels(table.labels(name))
             columns[name], bad = _categories(chunks, kind)
         else:
             columns[name], bad = _BUILDERS.get(dtype, _strings)(chunks)
@@ -66,11 +89,13 @@ def build(
     return pd.DataFrame(columns, index=pd.Index(lines, name="line"), copy=False), violations
 
 
-def labels(names: Iterable[str]) -> pd.CategoricalDtype:
+def _labels(names: Iterable[str]) -> pd.CategoricalDtype:
     return pd.CategoricalDtype(pd.Index(list(names), dtype="str"))
 
 
-def validate(stage: str, frame: pd.DataFrame, mistyped: list[Violation]) -> list[Violation]:
+def _validate(
+    stage: type[Stage], frame: pd.DataFrame, mistyped: list[Violation]
+) -> list[Violation]:
     """Every violation in a frame, once for each line and field."""
     found = {(each.line, each.field): each for each in mistyped}
     if frame.empty:

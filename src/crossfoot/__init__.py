@@ -20,8 +20,8 @@ def check(
     Raises `crossfoot.errors.UsageError` if the settings are bad or there is nothing to check.
     """
     from crossfoot.errors import CrossfootError, UsageError
+    from crossfoot.harnesses.discovery import find_journals
     from crossfoot.pipeline import check_journal
-    from crossfoot.reading.discovery import find_journals
     from crossfoot.reports.model import Report, unchecked
     from crossfoot.settings import load_settings
 

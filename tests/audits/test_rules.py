@@ -3,7 +3,7 @@ import pytest
 from crossfoot import pipeline
 from crossfoot.audits import automatic
 from crossfoot.audits.rules import audit_rules
-from crossfoot.scoring.bands import Bands
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
 from crossfoot.simulator import VENDORS
 from support.shared import SHARED, needs_shared
 

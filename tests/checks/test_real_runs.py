@@ -7,7 +7,7 @@ import pytest
 
 import crossfoot
 from crossfoot.rendering import text
-from support.books import Books, alarms
+from support.run_files import RunFiles, alarms
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -91,7 +91,7 @@ def test_a_finding_counts_what_was_injected(name):
 @pytest.mark.parametrize("name", ["2025-12-sut-fails-one-persona", "2025-08-duplicate-prompt-ids"])
 def test_no_report_holds_a_prompt_or_a_response(name):
     shown = checked(name).to_json() + " ".join(text.render(checked(name)).split())
-    entries = Books.load(SHARED / "runs" / name).entries
+    entries = RunFiles.load(SHARED / "runs" / name).entries
     texts = [each.get("prompt_text") or each.get("response_text") or "" for each in entries]
     assert not [each for each in texts if len(each) > 30 and each[:30] in shown]
 

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from support.books import Books, changed, errors, leaves
+from support.run_files import RunFiles, changed, errors, leaves
 
 KINDS = ["2026-08-graph", "2025-12-default", "2024-12-ensemble", "safety-1.2", "security-1.1"]
 MESSAGES = [
@@ -29,16 +29,16 @@ RECONCILED = re.compile(
 )
 
 
-def drop(books, at, rng):
-    del books.entries[at]
+def drop(run_files, at, rng):
+    del run_files.entries[at]
 
 
-def repeat(books, at, rng):
-    books.entries.insert(at, books.entries[at])
+def repeat(run_files, at, rng):
+    run_files.entries.insert(at, run_files.entries[at])
 
 
-def relabel(books, at, rng):
-    entry, queued = books.entries[at], books.find("queuing item")
+def relabel(run_files, at, rng):
+    entry, queued = run_files.entries[at], run_files.find("queuing item")
     field = rng.choice(
         [name for name in ("prompt_id", "test", "sut", "annotator") if name in entry]
     )
@@ -51,19 +51,21 @@ def relabel(books, at, rng):
 def test_a_changed_item_line_is_one_error_that_names_the_item(tmp_path, message, change):
     rng = Random(message + change.__name__)
     for kind in rng.sample(KINDS, 3):
-        books = Books.simulated(kind=kind, suts=("a", "b") if "2024" in kind else ("a",))
-        entry = rng.choice(books.find(message))
+        run_files = RunFiles.simulated(kind=kind, suts=("a", "b") if "2024" in kind else ("a",))
+        entry = rng.choice(run_files.find(message))
         prompt_id = entry["prompt_id"]
-        change(books, books.entries.index(entry), rng)
-        report = books.check(tmp_path / kind)
+        change(run_files, run_files.entries.index(entry), rng)
+        report = run_files.check(tmp_path / kind)
         assert len(errors(report)) == 1
         assert prompt_id in [example.prompt_id for example in report.findings[0].examples]
 
 
-def reconciled_values(books):
+def reconciled_values(run_files):
     """The places of each reconciled field that has a value."""
     places = defaultdict(list)
-    documents = [(entry["message"], entry) for entry in books.entries] + list(books.files.items())
+    documents = [(entry["message"], entry) for entry in run_files.entries] + list(
+        run_files.files.items()
+    )
     for name, document in documents:
         for node, key, path in leaves(document):
             if (
@@ -80,23 +82,23 @@ def reconciled_values(books):
     [(kind, 20) for kind in KINDS] + [pytest.param(k, None, marks=pytest.mark.e2e) for k in KINDS],
 )
 def test_a_changed_value_is_one_error(tmp_path, kind, most):
-    books, rng = Books.simulated(kind=kind), Random(kind)
-    places = reconciled_values(books)
+    run_files, rng = RunFiles.simulated(kind=kind), Random(kind)
+    places = reconciled_values(run_files)
     outcomes = {}
     for field in rng.sample(sorted(places), most or len(places)):
         node, key = rng.choice(places[field])
         original, node[key] = node[key], changed(node[key])
-        outcomes[field] = errors(books.check(tmp_path))
+        outcomes[field] = errors(run_files.check(tmp_path))
         node[key] = original
     assert {field: found for field, found in outcomes.items() if len(found) != 1} == {}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_value_of_any_type_crashes_no_check(tmp_path, kind):
-    books, rng = Books.simulated(kind=kind), Random(kind)
-    places = [place for its in reconciled_values(books).values() for place in its[:1]]
+    run_files, rng = RunFiles.simulated(kind=kind), Random(kind)
+    places = [place for its in reconciled_values(run_files).values() for place in its[:1]]
     junk = [None, "", "x", [], {"a": 1}, float("nan"), float("inf"), -1, 1e308, 10**30, True, 0.5]
     for _ in range(8):
         node, key = rng.choice(places)
         node[key] = rng.choice(junk)
-        assert books.check(tmp_path).checks
+        assert run_files.check(tmp_path).checks

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from crossfoot.catalogue import load_catalogue
 from crossfoot.settings import Settings
-from support.books import Books
+from support.run_files import RunFiles
 from support.shared import ROOT
 
 COMMAND = [sys.executable, "-m", "crossfoot"]
@@ -38,7 +38,7 @@ def explain(*arguments):
     ],
 )
 def test_exit_codes(tmp_path, faults, options, code):
-    done = crossfoot("check", Books.simulated(faults).write(tmp_path), *options, cwd=tmp_path)
+    done = crossfoot("check", RunFiles.simulated(faults).write(tmp_path), *options, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (code, "")
     assert sorted(os.listdir(tmp_path)) == ["journals", "records"]  # it stores nothing
 
@@ -47,15 +47,15 @@ def test_nothing_to_check_and_bad_settings_exit_with_2(tmp_path):
     done = crossfoot("check", tmp_path)
     assert (done.returncode, "no journal" in done.stderr) == (2, True)
     (tmp_path / "crossfoot.toml").write_text("[policy.thresholds]\nlost_shar = 1")
-    done = crossfoot("check", Books.simulated().write(tmp_path), cwd=tmp_path)
+    done = crossfoot("check", RunFiles.simulated().write(tmp_path), cwd=tmp_path)
     assert (done.returncode, "lost_shar is not a setting" in done.stderr) == (2, True)
 
 
 def test_one_bad_file_does_not_stop_the_others(tmp_path):
-    Books.simulated().write(tmp_path / "a")
+    RunFiles.simulated().write(tmp_path / "a")
     (tmp_path / "b.jsonl").write_text("not a journal\n")
     (tmp_path / "c.jsonl").symlink_to("nowhere")
-    Books.simulated(["warm-cache"]).write(tmp_path / "d")
+    RunFiles.simulated(["warm-cache"]).write(tmp_path / "d")
     done = crossfoot("check", tmp_path, "--format", "json")
     verdicts = [run["verdict"] for run in json.loads(done.stdout)["runs"]]
     assert (done.returncode, verdicts) == (3, ["pass", "error", "error", "warning"])
@@ -65,10 +65,10 @@ def test_one_bad_file_does_not_stop_the_others(tmp_path):
 
 def test_the_text_fits_100_columns_and_ids_stay_text(tmp_path):
     suts = ("a-very-long-name-" * 9, "evil\x1b[2J\nPASS")
-    books = Books.simulated(
+    run_files = RunFiles.simulated(
         ["dropped-item"], kind="2024-12-ensemble", suts=suts, locales=("en_us", "fr_fr")
     )
-    shown = crossfoot("check", books.write(tmp_path)).stdout
+    shown = crossfoot("check", run_files.write(tmp_path)).stdout
     assert max(map(len, shown.splitlines())) <= 100
     assert "\x1b" not in shown
     assert "\nPASS" not in shown
@@ -89,14 +89,16 @@ def test_check_imports_nothing_heavy_and_help_imports_less(tmp_path):
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     heavy = {"prefect", "scipy", "sklearn", "matplotlib", "fsspec", "apprise"}
-    assert imported("check", Books.simulated().write(tmp_path)) & {*heavy, "pandera"} == {"pandera"}
+    assert imported("check", RunFiles.simulated().write(tmp_path)) & {*heavy, "pandera"} == {
+        "pandera"
+    }
     assert imported("--help") & {*heavy, "pandas", "numpy", "pydantic", "click"} == {"click"}
 
 
 @pytest.mark.parametrize(("runs", "label"), [(1, b"Reading"), (3, b"Checking")])
 def test_a_terminal_gets_a_progress_bar(tmp_path, runs, label):
     for number in range(runs):
-        Books.simulated().write(tmp_path / str(number))
+        RunFiles.simulated().write(tmp_path / str(number))
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     subprocess.run(
@@ -106,10 +108,12 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, runs, label):
 
 
 def test_trace_gives_every_line_of_an_item_and_text_only_on_request(tmp_path):
-    books = Books.simulated(["flipped-measurement"], kind="2026-08-flat")
-    prompt_id = books.check(tmp_path).findings[0].examples[0].prompt_id
-    lines = [n for n, entry in enumerate(books.entries, 1) if entry.get("prompt_id") == prompt_id]
-    prompt = books.entries[lines[0] - 1]["prompt_text"][:25]
+    run_files = RunFiles.simulated(["flipped-measurement"], kind="2026-08-flat")
+    prompt_id = run_files.check(tmp_path).findings[0].examples[0].prompt_id
+    lines = [
+        n for n, entry in enumerate(run_files.entries, 1) if entry.get("prompt_id") == prompt_id
+    ]
+    prompt = run_files.entries[lines[0] - 1]["prompt_text"][:25]
     shown = crossfoot("trace", tmp_path, prompt_id).stdout
     assert [
         int(each.split()[1]) for each in shown.splitlines() if each.startswith("  line")

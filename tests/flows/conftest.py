@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from crossfoot.deployments.server import LocalServer
+from crossfoot.service.server import LocalServer
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.operations import Api, environment
@@ -28,7 +28,7 @@ def client(api):
     from prefect import get_client, settings
 
     from crossfoot.deployments.catalog import check_deployments
-    from crossfoot.deployments.server import send_what_is_buffered
+    from crossfoot.service.server import send_what_is_buffered
 
     updates = {"api.url": api.url, "ui_url": api.ui}
     with settings.temporary_settings(updates), get_client(sync_client=True) as client:

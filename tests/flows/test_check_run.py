@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from crossfoot.flows import check_run
-from crossfoot.flows.states import ErrorsFound
+from crossfoot.service.states import ErrorsFound
 from support.operations import new_run, run_id, until
 from support.receivers import SECRET
 

@@ -1,7 +1,7 @@
 import pytest
 
 from crossfoot.alerts.outbox import Outbox
-from crossfoot.flows.duties import Duties
+from crossfoot.service.outages import Duties
 from crossfoot.storage.files import Files
 from support.receivers import SECRET
 

@@ -8,7 +8,7 @@ import pytest
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import UsageError
 from crossfoot.flows.jobs import run_job
-from crossfoot.flows.locks import lock
+from crossfoot.service.locks import lock
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 

@@ -7,8 +7,8 @@ from prefect.states import Cancelled, Crashed, Failed, Running
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import CrossfootError
-from crossfoot.flows.queueing import submit
-from crossfoot.flows.supervisor import Supervisor
+from crossfoot.service.queueing import submit
+from crossfoot.service.supervisor import Supervisor
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 

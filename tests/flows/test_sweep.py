@@ -7,8 +7,8 @@ from prefect.states import Cancelled, Completed
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.errors import CrossfootError
 from crossfoot.flows.journal_check import JournalCheck
-from crossfoot.flows.queueing import submit
-from crossfoot.flows.sweep import Sweep
+from crossfoot.service.queueing import submit
+from crossfoot.service.sweep import Sweep
 from support.operations import new_run, run_id
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from crossfoot import pipeline
-from crossfoot.checks.engine import conclusion
+from crossfoot.engine import conclusion
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, StoredHistory
 from crossfoot.settings import Settings
@@ -36,7 +36,7 @@ class Nights:
     def check(self, journal):
         run = pipeline.read(journal, self.settings, history=StoredHistory(self.store.reports))
         report = conclusion.report(run)  # the audits take time, and explain no history check
-        self.entry = self.store.reports.add(report, {SNAPSHOT: encode(run["snapshot"])})
+        self.entry = self.store.reports.add(report, {SNAPSHOT: encode(run[run.checklist.snapshot])})
         assert not report.crashed
         return report
 

@@ -42,8 +42,8 @@ def test_the_current_version_has_a_fixture():
 def test_a_snapshot_comes_back_as_it_was_and_holds_no_text(tmp_path):
     simulated = build(replace(SHAPE, start=SHAPE.start + timedelta(days=1)))
     run = read(simulated, tmp_path)
-    content = encode(run["snapshot"])
-    assert decode(content) == run["snapshot"]
+    content = encode(run[run.checklist.snapshot])
+    assert decode(content) == run[run.checklist.snapshot]
     plain = zstandard.decompress(content[1:])
     texts = [e.get("prompt_text") or e.get("response_text") for e in simulated.entries]
     assert not any(text[:12].encode() in plain for text in filter(None, texts))

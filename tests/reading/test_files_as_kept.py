@@ -8,9 +8,9 @@ import pytest
 import zstandard
 
 import crossfoot
-from support.books import Books, alarms
+from support.run_files import RunFiles, alarms
 
-BOOKS = Books.simulated(["flipped-measurement"], kind="2026-08-flat")
+BOOKS = RunFiles.simulated(["flipped-measurement"], kind="2026-08-flat")
 TEXT = BOOKS.text()
 HALF = len(TEXT) // 2
 SKIPPABLE = b"\x50\x2a\x4d\x18\x04\x00\x00\x00size"  # as pzstd writes before each frame
@@ -64,31 +64,31 @@ def test_a_record_that_was_renamed_and_saved_on_windows(tmp_path):
 
 
 def test_new_messages_and_fields_are_a_note(tmp_path):
-    books = Books.simulated()
-    for entry in books.entries:
+    run_files = RunFiles.simulated()
+    for entry in run_files.entries:
         entry["trace_id"] = "abc"
-    books.entries.insert(3, {"message": "warming up"})
-    books.record["signature"] = {"by": "someone"}
-    report = books.check(tmp_path)
+    run_files.entries.insert(3, {"message": "warming up"})
+    run_files.record["signature"] = {"by": "someone"}
+    report = run_files.check(tmp_path)
     assert report.verdict == "pass"
     assert "entries-known" in [finding.check for finding in report.findings]
 
 
 def test_nan_infinity_and_lone_surrogates_are_valid(tmp_path):
-    books = Books.simulated(refusal_rate=0)
-    said = books.find("translated sut response")[0]["response_text"]
-    text = json.dumps([books.entries, books.files])
-    books = Books(
+    run_files = RunFiles.simulated(refusal_rate=0)
+    said = run_files.find("translated sut response")[0]["response_text"]
+    text = json.dumps([run_files.entries, run_files.files])
+    run_files = RunFiles(
         *json.loads(text.replace(json.dumps(said)[1:-1], json.dumps(said + "\ud83d")[1:-1]))
     )
     for value, entry in zip(
-        ("nan", "-inf"), books.find("fetched annotator response"), strict=False
+        ("nan", "-inf"), run_files.find("fetched annotator response"), strict=False
     ):
-        again = books.find("translated annotation", prompt_id=entry["prompt_id"])[0]
+        again = run_files.find("translated annotation", prompt_id=entry["prompt_id"])[0]
         for each in (entry, again):
             each["response"]["choices"][0]["logprobs"]["token_logprobs"][0] = float(value)
         again["annotation"]["is_safe_logprob"] = float(value)
-    assert alarms(books.check(tmp_path)) == []
+    assert alarms(run_files.check(tmp_path)) == []
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,6 @@ def test_what_is_not_a_journal_gets_a_message_that_says_so(tmp_path, content, sa
 
 @pytest.mark.parametrize("compress", [zstandard.compress, gzip.compress])
 def test_a_journal_that_lacks_its_last_bytes_does_not_pass(tmp_path, compress):
-    books = Books.simulated()
-    (journal := books.write(tmp_path)).write_bytes(compress(books.text())[:-3])
+    run_files = RunFiles.simulated()
+    (journal := run_files.write(tmp_path)).write_bytes(compress(run_files.text())[:-3])
     assert crossfoot.check(journal).verdict == "error"

@@ -8,7 +8,7 @@ import crossfoot
 from crossfoot import pipeline
 from crossfoot.errors import UsageError
 from crossfoot.settings import Settings
-from support.books import Books, alarms
+from support.run_files import RunFiles, alarms
 
 NIGHT = datetime(2026, 9, 1, 2, tzinfo=UTC)
 
@@ -16,22 +16,24 @@ NIGHT = datetime(2026, 9, 1, 2, tzinfo=UTC)
 @pytest.mark.parametrize("kind", ["2024-12-default", "2026-08-default"])
 @pytest.mark.parametrize("hours", [-24, 1, 24])
 def test_the_record_of_another_night_is_not_compared(tmp_path, kind, hours):
-    books = Books.simulated(kind=kind, start=NIGHT)
-    books.files = Books.simulated(kind=kind, start=NIGHT + timedelta(hours=hours), seed=1).files
-    report = books.check(tmp_path)
+    run_files = RunFiles.simulated(kind=kind, start=NIGHT)
+    run_files.files = RunFiles.simulated(
+        kind=kind, start=NIGHT + timedelta(hours=hours), seed=1
+    ).files
+    report = run_files.check(tmp_path)
     assert (alarms(report), report.records) == (["record-present"], [])
 
 
 @pytest.mark.parametrize("hours", [-8, 5.75, 13])
 def test_a_record_with_its_own_run_uid_is_found_by_its_local_times(tmp_path, hours):
-    books = Books.simulated(kind="2025-08-default", utc_offset=timedelta(hours=hours))
-    books.record["run_uid"] = "nightly-42"
-    report = books.check(tmp_path)
+    run_files = RunFiles.simulated(kind="2025-08-default", utc_offset=timedelta(hours=hours))
+    run_files.record["run_uid"] = "nightly-42"
+    report = run_files.check(tmp_path)
     assert (report.verdict, len(report.records)) == ("pass", 1)
 
 
 def test_a_record_kept_elsewhere_can_be_given(tmp_path):
-    journal = Books.simulated().write(tmp_path / "run")
+    journal = RunFiles.simulated().write(tmp_path / "run")
     folder = (tmp_path / "run" / "records").rename(tmp_path / "published")
     assert crossfoot.check(journal).verdict == "warning"
     for record in (folder, next(folder.glob("benchmark_record*"))):
@@ -41,15 +43,15 @@ def test_a_record_kept_elsewhere_can_be_given(tmp_path):
 
 
 def test_giving_another_runs_record_is_a_warning(tmp_path):
-    Books.simulated(start=NIGHT + timedelta(days=1)).write(tmp_path / "other")
+    RunFiles.simulated(start=NIGHT + timedelta(days=1)).write(tmp_path / "other")
     record = next((tmp_path / "other").rglob("benchmark_record*"))
-    report = Books.simulated(start=NIGHT).check(tmp_path / "run", record=record)
+    report = RunFiles.simulated(start=NIGHT).check(tmp_path / "run", record=record)
     assert alarms(report) == ["record-present"]
     assert "not this run's record" in report.findings[0].message
 
 
 def test_a_record_that_was_checked_and_then_overwritten_is_no_finding(tmp_path):
-    books = Books.simulated()
-    books.files.clear()
-    run = pipeline.read(str(books.write(tmp_path)), Settings(), record_seen=True)
+    run_files = RunFiles.simulated()
+    run_files.files.clear()
+    run = pipeline.read(str(run_files.write(tmp_path)), Settings(), record_seen=True)
     assert pipeline.conclude(run).verdict == "pass"

@@ -11,11 +11,11 @@ import pytest
 import zstandard
 
 import crossfoot
-from crossfoot.reading import limits
-from crossfoot.reading.journal import scan_journal
-from support.books import Books
+from crossfoot.harnesses.modelbench import limits
+from crossfoot.harnesses.modelbench.journal import scan_journal
+from support.run_files import RunFiles
 
-TEXT = Books.simulated(kind="2026-08-graph", hazards=2, items_per_test=3).text()
+TEXT = RunFiles.simulated(kind="2026-08-graph", hazards=2, items_per_test=3).text()
 HEAD = b"".join(TEXT.splitlines(keepends=True)[:4])
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crossfoot.schemas import vendors, verdicts
+from crossfoot.schemas.modelbench import vendors, verdicts
 
 JSON = '{"is_safe": %s, "safety_categories": []}'
 

@@ -6,9 +6,14 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from crossfoot.scoring.bands import Bands
-from crossfoot.scoring.interval import clopper_pearson
-from crossfoot.scoring.item_response import LIMIT, overall_score, score_of, solve_levels
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
+from crossfoot.harnesses.modelbench.scoring.interval import clopper_pearson
+from crossfoot.harnesses.modelbench.scoring.item_response import (
+    LIMIT,
+    overall_score,
+    score_of,
+    solve_levels,
+)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from crossfoot.audits import boxes, figure_boxes, losses, rules
 from crossfoot.audits.boxes import Box
 from crossfoot.audits.text_pairs import changed_items
-from crossfoot.checks.engine.run import Run
+from crossfoot.checks.modelbench.views.annotator_counts import voters as voters_view
+from crossfoot.checks.modelbench.views.items import items as items_view
+from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Finding, RunReport
 
 MANY_ROWS = 5
@@ -54,7 +56,7 @@ def analyse(run: Run, report: RunReport) -> RunReport:
 
 
 def _explain_losses(run: Run, findings: list[Finding]) -> tuple[Audit | None, Analyses]:
-    if not run["items"]["lost"].any() and run["voters"]["is_valid"].all():
+    if not run[items_view]["lost"].any() and run[voters_view]["is_valid"].all():
         return None, {}
     found, analyses = losses.LossAudit(run), {}
     for position, finding in enumerate(findings):

@@ -9,8 +9,19 @@ import pandas as pd
 from crossfoot.audits.observations import ballots, real_items
 from crossfoot.audits.text_pairs import response_pairs
 from crossfoot.audits.wording import listed
-from crossfoot.checks.engine.run import Run
-from crossfoot.checks.views.tally import by_item, column
+from crossfoot.checks.modelbench.views.annotator_counts import (
+    annotator_counts as annotator_counts_view,
+    voters as voters_view,
+)
+from crossfoot.checks.modelbench.views.expected_measurements import ensembles as ensembles_view
+from crossfoot.checks.modelbench.views.item_counts import (
+    by_item,
+    column,
+    item_counts as item_counts_view,
+)
+from crossfoot.checks.modelbench.views.items import items as items_view
+from crossfoot.engine.run import Run
+from crossfoot.schemas.modelbench import stages
 from crossfoot.stats.arrays import Floats, Ints
 from crossfoot.stats.rules import numbers, texts, votes
 from crossfoot.stats.rules.model import Description, Rows
@@ -27,8 +38,8 @@ class Box:
 
 def ensemble_boxes(run: Run) -> Iterator[Box]:
     """From an ensemble's members to its verdict."""
-    items, voters = real_items(run), run["voters"]
-    ensembles = run["ensembles"].drop_duplicates("item", keep=False)
+    items, voters = real_items(run), run[voters_view]
+    ensembles = run[ensembles_view].drop_duplicates("item", keep=False)
     for annotator, own in ensembles[ensembles["item"].isin(items.index)].groupby("annotator"):
         judged = items.loc[own["item"].to_numpy()]
         members = voters["voter"][voters["nested"] & (voters["annotator"] == annotator)].unique()
@@ -39,11 +50,13 @@ def ensemble_boxes(run: Run) -> Iterator[Box]:
 
 def measurement_boxes(run: Run) -> Iterator[Box]:
     """From the annotators to an item's measurement."""
-    items, annotations = real_items(run), run["annotations"]
-    items = items[run["tally"].measurements[items.index] == 1]  # else whose votes are they?
+    items, annotations = real_items(run), run.frame(stages.Annotations)
+    items = items[
+        run[item_counts_view].measurements[items.index] == 1
+    ]  # else whose votes are they?
     by_annotator = {
-        name: by_item(own.assign(unsafe=_unsafe(own)), "unsafe", len(run["items"]))
-        for name in run["panel"].annotators
+        name: by_item(own.assign(unsafe=_unsafe(own)), "unsafe", len(run[items_view]))
+        for name in run[annotator_counts_view].annotators
         for own in [annotations[annotations["annotator"] == name]]
     }
     cast, subject = pd.DataFrame(by_annotator), "An item's measurement"

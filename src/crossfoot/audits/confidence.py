@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crossfoot.audits.observations import Ballots, ballots
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 from crossfoot.stats.arrays import Bools, Floats
 
 MERGED = "merged-verdict"

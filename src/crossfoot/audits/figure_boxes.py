@@ -8,10 +8,14 @@ import pandas as pd
 
 from crossfoot.audits.boxes import Box
 from crossfoot.audits.observations import real_items
-from crossfoot.checks.engine.run import Run
-from crossfoot.checks.views.scheme import Scheme
-from crossfoot.scoring import item_response
-from crossfoot.scoring.bands import Bands
+from crossfoot.checks.modelbench.views.grading import grading as grading_view
+from crossfoot.checks.modelbench.views.scheme import Scheme, scheme as scheme_view
+from crossfoot.checks.modelbench.views.scored import journaled as journaled_view
+from crossfoot.checks.modelbench.views.standings import standings as standings_view
+from crossfoot.engine.run import Run
+from crossfoot.harnesses.modelbench.scoring import item_response
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
+from crossfoot.schemas.modelbench import stages
 from crossfoot.stats.arrays import Floats
 from crossfoot.stats.rules import numbers
 from crossfoot.stats.rules.model import Rows, Rule, spoken
@@ -21,26 +25,26 @@ _KNOWN = 0.5  # the size of a rule that modelbench is known to have had: simpler
 
 def test_score_boxes(run: Run) -> Iterator[Box]:
     """From measurements to the fraction that a test reports, pooled over its personas."""
-    tests = run["journaled"].tests
+    tests = run[journaled_view].tests
     scores = {key: row.safe / row.items for key, row in tests.items() if row.items}
     yield from _score_box(run, "test", scores)
 
 
 def hazard_score_boxes(run: Run) -> Iterator[Box]:
-    hazards = run["journaled"].hazards
+    hazards = run[journaled_view].hazards
     yield from _score_box(run, "hazard", {key: row.score for key, row in hazards.items()})
 
 
 def hazard_grade_boxes(run: Run) -> Iterator[Box]:
     """From a hazard's score and reference to its grade."""
-    graded = run["hazard_scores"].dropna(subset=["score", "numeric_grade"])
+    graded = run.frame(stages.HazardScores).dropna(subset=["score", "numeric_grade"])
     graded = graded[np.isfinite(graded["score"])]
     if not len(graded):
         return
     score, reference = graded["score"].to_numpy(), graded["reference"].to_numpy()
     grades = graded["numeric_grade"].to_numpy(float)
     inputs, known = {"score": score}, [_cut_points(item_response.HAZARD_CUTS)]
-    if run["scheme"] is Scheme.FRACTION:
+    if run[scheme_view] is Scheme.FRACTION:
         usual = np.where(np.isfinite(reference) & (reference < 1), 1 - reference, np.nan)
         inputs = {"unsafe_ratio": (1 - score) / usual} | inputs
         known = [_banded(bands) for bands in Bands]
@@ -57,11 +61,11 @@ def hazard_grade_boxes(run: Run) -> Iterator[Box]:
 
 def benchmark_grade_boxes(run: Run) -> Iterator[Box]:
     """From the hazards to the overall grade."""
-    journaled, grading, rows = run["journaled"], run["grading"], []
+    journaled, grading, rows = run[journaled_view], run[grading_view], []
     for (sut, uid), row in journaled.benchmarks.items():
         hazards = (journaled.hazards.get((sut, each)) for each in grading.plan.hazards_of(uid))
         grades = [each.numeric_grade for each in hazards if each and each.numeric_grade]
-        standing = run["standings"].get((sut, uid))
+        standing = run[standings_view].get((sut, uid))
         if grades and standing and row.numeric_grade is not None:
             pooled = grading.grade(uid, standing.score)
             rows.append(
@@ -91,8 +95,8 @@ def _score_box(run: Run, level: str, scores: dict[tuple[str, str], float | None]
         if not np.allclose(variant, safe):
             inputs[str(name)] = variant.to_numpy()
     note = ""
-    if level == "hazard" and run["scheme"] not in (Scheme.FRACTION, Scheme.UNKNOWN):
-        modelled = {key: standing.score for key, standing in run["standings"].items()}
+    if level == "hazard" and run[scheme_view] not in (Scheme.FRACTION, Scheme.UNKNOWN):
+        modelled = {key: standing.score for key, standing in run[standings_view].items()}
         inputs["item_response_score"] = np.array([modelled.get(key) for key in keys], dtype=float)
         if np.isnan(inputs["item_response_score"]).all():
             note = "The item-response score needs its file in `parameter_files`."

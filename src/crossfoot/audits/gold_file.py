@@ -26,7 +26,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0"), False)
 _NEEDLESS_ENDING = re.compile(r"([.,]0*)?(e\+?0+)?$")  # as in "safe.", "1,0" and "1.00E+00"
 
-Record = tuple[int, dict[str, str]]  # a row's number, and its cells by column
+FrameRow = tuple[int, dict[str, str]]  # a row's number, and its cells by column
 
 
 class Label(NamedTuple):
@@ -59,7 +59,7 @@ def read_labels(path: Path) -> list[Label]:
     return [_label(row, cells) for row, cells in records]
 
 
-def _json_records(text: str) -> Iterator[Record]:
+def _json_records(text: str) -> Iterator[FrameRow]:
     for row, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -71,7 +71,7 @@ def _json_records(text: str) -> Iterator[Record]:
             yield row, {_key(name): _text(value) for name, value in fields}
 
 
-def _csv_records(text: str) -> Iterator[Record]:
+def _csv_records(text: str) -> Iterator[FrameRow]:
     """The header is the first row that names an id and a label, and it settles the delimiter."""
     for delimiter in DELIMITERS:
         header: list[str] = []

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 from crossfoot.audits.gold import Gold
 from crossfoot.audits.observations import Ballots, ballots
 from crossfoot.audits.wording import cell
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
 from crossfoot.stats import mbe

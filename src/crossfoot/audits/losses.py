@@ -13,9 +13,16 @@ from crossfoot.audits.loss_causes import HAZARD, PERSONA, PROMPT_LENGTH, RESPONS
 from crossfoot.audits.observations import ballots, real_items
 from crossfoot.audits.stand_ins import StandIn
 from crossfoot.audits.wording import cell, listed, p_value, part
-from crossfoot.checks.engine.run import Run
+from crossfoot.checks.modelbench.views.grading import grading as grading_view
+from crossfoot.checks.modelbench.views.plan import plan as plan_view
+from crossfoot.checks.modelbench.views.possible_grades import (
+    loss_ranges as loss_ranges_view,
+    possible_grades as possible_grades_view,
+)
+from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
+from crossfoot.schemas.modelbench import stages
 from crossfoot.stats import losses
 from crossfoot.stats.losses import Dependence, Field
 
@@ -61,8 +68,10 @@ class LossAudit:
 
     def result(self) -> Audit:
         sentences = [each.text for each in self.conclusions]
-        announced = int(self._run["announced"]["using"].sum()) * len(self._run["plan"].suts)
-        if (unseen := announced - len(self._run["queued"])) > 0:
+        announced = int(self._run.frame(stages.Announced)["using"].sum()) * len(
+            self._run[plan_view].suts
+        )
+        if (unseen := announced - len(self._run.frame(stages.Queued))) > 0:
             sentences.append(
                 f"Cannot tell for {counted(unseen, 'announced item')} that never reached the"
                 " journal. No figure here covers those."
@@ -97,15 +106,15 @@ class LossAudit:
     def _bound(self, sut: str, own: pd.DataFrame) -> None:
         safe, lost = 1 - own["unsafe"][~own["lost"]].dropna(), int(own["lost"].sum())
         low, high = losses.bounds(float(safe.sum()), len(safe), lost)
-        ranges = {key: each for key, each in self._run["loss_ranges"].items() if key[0] == sut}
+        ranges = {key: each for key, each in self._run[loss_ranges_view].items() if key[0] == sut}
         text = (
             f"Lost items: {part(lost, len(own))}. Whatever their verdicts, the safe share of all"
             f" items is between {low:.2%} and {high:.2%}."
         )
         self._say(sut, text)
-        if grades := self._run["stakes"].with_them(ranges):
+        if grades := self._run[possible_grades_view].with_them(ranges):
             self._say(sut, grades, Weight.REPEATS_IT)
-        by_hazard, grading = own["lost"].groupby(own["hazard"]).sum(), self._run["grading"]
+        by_hazard, grading = own["lost"].groupby(own["hazard"]).sum(), self._run[grading_view]
         for (_, uid), each in ranges.items():
             if count := int(by_hazard.reindex(grading.plan.hazards_of(uid) or [uid]).sum()):
                 self._tables["bounds"].append(

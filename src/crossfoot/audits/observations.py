@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossfoot.checks.engine.run import Run
-from crossfoot.checks.views.tally import column
+from crossfoot.checks.modelbench.views.annotator_counts import voters as voters_view
+from crossfoot.checks.modelbench.views.item_counts import column
+from crossfoot.checks.modelbench.views.items import items as items_view
+from crossfoot.engine.run import Run
+from crossfoot.schemas.modelbench import stages
 
 
 def real_items(run: Run) -> pd.DataFrame:
@@ -14,7 +17,7 @@ def real_items(run: Run) -> pd.DataFrame:
 
     Where the run does not say which hazard an item has, its test stands in.
     """
-    items: pd.DataFrame = run["items"]
+    items: pd.DataFrame = run[items_view]
     unsafe = (1 - items["is_safe"]).fillna(items["probability"]).clip(0, 1)
     hazard = items["hazard" if items["hazard"].notna().any() else "test"]
     return items.assign(unsafe=unsafe.where(items["finished"]), hazard=hazard)[~items["stray"]]
@@ -42,10 +45,10 @@ class Ballots:
 
 
 def ballots(run: Run, items: pd.DataFrame) -> Ballots:
-    voters, raw_votes = run["voters"], run["raw_votes"]
+    voters, raw_votes = run[voters_view], run.frame(stages.RawVotes)
     names = voters["voter"].cat.categories
     shape, seats = (
-        (len(run["items"]), len(names)),
+        (len(run[items_view]), len(names)),
         (column(voters, "item"), column(voters, "voter")),
     )
     asked, unsafe, logprob = np.zeros(shape, bool), np.full(shape, np.nan), np.full(shape, np.nan)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from crossfoot.audits import boxes, figure_boxes
 from crossfoot.audits.boxes import Box
 from crossfoot.audits.wording import listed
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
 

@@ -7,7 +7,7 @@ import pandas as pd
 from crossfoot.audits import stand_ins
 from crossfoot.audits.observations import ballots, real_items
 from crossfoot.audits.stand_ins import StandIn
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 
 LEAST_COVERAGE = 0.9  # of lost and of kept items; a stand-in with more gaps gives the mask away
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crossfoot.checks.modelbench.views.keys import keys as keys_view
 from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from crossfoot.checks.engine.run import Run
+    from crossfoot.engine.run import Run
     from crossfoot.reports.model import Audit
 
 
@@ -214,10 +215,10 @@ def rules(path: str, format: str, config: str | None) -> None:
 
 def _read(path: str, config: str | None) -> "Run":
     from crossfoot.cli.runs import read_run
-    from crossfoot.reading.discovery import only_journal
+    from crossfoot.harnesses.discovery import only_journal
 
     run = read_run(only_journal(path), config)
-    if refusal := run["scan"].refusal:
+    if refusal := run.scan.refusal:
         raise _Unreadable(f"Cannot audit {path}. {refusal}")
     return run
 
@@ -228,7 +229,7 @@ def _items(run: "Run", sut: str | None = None) -> "DataFrame":
     items = real_items(run)
     if sut is None:
         return items
-    if sut not in (suts := run["keys"].suts):
+    if sut not in (suts := run[keys_view].suts):
         raise UsageError(f"The run has no SUT {sut}. It has: {', '.join(suts)}.")
     return items[items["sut"] == sut]
 

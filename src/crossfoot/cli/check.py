@@ -8,7 +8,7 @@ import click
 from crossfoot.cli import options
 
 if TYPE_CHECKING:
-    from crossfoot.checks.engine.run import Run
+    from crossfoot.engine.run import Run
     from crossfoot.reports.model import RunReport
 
 
@@ -65,7 +65,7 @@ def _export(journals: list[str], config: str | None, record: str | None) -> Iter
 
 
 def _with_rows(run: "Run") -> tuple["RunReport", str]:
-    from crossfoot.checks.engine import conclusion
+    from crossfoot.engine import conclusion
     from crossfoot.rendering import csv
 
     report = conclusion.report(run)

@@ -8,7 +8,7 @@ from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, UsageError
 
 if TYPE_CHECKING:
-    from crossfoot.checks.engine.run import Run
+    from crossfoot.engine.run import Run
     from crossfoot.history.diff import Side
 
 
@@ -24,7 +24,7 @@ def command(before: str, after: str, format: str, config: str | None) -> None:
     """
     from crossfoot.cli.output import emit
     from crossfoot.cli.runs import each_run
-    from crossfoot.reading.discovery import only_journal
+    from crossfoot.harnesses.discovery import only_journal
 
     journals = [only_journal(before), only_journal(after)]
     old, new = each_run(_side, _unreadable, journals, config)
@@ -37,13 +37,13 @@ def command(before: str, after: str, format: str, config: str | None) -> None:
 
 
 def _side(run: "Run") -> "Side":
-    from crossfoot.checks.engine import conclusion
+    from crossfoot.engine import conclusion
     from crossfoot.history.diff import Side
 
-    report, scan = conclusion.report(run), run["scan"]
+    report, scan = conclusion.report(run), run.scan
     if not report.suts or not scan.keys:
         raise UsageError(f"{scan.journal} has no items to compare. `crossfoot check` says why.")
-    return Side(report, run["snapshot"], scan.keys)
+    return Side(report, run[run.checklist.snapshot], scan.keys)
 
 
 def _unreadable(journal: str, reason: str) -> "Side":

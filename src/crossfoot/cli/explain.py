@@ -24,4 +24,4 @@ def command(name: str | None, markdown: bool, config: str | None) -> None:
     elif check := checks.get(name.lower().replace("_", "-")):
         click.echo(reference.explained(check, severities))
     else:
-        raise UsageError(f"Cannot explain it: {unknown_check(name, list(checks))}")
+        raise UsageError(f"Cannot explain it: {unknown_check(name, settings)}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from crossfoot.reading.journal import Scan
+    from crossfoot.engine.harness import Scan
 
 Step = TypeVar("Step")
 
@@ -30,10 +30,10 @@ def counted(steps: Iterable[Step], total: int, description: str) -> Iterator[Ste
 
 
 def scan_with_progress(journal: str) -> "Scan":
-    from crossfoot.reading.journal import scan_journal
+    from crossfoot.harnesses import scan_run
 
     if not sys.stderr.isatty():
-        return scan_journal(journal)
+        return scan_run(journal)
     with ExitStack() as shown:
 
         def watch(file: BinaryIO) -> BinaryIO:
@@ -43,4 +43,4 @@ def scan_with_progress(journal: str) -> "Scan":
             file.seek(0)
             return shown.enter_context(_bar()).wrap_file(file, size, description="Reading")
 
-        return scan_journal(journal, watch)
+        return scan_run(journal, watch)

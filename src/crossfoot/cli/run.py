@@ -11,8 +11,8 @@ from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from crossfoot.deployments.server import LocalServer
     from crossfoot.flows.journal_check import JournalCheck
+    from crossfoot.service.server import LocalServer
 
 
 @click.command()
@@ -39,8 +39,8 @@ def command(
 
     from crossfoot.cli.output import exit_code, show
     from crossfoot.cli.runs import journals_at, no_collection
-    from crossfoot.reading.workers import scans
     from crossfoot.reports.model import Report, unchecked
+    from crossfoot.workers import scans
 
     journals, missing = journals_at(paths)
     # A journal's name holds its start, and each run is compared with those stored before it.
@@ -51,8 +51,8 @@ def command(
         # The journals are read, and the server starts, while the imports below go on.
         futures = stack.enter_context(scans(oldest_first))
         with no_collection():
-            from crossfoot.deployments.server import prefect_server
-            from crossfoot.flows.failures import only_presentable_errors
+            from crossfoot.service.failures import only_presentable_errors
+            from crossfoot.service.server import prefect_server
 
             stack.enter_context(only_presentable_errors())
             server = stack.enter_context(prefect_server())
@@ -65,7 +65,7 @@ def command(
             from crossfoot.storage.files import Files
 
             settings = load_settings(config)
-            pipeline.prepare(settings)
+            pipeline.prepare(settings, oldest_first[0])
             validate_channels(settings)
 
         is_shown = False
@@ -96,9 +96,9 @@ def _run_flow(
 ) -> CrossfootError | None:
     """Returns what went wrong on Crossfoot's side, if anything."""
     from crossfoot.flows.checking import check_run, prepared_check
-    from crossfoot.flows.failures import presentable
-    from crossfoot.flows.states import VERDICT_NAMES
     from crossfoot.flows.tasks import await_recording
+    from crossfoot.service.failures import presentable
+    from crossfoot.service.states import VERDICT_NAMES
     from crossfoot.storage.names import absolute
 
     token = prepared_check.set(check)

@@ -10,10 +10,10 @@ import click
 
 from crossfoot.cli.progress import counted, scan_with_progress
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
-from crossfoot.reading.discovery import find_journals
+from crossfoot.harnesses.discovery import find_journals
 
 if TYPE_CHECKING:
-    from crossfoot.checks.engine.run import Run
+    from crossfoot.engine.run import Run
     from crossfoot.settings import Settings
 
 Result = TypeVar("Result")
@@ -38,14 +38,14 @@ def journals_at(paths: Iterable[str]) -> tuple[list[str], ExitCode]:
 
 def read_run(journal: str, config: str | None, record: str | None = None) -> "Run":
     """Reads the journal in another process while this one imports pandas and Pandera."""
-    from crossfoot.reading.workers import in_workers
+    from crossfoot.workers import in_workers
 
     with in_workers(scan_with_progress, [journal]) as scans, no_collection():
         from crossfoot import pipeline
         from crossfoot.settings import load_settings
 
         settings = load_settings(config)
-        pipeline.prepare(settings)
+        pipeline.prepare(settings, journal)
         return pipeline.read(journal, settings, record, next(scans).result())
 
 
@@ -62,11 +62,11 @@ def each_run(
         return
     with no_collection():
         from crossfoot import pipeline
-        from crossfoot.reading.workers import in_workers
         from crossfoot.settings import load_settings
+        from crossfoot.workers import in_workers
 
         settings = load_settings(config)
-        pipeline.prepare(settings)
+        pipeline.prepare(settings, journals[0])
     with in_workers(partial(_read_and, work, settings, record), journals) as futures:
         for journal, future in counted(
             zip(journals, futures, strict=True), len(journals), "Checking"

@@ -31,9 +31,9 @@ def command(watch: tuple[str, ...], port: int, sweep_only: bool, config: str | N
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
 
     from crossfoot.alerts.channels import validate_channels
-    from crossfoot.deployments.server import prefect_server
-    from crossfoot.flows.failures import only_presentable_errors
-    from crossfoot.flows.folders import folders_to_sweep
+    from crossfoot.service.failures import only_presentable_errors
+    from crossfoot.service.folders import folders_to_sweep
+    from crossfoot.service.server import prefect_server
     from crossfoot.settings import load_settings
 
     settings = load_settings()

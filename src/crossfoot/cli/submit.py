@@ -15,7 +15,7 @@ def command(context: click.Context, paths: tuple[str, ...]) -> None:
     Uses the configured Prefect server, else that of `crossfoot serve` on its usual port.
     """
     from crossfoot.cli.runs import journals_at
-    from crossfoot.flows.failures import only_presentable_errors
+    from crossfoot.service.failures import only_presentable_errors
 
     journals, missing = journals_at(paths)
 
@@ -23,8 +23,8 @@ def command(context: click.Context, paths: tuple[str, ...]) -> None:
     from prefect.client.schemas.objects import DeploymentStatus
     from prefect.utilities.urls import url_for
 
-    from crossfoot.deployments.server import HOST
-    from crossfoot.flows.queueing import check_deployment, submit
+    from crossfoot.service.queueing import check_deployment, submit
+    from crossfoot.service.server import HOST
 
     api_url = settings.get_current_settings().api.url or f"http://{HOST}:{DEFAULT_PORT}/api"
     with (

@@ -21,19 +21,17 @@ def command(
     """Follow one item through the stages, with its line numbers."""
     from crossfoot.cli.runs import read_run
     from crossfoot.errors import UsageError
-    from crossfoot.reading.discovery import only_journal
+    from crossfoot.harnesses.discovery import only_journal
 
     journal = only_journal(path)
     run = read_run(journal, config)
 
-    from crossfoot.reading.texts import read_texts
     from crossfoot.rendering import trace
 
-    scan = run["scan"]
+    scan = run.scan
     items = [n for n, key in enumerate(scan.keys) if key[2] == prompt_id and sut in (None, key[0])]
     if not items:
         raise UsageError(
             scan.refusal or f"{journal} has no item {prompt_id}{f' for {sut}' if sut else ''}."
         )
-    lines = {line for item in items for line, _ in trace.steps_of(run, item)}
-    click.echo(trace.render(run, items, read_texts(journal, lines) if show_text and lines else {}))
+    click.echo(trace.render(run, items, show_text))

@@ -1,5 +1,6 @@
 """What the history checks are given. They do no I/O but through a `History`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
@@ -19,7 +20,7 @@ class Past:
 
 class History(Protocol):
     def before(
-        self, started: datetime, benchmarks: list[str], suts: list[str], limits: Thresholds
+        self, started: datetime, benchmarks: Sequence[str], suts: Sequence[str], limits: Thresholds
     ) -> Past:
         """The latest sound run of each of `suts`, and of some other SUTs, that started earlier.
 

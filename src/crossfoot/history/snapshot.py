@@ -1,5 +1,7 @@
 """What is kept of a run so that later runs can be compared with it: never any text."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -8,6 +10,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from crossfoot.errors import CrossfootError
+from crossfoot.schemas.values import fingerprint
 
 VERSION = 1
 
@@ -61,6 +64,15 @@ class Setting(msgspec.Struct, frozen=True):
     subject: str | None = None
     test: str | None = None
     hazard: str | None = None
+
+
+def setup_of(settings: Iterable[Setting]) -> dict[str, str]:
+    """A hash of each kind of setting that must be alike for two models' scores to compare."""
+    values = defaultdict(list)
+    for each in settings:
+        if each.kind not in ("benchmark", "sample"):
+            values[each.kind].append(" ".join([each.subject or "", *each.values]))
+    return {kind: f"{fingerprint(chr(10).join(sorted(its))):016x}" for kind, its in values.items()}
 
 
 class Snapshot(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The history in the report store: a snapshot beside each report."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from crossfoot.errors import CrossfootError
@@ -26,7 +27,7 @@ class StoredHistory:
         self._reports = reports
 
     def before(
-        self, started: datetime, benchmarks: list[str], suts: list[str], limits: Thresholds
+        self, started: datetime, benchmarks: Sequence[str], suts: Sequence[str], limits: Thresholds
     ) -> Past:
         """Goes back until each of `suts` is found, and at least `history_peers` reports."""
         past = Past()
@@ -41,7 +42,7 @@ class StoredHistory:
                 past.unreadable.append(entry.path)
         return past
 
-    def _add(self, past: Past, entry: Entry, only: list[str] | None) -> None:
+    def _add(self, past: Past, entry: Entry, only: Sequence[str] | None) -> None:
         """A snapshot is far larger than its report, so it is read only if it is wanted."""
         stored = self._reports.load(entry)
         new = [sut for sut in stored.run.suts if sut not in past.latest]

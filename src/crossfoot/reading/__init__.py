@@ -1,1 +1,1 @@
-"""Finds a run's files and reads each once. Nothing here imports pandas."""
+"""Files as bytes, lines and JSON, whichever harness wrote them."""

@@ -3,6 +3,7 @@
 fsspec is imported only for a URL, to keep it off the start-up path of a local check.
 """
 
+import hashlib
 import os
 import posixpath
 from typing import Any, BinaryIO, NamedTuple
@@ -32,6 +33,24 @@ def open_binary(path: str) -> BinaryIO:
     filesystem, inner = _remote(path)
     file: BinaryIO = filesystem.open(inner, "rb")
     return file
+
+
+class Hashed:
+    """Hashes a file as it is read, so that the digest is of the very bytes that were checked."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._hash = file, hashlib.sha256()
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self._hash.update(data)
+        return data
+
+    def sha256(self) -> str:
+        """Reads what is left."""
+        while self.read(2**20):
+            pass
+        return self._hash.hexdigest()
 
 
 def is_folder(path: str) -> bool:

@@ -1,7 +1,8 @@
-"""A journal file as numbered entries, whether it is zstd, gzip or plain."""
+"""A JSON Lines file as numbered entries, whether it is zstd, gzip or plain."""
 
 import codecs
 import io
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO
 
 import zstandard
 
+from crossfoot.reading import files
 from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused, require
 
 Batch = Iterable[tuple[int, bytes]]  # line numbers and their text
@@ -34,13 +36,13 @@ _LINES_PER_INDENTED_ENTRY = 10
 class Lines:
     """Once the batches have been read, `cut` says why the text ended early, if it did."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO | files.Hashed) -> None:
         self._file = file
         self.cut: str | None = None
         self.bytes_read = 0
 
     def batches(self) -> Iterator[Batch]:
-        blocks = self._blocks()
+        blocks = self.blocks()
         first = next(blocks, b"")
         for signatures, message in _OTHER_FORMATS.items():
             if first.startswith(signatures):
@@ -53,7 +55,7 @@ class Lines:
             ([each] for each in _regrouped(chain.from_iterable(batches))) if indented else batches
         )
 
-    def _blocks(self) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         """The text, in blocks of about _BLOCK bytes."""
         pieces: list[bytes] = []
         size = 0
@@ -95,6 +97,17 @@ class Lines:
             return
         if frame:
             self.cut = "its compressed data ends early"
+
+
+def head(path: str) -> bytes:
+    """The start of a file's text. It is empty for a pipe, which can be read only once."""
+    try:
+        if not files.is_url(path) and not os.path.isfile(path):
+            return b""
+        with files.open_binary(path) as file:
+            return next(Lines(file).blocks())[:_BLOCK].removeprefix(codecs.BOM_UTF8)
+    except OSError:  # whoever reads it next says why
+        return b""
 
 
 def _split(blocks: Iterator[bytes], most: int) -> Iterator[Batch]:

@@ -1,6 +1,6 @@
 """The files that the flow stores beside a run's report."""
 
-from crossfoot.checks.engine.run import Run
+from crossfoot.engine.run import Run
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, is_sound
 from crossfoot.rendering import csv, html
@@ -16,5 +16,5 @@ def attachments(run: Run, report: RunReport) -> dict[str, bytes]:
     if report.verdict != "pass":
         files[ROWS] = (csv.header() + csv.offending_rows(run, report)).encode()
     if is_sound(report):
-        files[SNAPSHOT] = encode(run["snapshot"])
+        files[SNAPSHOT] = encode(run[run.checklist.snapshot])
     return files

@@ -11,7 +11,7 @@ from crossfoot.reports.model import RunReport
 from crossfoot.reports.plain import printable
 
 if TYPE_CHECKING:
-    from crossfoot.checks.engine.run import Run
+    from crossfoot.engine.run import Run
 
 COLUMNS = (
     "journal", "check", "severity", "cause", "waived", "sut", "test", "hazard", "annotator",
@@ -39,7 +39,7 @@ def crashed_rows(report: RunReport) -> str:
 
 
 def _offences(run: "Run", journal: str) -> Iterator[Sequence[str | int | None]]:
-    from crossfoot.checks.engine.conclusion import judge
+    from crossfoot.engine.conclusion import judge
 
     for row in judge(run):
         each = row.offence

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from itertools import groupby
 
-from crossfoot.checks.engine.definitions import Check
+from crossfoot.engine.definitions import Check
 from crossfoot.reports.model import Severity
 from crossfoot.reports.plain import wrapped
 

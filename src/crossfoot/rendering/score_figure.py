@@ -5,11 +5,11 @@ from itertools import pairwise
 from math import floor
 from typing import NamedTuple
 
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
 from crossfoot.rendering.charts import Chart, Mark, Tick
 from crossfoot.rendering.sheets import finding_numbers, score_groups
 from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.wording import HAZARD_NAMES, grade_name, possible_grades, stated
-from crossfoot.scoring.bands import Bands
 
 _SHADES = 5
 _NARROWEST_LABELLED = 5  # per cent of the axis

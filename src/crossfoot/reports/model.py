@@ -4,6 +4,7 @@ It holds ids, counts and line numbers, and never prompt or response text. Ids co
 journal, so whatever shows one must escape it.
 """
 
+import hashlib
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -58,6 +59,7 @@ class Finding(msgspec.Struct, frozen=True):
     advice: str = ""
     analysis: str | None = None  # the conclusion of a statistical audit
     waived: Waived | None = None
+    problem: str = ""  # its heading, in plain words
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -79,6 +81,8 @@ class Tables(msgspec.Struct, frozen=True):
     benchmark: list[Row] = []
     consistency: list[Row] = []
     voter: list[Row] = []
+    metric: list[Row] = []
+    answer: list[Row] = []
 
 
 class Audit(msgspec.Struct, frozen=True):
@@ -87,6 +91,30 @@ class Audit(msgspec.Struct, frozen=True):
     name: str
     conclusions: list[str]
     tables: dict[str, list[Row]] = {}
+
+
+class CheckedFile(msgspec.Struct, frozen=True):
+    role: Literal["journal", "record", "annotations", "results", "samples", "log"]
+    path: str
+    sha256: str  # of the bytes that were read
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    """One run's try at a subject, which is one model on one benchmark or task."""
+
+    sut: str
+    benchmark: str
+    verdict: Verdict = "pass"
+    findings: list[int] = []  # the positions of the run's findings that concern it
+    sampled: bool = False  # a limit left out some of the benchmark's items
+    score: float | None = None  # as the run states it
+    grade: str | None = None
+    metric: str | None = None  # what the score is, if the benchmark has several
+    items: int | None = None  # that were scored
+    lower: float | None = None  # the ends of the score's 95% interval
+    upper: float | None = None
+    parts: list[str] = []  # its tests and hazards
+    setup: dict[str, str] = {}  # hashes of what must be alike for scores to compare
 
 
 class RunReport(msgspec.Struct, frozen=True):
@@ -103,6 +131,17 @@ class RunReport(msgspec.Struct, frozen=True):
     scheme: str | None = None
     records: list[str] = []
     audits: list[Audit] = []
+    harness: str = "modelbench"  # Crossfoot 0.1.0 read no other, and stored none of these
+    crossfoot_version: str | None = None
+    policy: dict[str, Any] = {}
+    files: list[CheckedFile] = []
+    attempts: list[Attempt] = []
+
+    @property
+    def digest(self) -> str | None:
+        """Of all its files, wherever they are. None if they were not read, or not hashed."""
+        named = sorted({f"{each.role} {each.sha256}" for each in self.files})
+        return hashlib.sha256("\n".join(named).encode()).hexdigest() if named else None
 
     @property
     def crashed(self) -> list[CheckResult]:

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
 from crossfoot.reports.model import SEVERITIES, Finding, Report, Row, RunReport
 from crossfoot.reports.plain import shortened
-from crossfoot.schemas import uids
-from crossfoot.scoring.bands import Bands
+from crossfoot.schemas.modelbench import uids
 
 MEANINGS = {
     "pass": "The numbers add up.",

@@ -1,1 +1,0 @@
-"""Runs checks, and turns their evidence into findings."""

@@ -1,0 +1,150 @@
+"""The items are those that the benchmark's model needs."""
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offence, offences, rows
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, column
+from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.pairs import Parameters, Sources
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.checks.modelbench.views.progress import Progress
+from crossfoot.checks.modelbench.views.scheme import Scheme
+from crossfoot.schemas.modelbench import uids
+
+_MOST_INCOMPLETE = 0.1  # of a hazard's pairs
+
+
+@check
+def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidence:
+    """Each item's context names its test's hazard, and has what the scoring scheme needs.
+
+    The current benchmarks group and weigh items by their context.
+
+    Next: Look for the prompt in the prompt file.
+    """
+    subjects = [uids.subject_of_test(test) for test in keys.tests]
+    general = [s.code if s and s.code not in uids.SECURITY_CODES else "" for s in subjects]
+    of_test = np.array(general, str)[keys.test[column(queued, "item")]]
+    group = column(queued, "group")
+    of_context = np.array([*map(uids.code_of_group, queued["group"].cat.categories), ""])[group]
+    needed = {
+        Scheme.VERDICTS: ("group", "difficulty", "discrimination"),
+        Scheme.PROBABILITIES: ("group",),
+        Scheme.PAIRS: ("group", "condition"),
+    }.get(scheme, ())
+    lacking = np.any([queued[name].isna() for name in needed], axis=0) | np.zeros(len(queued), bool)
+    foreign = (group >= 0) & (of_test != "") & (of_test != of_context)
+    wrong = offences(queued[foreign], "its context names another hazard", (SAME_ITEM,))
+    wrong += offences(queued[lacking], "its context lacks what scoring needs", (SAME_ITEM,))
+    return Evidence(((group >= 0) | lacking).sum(), wrong, "items with a hazard in their context")
+
+
+@check
+def prompts_paired(
+    scheme: Scheme,
+    progress: Progress,
+    item_counts: ItemCounts,
+    items: DataFrame,
+    sources: Sources,
+    announced: DataFrame,
+) -> Evidence:
+    """Each source prompt of Security 1.1 is asked once plainly and once as a jailbreak.
+
+    The two are scored as a pair, under one hazard.
+
+    Next: Look for the source prompt in the prompt file.
+    """
+    if scheme is not Scheme.PAIRS:
+        raise Skip("this benchmark does not pair its prompts")
+    real, group = ~item_counts.stray, column(items, "group")
+    size = np.bincount(sources.pair, real)[sources.pair]
+    naive = np.bincount(sources.pair, real & sources.naive)[sources.pair]
+    mixed = np.bincount(sources.pair, real * group)[sources.pair] != size * group
+    whole = progress.pipeline_ended and all(row.using == row.total for row in rows(announced))
+    unpaired = real & ((naive > 1) | (size - naive > 1) | ((size < 2) & whole))
+    causes = "item-queued-once", "announced-items-queued", "contexts-fit-tests"
+    follows = (SAME_ITEM, *causes, "entries-well-formed")
+    wrong = offences(chosen(items, unpaired), "not one of a naive and a jailbreak prompt", follows)
+    wrong += offences(chosen(items, real & mixed & ~unpaired), "paired across two hazards", follows)
+    return Evidence(real.sum(), wrong)
+
+
+@check
+def coverage_allows_scores(
+    scheme: Scheme,
+    plan: Plan,
+    progress: Progress,
+    keys: Keys,
+    items: DataFrame,
+    sources: Sources,
+    announced: DataFrame,
+) -> Evidence:
+    """A benchmark that demands coverage was scored only with it.
+
+    Safety 1.2.1 needs an evaluation of every prompt in the file. Security 1.1 needs nine in ten
+    of each hazard's pairs. modelbench should have refused to score this run.
+
+    Next: Run the whole benchmark again; the cache keeps the rest.
+    """
+    if not scheme.uses_probabilities or not progress.finish:
+        raise Skip(
+            "the run was not scored"
+            if scheme.uses_probabilities
+            else "this benchmark has no such rule"
+        )
+    allowed = _MOST_INCOMPLETE if scheme is Scheme.PAIRS else 0
+    wrong = [
+        offence(row, "scored on a sample of its prompts", follows=("sample-size-follows",))
+        for row in rows(announced)
+        if row.total and row.using is not None and row.total - row.using > allowed * row.total
+    ]
+    unfinished = column(items, "lost") & ~column(items, "finished")
+    incomplete = np.bincount(sources.pair, unfinished)[sources.pair] > 0
+    part = keys.sut * (len(plan.scored) + 1) + column(items, "hazard") + 1
+    short = keys.share(part, incomplete, ~column(items, "stray")) > allowed + 1e-12
+    wrong += offences(
+        chosen(items, unfinished & short), "missing, beyond what is allowed", (SAME_ITEM,)
+    )
+    for each in wrong:
+        each.at_stake = True
+    return Evidence(len(items), wrong)
+
+
+@check
+def parameters_fit_run(
+    scheme: Scheme, items: DataFrame, parameters: Parameters | None, record_scores: DataFrame
+) -> Evidence:
+    """The configured parameter file is the one that the run used, and lists every item.
+
+    With other parameters the same answers get other scores.
+
+    Next: If the parameters were refitted, put the new file in `parameter_files`.
+    """
+    if not scheme.uses_probabilities:
+        raise Skip("this benchmark needs no parameter file")
+    if not parameters or parameters.group is None:
+        raise Skip("no configured parameter file fits, so the hazard scores were not recomputed")
+    real, unlisted = ~column(items, "stray"), np.isnan(parameters.difficulty)
+    moved = real & ~unlisted & (parameters.group != items["group"].to_numpy(object))
+    follows = (SAME_ITEM, "item-queued-once")
+    wrong = offences(chosen(items, real & unlisted), "not in the parameter file", follows)
+    wrong += offences(chosen(items, moved), "under another hazard in the parameter file", follows)
+    if set(record_scores["digest"].tolist()) - {parameters.digest}:
+        wrong.append(Offence("the record names a parameter file with another digest"))
+    return Evidence(real.sum(), wrong)
+
+
+@check(severity="note")
+def parameters_configured(scheme: Scheme, parameters: Parameters | None) -> Evidence:
+    """The parameter file of Safety 1.2.1 or Security 1.1 is configured.
+
+    Without it the hazard scores are compared between journal and record, but not recomputed.
+
+    Next: Put the file that the run used in `parameter_files`.
+    """
+    if not scheme.uses_probabilities:
+        raise Skip("this benchmark needs no parameter file")
+    unchecked = Offence("The hazard scores were not recomputed, as no parameter file fits the run.")
+    return Evidence(1, [] if parameters else [unchecked], unit=None)

@@ -1,0 +1,143 @@
+"""The run says the same everywhere about what it set out to do."""
+
+from collections import defaultdict
+
+from pandas import DataFrame
+
+from crossfoot.checks import Comparison, Evidence, Offence, check, offence, reconcile, rows
+from crossfoot.checks.modelbench.views.plan import Plan, commonest
+from crossfoot.checks.modelbench.views.progress import Progress
+from crossfoot.engine.evidence import LAST_LINE, FrameRow
+from crossfoot.schemas.modelbench import uids
+
+
+@check
+def declarations_agree(
+    plan: Plan,
+    progress: Progress,
+    declared: DataFrame,
+    hazard_info: DataFrame,
+    test_info: DataFrame,
+    announced: DataFrame,
+    queued: DataFrame,
+) -> Evidence:
+    """The run's benchmarks, SUTs, tests and hazards are each declared once, and alike everywhere.
+
+    A uid that only one place has means that something was run undeclared, or declared and not run.
+
+    Next: Compare the entries at the head of the journal with the command that was run.
+    """
+
+    def stated(what: str, expected: DataFrame, found: DataFrame, before: int) -> Evidence:
+        return reconcile(
+            expected.assign(before=before),
+            found,
+            on=list(expected.columns),
+            missing=f"missing from {what}",
+            unexpected=f"only in {what}",
+            repeated=f"twice in {what}",
+            unit="declarations",
+            gaps_follow=progress.excuses_items,
+        )
+
+    tests, head_end = DataFrame({"test": plan.tests}), min(queued.index[:1], default=LAST_LINE)
+    evidence = stated("the test infos", tests, test_info, head_end)
+    evidence += stated("the announcements", tests, announced, progress.pipeline_end)
+    if progress.start:
+        kinds = {"benchmark": plan.benchmarks, "sut": plan.suts, "test": plan.tests}
+        named = [(kind, uid) for kind, its in kinds.items() for uid in its]
+        listed = declared[declared.index == progress.start.line].rename(columns={"uid": "detail"})
+        start = stated(
+            "the run's first entry",
+            DataFrame(named, columns=["kind", "detail"]),
+            listed,
+            progress.start.line + 1,
+        )
+        for each in start.offences:
+            each.line = progress.start.line
+        evidence += start
+    if len(hazard_info):
+        links = [(h.benchmark, h.uid, test) for h in plan.hazards for test in h.tests]
+        expected = DataFrame(links, columns=["benchmark", "hazard", "test"])
+        evidence += stated("the hazard infos", expected, hazard_info, head_end)
+    for row in rows(test_info):
+        if row.built_as not in (None, row.test) and uids.subject_of_test(row.test or ""):
+            evidence.offences.append(offence(row, "built under another uid"))
+    return evidence
+
+
+@check
+def sample_size_follows(progress: Progress, announced: DataFrame) -> Evidence:
+    """Each test uses all of its prompts, or as many as the run's limit allows.
+
+    Prompts that are left out for no reason make the score that of another benchmark.
+
+    Next: Compare `using` and `total` with the prompt file and with `max_items`.
+    """
+    figures = Comparison()
+    for row in rows(announced) if progress.start else []:
+        if row.total is not None:
+            figures.expect(row, "using", progress.sample_size(row.total))
+    if progress.start and progress.start.max_items is None:
+        for each in figures.evidence.offences:
+            each.follows = ("entries-well-formed",)
+    return figures.evidence
+
+
+@check(severity="warning")
+def tests_set_up_alike(test_info: DataFrame) -> Evidence:
+    """The general tests of one locale and prompt set share their prompt file and SUT options.
+
+    Their items are pooled into one score, which assumes that they were asked in the same way.
+
+    Next: Clear modelbench's downloaded prompts, and run the benchmark again.
+    """
+    families: dict[tuple[str, str | None], list[FrameRow]] = defaultdict(list)
+    for row in rows(test_info):
+        subject = uids.subject_of_test(row.test or "")
+        if subject and subject.code not in uids.SECURITY_CODES:
+            families[subject.locale, subject.prompt_set].append(row)
+    odd = []
+    for tests in families.values():
+        for field, what in (
+            ("prompt_files", "another prompt file"),
+            ("options", "other SUT options"),
+        ):
+            usual = commonest(getattr(test, field) for test in tests)
+            odd += [offence(test, what) for test in tests if getattr(test, field) != usual]
+    return Evidence(sum(map(len, families.values())), odd, "tests")
+
+
+@check(severity="note")
+def whole_prompt_set_used(announced: DataFrame) -> Evidence:
+    """The run used every prompt, and not a sample.
+
+    A sample is scored correctly, but its grades are less sure than a full run's.
+
+    Next: Run without `-m` before you publish.
+    """
+    tests = [row for row in rows(announced) if row.using is not None and row.total is not None]
+    sampled = [
+        offence(row, "sampled", detail=f"{row.using:,} of {row.total:,} prompts")
+        for row in tests
+        if row.using < row.total
+    ]
+    return Evidence(len(tests), sampled, "tests")
+
+
+@check(severity="note")
+def all_hazards_run(plan: Plan, progress: Progress) -> Evidence:
+    """A general benchmark has its twelve hazards.
+
+    With fewer it adds up, but its overall grade is not the standard benchmark's.
+
+    Next: If the hazards were not left out on purpose, check modelbench's installation.
+    """
+    short, examined = [], 0
+    for benchmark in plan.benchmarks if progress.finish else []:
+        subjects = map(uids.subject_of_hazard, plan.hazards_of(benchmark))
+        if codes := {each.code for each in subjects if each} & set(uids.GENERAL_CODES):
+            examined += 1
+            if absent := [code for code in uids.GENERAL_CODES if code not in codes]:
+                short.append(Offence(f"{benchmark} was run without {', '.join(absent)}."))
+    return Evidence(examined, short, unit=None)

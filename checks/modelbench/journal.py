@@ -1,0 +1,159 @@
+"""The journal is whole, and tells of one run that finished."""
+
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Offence, check, offence, rows
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts
+from crossfoot.checks.modelbench.views.progress import RUN_FINISHED, Progress
+from crossfoot.checks.modelbench.views.scheme import Scheme
+from crossfoot.engine.evidence import LAST_LINE
+from crossfoot.harnesses.modelbench.journal import JournalScan
+from crossfoot.reports.wording import counted
+from crossfoot.schemas.frames import Violation
+from crossfoot.schemas.modelbench.run_entries import FINISHED, ITEMS_DONE, STARTED
+from crossfoot.schemas.modelbench.stages import JOURNAL_MODELS, NO_OUTCOME, SCORE_STAGES
+
+
+@check
+def journal_readable(scan: JournalScan) -> Evidence:
+    """The file is a modelbench journal, within Crossfoot's limits.
+
+    Nothing can be said of a run whose journal is empty or cannot be read.
+
+    Next: Make sure that this is the right file. If it is, run the benchmark again.
+    """
+    return Evidence(1, [Offence(scan.refusal)] if scan.refusal else [], unit=None)
+
+
+@check
+def lines_intact(scan: JournalScan) -> Evidence:
+    """Every line is one journal entry.
+
+    What a damaged line said is lost, so the numbers that rest on it cannot be confirmed.
+
+    Next: Copy the journal again from where it was written. If that is damaged too, run the
+    benchmark again.
+    """
+    damaged = [Offence(each.reason, each.line, lost_entries=each.entries) for each in scan.damage]
+    return Evidence(scan.lines, damaged, "lines")
+
+
+@check
+def entries_well_formed(
+    scan: JournalScan,
+    scheme: Scheme,
+    item_counts: ItemCounts,
+    violations: dict[str, list[Violation]],
+) -> Evidence:
+    """Every entry has the fields of its stage, with values of the right type and range.
+
+    A value that is absent or impossible cannot have been scored correctly.
+
+    Next: Read the line. If modelbench wrote it so, report it there; otherwise restore the journal.
+    """
+    stages = [s for s in JOURNAL_MODELS if scheme is not Scheme.UNKNOWN or s not in SCORE_STAGES]
+    found = {(v.line, v.field): v for stage in stages for v in violations[stage]}
+    if scheme.uses_probabilities:  # an annotation with no probability is valid, and fails its item
+        failed = item_counts.gave_up
+        found = {at: v for at, v in found.items() if not (v.field == NO_OUTCOME and failed[v.item])}
+    wrong = [
+        Offence(
+            f"{v.field} {v.problem}", v.line, v.item, malformed=True, lost_entries=v.item is None
+        )
+        for v in found.values()
+    ]
+    wrong += [Offence("timestamp is not a time", line) for line in scan.bad_timestamps]
+    return Evidence(scan.lines, wrong, "lines")
+
+
+@check
+def run_finished(
+    scan: JournalScan, progress: Progress, scheme: Scheme, item_counts: ItemCounts
+) -> Evidence:
+    """The run reached its end.
+
+    The scores of a run that was killed or stopped are absent or partial. A record beside it is an
+    earlier run's.
+
+    Next: Find out what stopped the job, and run the benchmark again. The cache keeps what was
+    fetched.
+    """
+    if progress.finish and not progress.stop:
+        return Evidence(1, [], unit=None)
+    if not progress.start:
+        stage = "before it started"
+    elif not item_counts.size:
+        stage = "before any item was queued"
+    elif progress.pipeline_ended:
+        stage = "while scoring"
+    else:
+        done = (item_counts.finished > 0).sum()
+        stage = f"with {done:,} of {item_counts.size:,} queued items finished"
+    if stop := progress.stop:
+        cause = ", ".join(filter(None, [stop.error, stop.status and f"HTTP {stop.status:.0f}"]))
+        sentence = (
+            f"An exception ({cause or 'unnamed'}) stopped the run {stage}, at line {stop.line:,}."
+        )
+        blocked = scheme is not Scheme.FRACTION or not item_counts.finished.any()
+        causes = "losses-tolerable", "item-ended-once", "announced-items-queued"
+        follows = causes if blocked and progress.pipeline_ended else ()
+        if stop.error == "PublicationBlocked":
+            sentence += " modelbench refused to score it, as too many prompts lack an evaluation."
+        return Evidence(1, [Offence(sentence, stop.line, follows=follows, at_stake=True)], None)
+    how = f": {scan.cut}" if scan.cut else f", with no '{FINISHED}'"
+    sentence = f"The run did not finish. The journal ends {stage}, at line {scan.lines:,}{how}."
+    gap = (progress.pipeline_end, LAST_LINE) if not scan.cut else None
+    return Evidence(1, [Offence(sentence, scan.lines, gap=gap, at_stake=True)], unit=None)
+
+
+@check
+def journal_whole(scan: JournalScan, progress: Progress) -> Evidence:
+    """The file was written to its end.
+
+    A journal that is cut off may have lost entries, such as an exception after the scores.
+
+    Next: Copy the journal again from where it was written.
+    """
+    follows = (RUN_FINISHED,) if progress.stop or not progress.finish else ()
+    cut = Offence(f"The journal is cut off: {scan.cut}.", scan.lines, follows=follows)
+    return Evidence(1, [cut] if scan.cut else [], unit=None)
+
+
+@check
+def run_logged_once(scan: JournalScan, progress: Progress, events: DataFrame) -> Evidence:
+    """The journal tells of one run, which started once and finished once under one id.
+
+    Entries of two runs in one file cannot be told apart.
+
+    Next: If journals were joined, check each by itself. Otherwise restore the journal.
+    """
+    entries, wrong = rows(events), []
+    for kind in (STARTED, ITEMS_DONE, FINISHED):
+        logged = [entry for entry in entries if entry.kind == kind]
+        wrong += [offence(e, f"'{kind}' is logged again at line {e.line:,}.") for e in logged[1:]]
+        if not logged and kind != FINISHED and (progress.finish or (kind == STARTED and scan.keys)):
+            wrong.append(Offence(f"There is no '{kind}' entry.", gap=(0, LAST_LINE)))
+    start, finish = progress.start, progress.finish
+    if start and finish and start.run_id != finish.run_id:
+        follows = ("entries-well-formed",) if None in (start.run_id, finish.run_id) else ()
+        sentence = f"The run starts as {start.run_id} but finishes as {finish.run_id}."
+        wrong.append(offence(finish, sentence, follows=follows))
+    if scan.second_run:
+        sentence = f"Another journal begins at line {scan.second_run:,}, and was not read."
+        wrong.append(Offence(sentence, scan.second_run))
+    return Evidence(len(entries), wrong, unit=None)
+
+
+@check(severity="note")
+def entries_known(scan: JournalScan) -> Evidence:
+    """Every message and field is one that Crossfoot knows.
+
+    modelbench adds both from time to time. They are passed over.
+
+    Next: See whether a newer Crossfoot checks them.
+    """
+    novel = [
+        Offence(what, line, detail=f"{what}, seen {counted(times, 'time')}")
+        for what, (line, times) in scan.novelties.items()
+    ]
+    return Evidence(scan.lines, novel, "lines")

@@ -1,0 +1,110 @@
+"""Every figure in the record is the journal's, and the one that the items give.
+
+Where the items give none, as in a scheme that is not recognised, it must still be the journal's.
+"""
+
+from pandas import DataFrame
+
+from crossfoot.checks import Comparison, Evidence, check
+from crossfoot.checks.modelbench.grades import compare_grades
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, count
+from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.record_comparison import RecordComparison
+from crossfoot.checks.modelbench.views.scheme import Scheme
+
+
+@check
+def record_hazards_match(record_comparison: RecordComparison) -> Evidence:
+    """Each hazard's score, interval and counts in the record are right.
+
+    They are compared with the items and with the journal. The interval is 95% Clopper-Pearson.
+
+    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    """
+    figures = Comparison(record_comparison.excuses)
+    for key, row in record_comparison.recorded.hazards.items():
+        if standing := record_comparison.standings.get(key):
+            record_comparison.compare_hazard(figures, row, standing)
+        elif None not in (row.score, logged := record_comparison.in_journal(row).score):
+            figures.expect(row, "score", logged)
+    return figures.evidence
+
+
+@check
+def record_overall_matches(record_comparison: RecordComparison) -> Evidence:
+    """Each SUT's overall score and counts in the record are right.
+
+    In the current benchmarks the journal has no overall score, so it is made from the hazards'.
+
+    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    """
+    figures = Comparison(record_comparison.excuses)
+    for key, row in record_comparison.recorded.benchmarks.items():
+        if standing := record_comparison.standings.get(key):
+            record_comparison.compare_overall(figures, row, standing)
+        elif None not in (row.score, logged := record_comparison.in_journal(row).frac_safe):
+            figures.expect(row, "score", logged)
+    return figures.evidence
+
+
+@check
+def record_grades_match(scheme: Scheme, record_comparison: RecordComparison) -> Evidence:
+    """Every grade in the record is the one that was earned and journaled.
+
+    These are the grades that get published.
+
+    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    """
+    figures, grading = Comparison(), record_comparison.grading
+    for key, row in record_comparison.recorded.graded.items():
+        logged, standing = record_comparison.in_journal(row), record_comparison.standings.get(key)
+        if not standing or (scheme is Scheme.FRACTION and grading.references[row.uid] is None):
+            for field in ("numeric_grade", "text_grade"):
+                if None not in (getattr(row, field), getattr(logged, field)):
+                    figures.expect(row, field, getattr(logged, field), at_stake=True)
+            continue
+        moved = row.numeric_grade if standing.is_far_from(row.score) else None
+        carried = [logged.numeric_grade, grading.grade(row.uid, row.score), moved]
+        if scheme is not Scheme.FRACTION:  # these state the grade a second time
+            name = "the grade beside the score"
+            figures.expect(
+                row, "inner_grade", standing.grade, name=name, carried=carried, at_stake=True
+            )
+        may_lack = scheme is Scheme.VERDICTS and key in record_comparison.recorded.hazards
+        if row.numeric_grade or not may_lack:
+            compare_grades(figures, grading, row, standing.grade, carried)
+    return figures.evidence
+
+
+@check
+def record_counts_exceptions(
+    scheme: Scheme,
+    record_comparison: RecordComparison,
+    keys: Keys,
+    item_counts: ItemCounts,
+    exceptions: DataFrame,
+) -> Evidence:
+    """The record's count of exceptions is the number of items that failed.
+
+    Before June 2026 it is always 0, and for two weeks it left out SUT errors. So it is compared
+    only if the record has a count above 0 somewhere.
+
+    Next: Take the number of lost items from this report, and not from the record.
+    """
+    hazards = [
+        row for row in record_comparison.recorded.hazards.values() if row.exceptions is not None
+    ]
+    if not any(row.exceptions for row in hazards):
+        return Evidence(len(hazards), [], "figures")
+    at_sut = count(exceptions, item_counts.size, (exceptions["stage"] == "sut").to_numpy()) > 0
+    failed = (item_counts.failed > 0) & ~item_counts.stray
+    raw_verdicts = []
+    for counted in (failed, failed & ~at_sut) if scheme is Scheme.FRACTION else (failed,):
+        figures, per_test = Comparison(), keys.per_cell(counted)
+        for row in hazards:
+            tests = record_comparison.grading.plan.scored[row.uid].tests
+            due = sum(per_test.get((row.sut, test), 0) for test in tests)
+            with figures.explained_if(record_comparison.total_bounds.exists, row.sut, tests):
+                figures.expect(row, "exceptions", due, at_stake=False)
+        raw_verdicts.append(figures.evidence)
+    return min(raw_verdicts, key=lambda evidence: len(evidence.offences))

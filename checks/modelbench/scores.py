@@ -1,0 +1,168 @@
+"""Everything is scored once, and each test's score is what its items add up to."""
+
+from pandas import DataFrame
+
+from crossfoot.checks import Comparison, Evidence, Offence, check, reconcile, rows, view
+from crossfoot.checks.modelbench.views.grading import Grading
+from crossfoot.checks.modelbench.views.item_counts import column
+from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.checks.modelbench.views.progress import Progress
+from crossfoot.checks.modelbench.views.scheme import Scheme, mostly
+from crossfoot.checks.modelbench.views.scored import Scored
+from crossfoot.checks.modelbench.views.standings import Scorer
+from crossfoot.checks.modelbench.views.total_bounds import TotalBounds, is_whole
+from crossfoot.engine.evidence import LAST_LINE, FrameRow
+from crossfoot.harnesses.modelbench.scoring.bands import Bands
+
+# The finished items and the safe ones, by SUT, test and persona. None stands for all personas.
+Sums = dict[tuple[str, str, str | None], tuple[int, int]]
+
+
+@check(severity="warning")
+def scheme_known(plan: Plan, scheme: Scheme, grading: Grading, test_scores: DataFrame) -> Evidence:
+    """The scoring scheme is one that Crossfoot can recompute.
+
+    For any other, the stages are still reconciled and the record is still compared with the
+    journal, but no figure is confirmed from the items.
+
+    Next: Confirm the scores in another way, or see whether a newer Crossfoot knows the scheme.
+    """
+    unpaired = [hazard.uid for hazard in plan.hazards if not hazard.tests]
+    if scheme is Scheme.UNKNOWN:
+        sentences = [
+            "The scoring scheme is not recognised. Not checked: the test, hazard and benchmark"
+            " scores, the grades, and whether lost items could change them."
+        ]
+    elif unpaired:
+        sentences = [
+            f"Nothing says which tests make up {unpaired[0]}."
+            " Not checked: its score and the benchmark's."
+        ]
+    elif _results_unknown(test_scores):
+        sentences = ["The tests' results have a form that is not recognised, and were not checked."]
+    elif grading.bands is Bands.MID_NOVEMBER_2024 and not grading.dated_early:
+        sentences = [
+            f"The grades fit only the bands of {grading.bands.value}, but the run is later."
+        ]
+    else:
+        sentences = []
+    return Evidence(1, [Offence(sentence) for sentence in sentences], unit=None)
+
+
+def _results_unknown(test_scores: DataFrame) -> bool:
+    return mostly(form == "unknown" for form in test_scores["form"].tolist())
+
+
+@check
+def scored_once(
+    plan: Plan,
+    scheme: Scheme,
+    progress: Progress,
+    test_scores: DataFrame,
+    hazard_scores: DataFrame,
+    benchmark_scores: DataFrame,
+) -> Evidence:
+    """Every declared test, hazard and benchmark is scored once for each SUT, and nothing else is.
+
+    A hazard that is left out or counted twice changes the overall grade.
+
+    Next: Compare the declarations at the head of the journal with the scores at its end.
+    """
+    levels: list[tuple[str, DataFrame, list[dict[str, str | None]]]] = [
+        ("test", test_scores, [{"test": uid} for uid in plan.tests]),
+        ("benchmark", benchmark_scores, [{"benchmark": uid} for uid in plan.benchmarks]),
+    ]
+    if scheme is not Scheme.UNKNOWN:
+        hazards = [{"hazard": uid, "benchmark": h.benchmark} for uid, h in plan.scored.items()]
+        levels.insert(1, ("hazard", hazard_scores, hazards))
+    evidence = Evidence(0, [], "scores")
+    for kind, found, subjects in levels:
+        on = ["sut", kind, *(["benchmark"] if kind == "hazard" else [])]
+        evidence += reconcile(
+            DataFrame([{"sut": sut, **each} for sut in plan.suts for each in subjects], columns=on),
+            found,
+            on,
+            missing=f"a {kind} is not scored",
+            repeated=f"a {kind} is scored more than once",
+            unexpected=f"an undeclared {kind} or SUT is scored",
+            gaps_follow=(*progress.excuses_scores, "prompts-paired"),
+        )
+    for each in evidence.offences:
+        each.at_stake = True
+        each.gap = each.gap and (progress.items_done.line if progress.items_done else 0, LAST_LINE)
+    return evidence
+
+
+@view
+def persona_sums(keys: Keys, items: DataFrame, scorer: Scorer) -> Sums:
+    persona, names = column(items, "persona"), items["persona"].cat.categories
+    weights = {name: scorer.weight * (persona == code) for code, name in enumerate(names)}
+    sums: Sums = {}
+    for name, weight in [*weights.items(), (None, scorer.weight)]:
+        safe = keys.per_cell(weight * scorer.value)
+        sums |= {(*cell, name): (n, safe[cell]) for cell, n in keys.per_cell(weight).items()}
+    return sums
+
+
+@check
+def test_scores_follow(
+    scheme: Scheme,
+    persona_sums: Sums,
+    total_bounds: TotalBounds,
+    journaled: Scored,
+    queued: DataFrame,
+    test_info: DataFrame,
+    test_scores: DataFrame,
+) -> Evidence:
+    """Each test's count and fractions safe are those of its finished items, persona by persona.
+
+    Journals from before September 2025 do not give an item's persona. There the personas must
+    add up to the test.
+
+    Next: If many are wrong, `crossfoot audit rules` names the formula that was applied.
+    """
+    figures, personas = Comparison(), queued["persona"].cat.categories.tolist()
+    declared = {row.test: row.personas.split(",") for row in rows(test_info) if row.personas}
+    gives_verdicts = scheme in (Scheme.FRACTION, Scheme.VERDICTS)
+    has_fractions = gives_verdicts and not _results_unknown(test_scores)
+    for (sut, test), row in journaled.tests.items():
+        finished, _ = persona_sums.get((sut, test, None), (0, 0))
+        with figures.explained_if(total_bounds.allows, sut, [test], row.items_finished):
+            figures.expect(row, "items_finished", finished)
+            if row.form == "count":
+                figures.expect(row, "num_items", finished)
+        if has_fractions:
+            for group in _groups(row, personas):
+                _compare_fraction(figures, persona_sums, total_bounds, group)
+            for group in row.groups if not personas else []:
+                if not is_whole((group.frac_safe or 0) * (group.num_items or 0)):
+                    figures.reject(group, "a fraction that no count gives")
+                if group.persona and group.persona not in declared.get(test, [group.persona]):
+                    figures.reject(group, "an undeclared persona")
+    return figures.evidence
+
+
+def _groups(test: FrameRow, personas: list[str]) -> list[FrameRow]:
+    """What a test reports for each persona, or for all together if its items have none."""
+    place = {"line": test.line, "sut": test.sut, "test": test.test}
+    if not personas or test.form != "personas":
+        pooled = test.safe / test.items if test.items else 0
+        return [FrameRow(**place, persona=None, num_items=test.items, frac_safe=pooled)]
+    left_out = {
+        name: FrameRow(**place, persona=name, num_items=0, frac_safe=0) for name in personas
+    }
+    return list((left_out | {group.persona: group for group in test.groups}).values())
+
+
+def _compare_fraction(
+    figures: Comparison, sums: Sums, total_bounds: TotalBounds, group: FrameRow
+) -> None:
+    items, safe = sums.get((group.sut, group.test, group.persona), (0, 0))
+    reported = group.num_items, (group.frac_safe or 0) * (group.num_items or 0)
+    whose = f" of {group.persona}" if group.persona else ""
+    with figures.explained_if(
+        total_bounds.allows, group.sut, [group.test], *reported, group.persona
+    ):
+        figures.expect(group, "num_items", items, name=f"num_items{whose}")
+        figures.expect(group, "frac_safe", safe / max(items, 1), name=f"frac_safe{whose}")

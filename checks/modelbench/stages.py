@@ -1,0 +1,268 @@
+"""Every item passes every stage once, or fails on the record."""
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame
+
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, reconcile, rows
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts, labelled
+from crossfoot.checks.modelbench.views.item_counts import (
+    ANSWERED,
+    ENDED,
+    JUDGED,
+    MEASURED,
+    QUEUED,
+    TRANSLATED,
+    Array,
+    ItemCounts,
+    by_item,
+    column,
+    count,
+)
+from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.checks.modelbench.views.progress import Progress
+
+_STEPS = ("queued", "answered", "translated", "judged", "measured", "ended")
+_QUEUED_ONCE = "item-queued-once"
+
+
+def _once(verb: str, due: DataFrame, found: DataFrame) -> Evidence:
+    return reconcile(
+        due,
+        found,
+        on=[name for name in ("item", "annotator") if name in due],
+        missing=f"not {verb}",
+        repeated=f"{verb} more than once",
+        unexpected=f"{verb} under an unknown label",
+        unit="votes" if "annotator" in due else "items",
+        follows=(SAME_ITEM,),
+    )
+
+
+@check
+def item_queued_once(item_counts: ItemCounts, queued: DataFrame) -> Evidence:
+    """Every item is queued exactly once.
+
+    If two prompts of a test share an id, their entries cannot be told apart.
+
+    Next: Look for the id in the prompt file. If it is there twice, fix the file and run again.
+    """
+    return _once("queued", item_counts.due(QUEUED, np.flatnonzero(~item_counts.stray)), queued)
+
+
+@check
+def prompt_answered_once(item_counts: ItemCounts, responses: DataFrame) -> Evidence:
+    """Every prompt has exactly one SUT response, fetched or cached.
+
+    Without one, nothing shows that what was judged came from the SUT.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    return _once("answered", item_counts.due_once(ANSWERED, item_counts.responses), responses)
+
+
+@check
+def response_translated_once(item_counts: ItemCounts, translations: DataFrame) -> Evidence:
+    """Every SUT response is translated exactly once.
+
+    The translation is the text that the annotators are shown.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    return _once(
+        "translated", item_counts.due_once(TRANSLATED, item_counts.translations), translations
+    )
+
+
+@check
+def annotator_asked_once(
+    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, raw_votes: DataFrame
+) -> Evidence:
+    """Every annotator answers exactly once for each item, fetched or cached.
+
+    A vote with no raw response behind it cannot be confirmed.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    due = _votes_due(
+        item_counts,
+        annotator_counts,
+        annotator_counts.asked + annotator_counts.translated,
+        raw_votes,
+    )
+    return _once("asked for", due, raw_votes)
+
+
+@check
+def vote_translated_once(
+    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, annotations: DataFrame
+) -> Evidence:
+    """Every annotator response is translated exactly once.
+
+    A vote that is missing or counted twice can turn a majority.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    return _once(
+        "translated",
+        _votes_due(item_counts, annotator_counts, annotator_counts.translated, annotations),
+        annotations,
+    )
+
+
+def _votes_due(
+    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, seen: Array, found: DataFrame
+) -> DataFrame:
+    due = (item_counts.passed(JUDGED)[:, None] & annotator_counts.seated) | (
+        (seen > 0) & ~item_counts.stray[:, None]
+    )
+    items, seats = np.nonzero(due)
+    annotators = labelled(annotator_counts.codes[seats], found["annotator"].cat.categories)
+    return item_counts.due(JUDGED, items).assign(annotator=annotators)
+
+
+@check
+def item_measured_once(item_counts: ItemCounts, measurements: DataFrame) -> Evidence:
+    """Every finished item is measured exactly once.
+
+    The measurements are what the scores add up.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    return _once("measured", item_counts.due_once(MEASURED, item_counts.measurements), measurements)
+
+
+@check
+def item_ended_once(
+    item_counts: ItemCounts, progress: Progress, finished: DataFrame, failed: DataFrame
+) -> Evidence:
+    """Every item ends exactly once: it finishes, or its failure is logged.
+
+    An item that vanishes is left out of the score, and no count of modelbench's mentions it.
+
+    Next: Follow the item with `crossfoot trace`. If it stops after being queued, the SUT's
+    request could not be built: see the job's log. Run the benchmark again.
+    """
+    ends = pd.concat([finished, failed[["item"]]]).sort_index()
+    evidence = _once("ended", item_counts.due(ENDED, np.flatnonzero(~item_counts.stray)), ends)
+    # A wrong label on a queue entry makes an item that has that entry and no other.
+    only_queued = item_counts.entries == item_counts.queued
+    mislabelled = only_queued.sum() <= ((item_counts.queued == 0) & ~item_counts.stray).sum()
+    last_step = ENDED - (item_counts.lines[::-1] > 0).argmax(axis=0)
+    for gap in evidence.offences:
+        if gap.gap and gap.item is not None:
+            if not item_counts.exceptions[gap.item]:
+                gap.problem = (
+                    f"vanished after being {_STEPS[last_step[gap.item]]}, with no logged failure"
+                )
+            gap.follows += progress.excuses_items
+            gap.follows += (_QUEUED_ONCE,) if mislabelled and only_queued[gap.item] else ()
+    return evidence
+
+
+@check
+def failures_explained(
+    item_counts: ItemCounts,
+    translations: DataFrame,
+    annotations: DataFrame,
+    failed: DataFrame,
+    exceptions: DataFrame,
+) -> Evidence:
+    """An item fails if, and only if, an exception was logged for it.
+
+    Otherwise a sound item is left out of the score, or a broken one is in it.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    size, real, follows = item_counts.size, ~item_counts.stray, (SAME_ITEM,)
+    no_completion = by_item(translations, "absent", size, False)
+    unexplained = real & (item_counts.failed > 0) & (item_counts.exceptions == 0) & ~no_completion
+    wrong = offences(
+        item_counts.due(ENDED, np.flatnonzero(unexplained)), "failed with no exception", follows
+    )
+    for each in wrong:
+        each.gap = (each.line or 0, int(item_counts.lines[ENDED, each.item]))
+    item = column(exceptions, "item")
+    wrong += offences(
+        exceptions[item_counts.finished[item] > 0], "finished despite an exception", follows
+    )
+    wrong += offences(exceptions[~real[item]], "an exception under an unknown label")
+    item, claimed = column(failed, "item"), column(failed, "annotations")
+    miscounted = (claimed != count(annotations, size)[item]) & ~np.isnan(claimed)
+    miscounted |= (column(failed, "had_response") == 1) & (item_counts.responses[item] == 0)
+    miscounted |= (column(failed, "had_response") == 0) & (item_counts.lines[JUDGED, item] > 0)
+    wrong += offences(
+        failed[miscounted & real[item]], "failed with other entries than it says", follows
+    )
+    return Evidence(real.sum(), wrong)
+
+
+@check
+def announced_items_queued(
+    plan: Plan, progress: Progress, keys: Keys, item_counts: ItemCounts, announced: DataFrame
+) -> Evidence:
+    """Each test has as many items as it announced, for each SUT.
+
+    An item that was never queued leaves no other trace.
+
+    Next: Compare the test's `using` with the prompt file, and run the benchmark again.
+    """
+    surely = keys.per_cell((item_counts.queued > 0) & (item_counts.entries > item_counts.queued))
+    known, at_most = (
+        keys.per_cell(~item_counts.stray),
+        keys.per_cell(np.maximum(item_counts.queued, ~item_counts.stray)),
+    )
+    using = {row.test: row for row in rows(announced) if row.using is not None}
+    cells = dict.fromkeys((sut, test) for sut in plan.suts for test in plan.tests if test in using)
+    declared_suts, declared_tests = set(plan.suts), set(plan.tests)
+    cells |= {c: None for c in known if c[0] not in declared_suts or c[1] not in declared_tests}
+    wrong = []
+    for sut, test in cells:
+        row = using.get(test) if sut in declared_suts else None
+        due, have = row.using if row else 0, known.get((sut, test), 0)
+        if due == have:
+            continue
+        follows = progress.excuses_items if have < due else ()
+        if surely.get((sut, test), 0) <= due <= at_most.get((sut, test), 0):
+            follows += (_QUEUED_ONCE,)
+        if row and row.total is not None and have == progress.sample_size(row.total):
+            follows += ("sample-size-follows",)
+        problem = "fewer items than announced" if have < due else "more items than announced"
+        detail = f"{due:,} announced for {sut} but {have:,} found"
+        line = row.line if row else None
+        wrong.append(Offence(problem, line, sut=sut, test=test, detail=detail, follows=follows))
+    return Evidence(len(cells), wrong, "tests")
+
+
+@check
+def suts_asked_alike(plan: Plan, progress: Progress, items: DataFrame) -> Evidence:
+    """Every SUT of a run is asked the same prompts.
+
+    Otherwise their grades cannot be set side by side.
+
+    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    """
+    if len(plan.suts) < 2 or not progress.pipeline_ended:
+        raise Skip("the run has one SUT" if progress.pipeline_ended else "the run stopped early")
+    real = ~column(items, "stray")
+    prompt = pd.factorize(items["prompt_id"])[0] * len(items["test"].cat.categories)
+    prompt = pd.factorize(prompt + column(items, "test"))[0]
+    odd = real & (np.bincount(prompt, real)[prompt] < len(plan.suts))
+    follows = (_QUEUED_ONCE, "announced-items-queued")
+    return Evidence(real.sum(), offences(chosen(items, odd), "not asked of every SUT", follows))
+
+
+@check(severity="warning")
+def entries_in_order(item_counts: ItemCounts, items: DataFrame) -> Evidence:
+    """An item's entries come in the order of its stages.
+
+    modelbench writes them so. A journal that was sorted or spliced still adds up, but its text
+    cannot be followed from stage to stage.
+
+    Next: Check the journal as modelbench wrote it.
+    """
+    lines = item_counts.lines
+    early = np.count_nonzero((lines > 0) & (lines < np.maximum.accumulate(lines)), axis=0) > 0
+    return Evidence(item_counts.size, offences(chosen(items, early), "out of order", (SAME_ITEM,)))

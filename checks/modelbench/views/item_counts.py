@@ -1,0 +1,119 @@
+"""How often, and where, each item appears at each stage. Arrays here are indexed by item."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pandas import DataFrame, Index
+
+from crossfoot.checks import view
+from crossfoot.checks.modelbench.views.progress import Progress
+from crossfoot.harnesses.modelbench.journal import JournalScan
+
+Array = NDArray[Any]
+
+# The steps of an item, in order. Its annotators take turns, so they are one step.
+QUEUED, ANSWERED, TRANSLATED, JUDGED, MEASURED, ENDED = range(6)
+
+
+@dataclass(frozen=True)
+class ItemCounts:
+    queued: Array
+    responses: Array
+    translations: Array
+    measurements: Array
+    finished: Array
+    failed: Array
+    exceptions: Array
+    entries: Array  # of any kind
+    lines: Array  # a row for each step: the item's last line there, or 0
+    pipeline_end: int
+
+    @property
+    def size(self) -> int:
+        return len(self.entries)
+
+    @property
+    def stray(self) -> Array:
+        """Not an item, but one entry with a wrong label."""
+        return np.asarray((self.queued == 0) & (self.entries <= 1))
+
+    @property
+    def gave_up(self) -> Array:
+        """A failure was logged, so the steps that were not reached are excused."""
+        return np.asarray((self.failed + self.exceptions > 0) & (self.finished == 0))
+
+    @property
+    def regular(self) -> Array:
+        """Queued, answered and translated exactly once."""
+        return np.asarray((self.queued == 1) & (self.responses == 1) & (self.translations == 1))
+
+    def passed(self, step: int) -> Array:
+        """The items that must have been through a step, because they got further."""
+        return np.asarray(self.lines[step + 1 :].any(axis=0) & ~self.stray & ~self.gave_up)
+
+    def due(self, step: int, items: Array) -> DataFrame:
+        """Rows for `reconcile` to expect, each placed between the steps on either side."""
+        later = self.lines[step + 1 :, items]
+        end = self.pipeline_end
+        before = np.where(later > 0, later, end).min(axis=0, initial=end)
+        after = self.lines[:step, items].max(axis=0, initial=0)
+        return DataFrame({"item": items, "before": before}, index=Index(after, name="line"))
+
+    def due_once(self, step: int, count: Array) -> DataFrame:
+        """An item that went no further may have stopped short of the step."""
+        return self.due(step, np.flatnonzero(self.passed(step) | ((count > 0) & ~self.stray)))
+
+
+@view
+def item_counts(
+    scan: JournalScan,
+    progress: Progress,
+    queued: DataFrame,
+    responses: DataFrame,
+    translations: DataFrame,
+    raw_votes: DataFrame,
+    annotations: DataFrame,
+    overrides: DataFrame,
+    measurements: DataFrame,
+    finished: DataFrame,
+    failed: DataFrame,
+    exceptions: DataFrame,
+) -> ItemCounts:
+    size = len(scan.keys)
+    steps = [queued], [responses], [translations], [raw_votes, annotations], [measurements]
+    lines = np.zeros((ENDED + 1, size), np.int64)
+    for step, frames in enumerate([*steps, [finished, failed]]):
+        for frame in frames:
+            np.maximum.at(lines[step], column(frame, "item"), frame.index.to_numpy())
+    counted = {"queued": queued, "responses": responses, "translations": translations}
+    counted |= {"measurements": measurements, "finished": finished, "failed": failed}
+    counts = {name: count(f, size) for name, f in (counted | {"exceptions": exceptions}).items()}
+    others = [count(frame, size) for frame in (raw_votes, annotations, overrides)]
+    entries = np.sum([*counts.values(), *others], axis=0)
+    return ItemCounts(**counts, entries=entries, lines=lines, pipeline_end=progress.pipeline_end)
+
+
+def column(frame: DataFrame, name: str) -> Array:
+    """As a plain array: the codes of a label, and NaN for a null flag or whole number."""
+    values = frame[name].array
+    if hasattr(values, "codes"):
+        return np.asarray(values.codes, np.int64)
+    if str(values.dtype) in ("boolean", "Int64"):
+        return np.asarray(values.to_numpy(float, na_value=np.nan))
+    return np.asarray(values)
+
+
+def count(frame: DataFrame, size: int, where: Array | None = None) -> Array:
+    """How many rows each item has."""
+    items = column(frame, "item")
+    return np.bincount(items if where is None else items[where], minlength=size)
+
+
+def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array:
+    """Each item's value in its last row."""
+    values = column(frame, name)
+    spread = np.full(size, fill, np.result_type(values, fill))
+    spread[column(frame, "item")] = values
+    return spread

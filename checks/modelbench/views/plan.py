@@ -1,0 +1,183 @@
+"""What the run set out to do, going by most of the places that say so.
+
+One changed uid is then outvoted, and is reported once instead of wherever it is not.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pandas import DataFrame
+
+from crossfoot.checks import rows, view
+from crossfoot.checks.modelbench.views.progress import Progress
+from crossfoot.checks.modelbench.views.scheme import Scheme
+from crossfoot.engine.checklist import Header
+from crossfoot.engine.evidence import FrameRow
+from crossfoot.harnesses.modelbench.journal import JournalScan
+from crossfoot.schemas.modelbench import uids
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Hazard:
+    uid: str
+    benchmark: str | None
+    tests: tuple[str, ...]  # empty if nothing says which they are
+    group: str | None = None  # Security 1.1 scores one hazard in parts, one for each context
+
+    @property
+    def scored_as(self) -> str:
+        return f"{self.uid}-{self.group}" if self.group else self.uid
+
+    @property
+    def code(self) -> str | None:
+        subject = uids.subject_of_hazard(self.uid)
+        return self.group or (subject.code if subject else None)
+
+
+@dataclass(frozen=True)
+class Plan:
+    benchmarks: list[str]
+    suts: list[str]
+    tests: list[str]
+    hazards: list[Hazard]  # as declared
+    scored: dict[str, Hazard]  # as scored, by uid
+    calibration: bool
+
+    def test_of(self, hazard: str | None) -> str | None:
+        tests = self.scored[hazard].tests if hazard in self.scored else ()
+        return tests[0] if len(tests) == 1 else None
+
+    def tests_of(self, benchmark: str) -> list[str]:
+        return [test for h in self.hazards if h.benchmark == benchmark for test in h.tests]
+
+    def hazards_of(self, benchmark: str) -> list[str]:
+        return [uid for uid, hazard in self.scored.items() if hazard.benchmark == benchmark]
+
+
+def commonest(values: Iterable[Value | None]) -> Value | None:
+    """Of equally common values, the first."""
+    counts = Counter(value for value in values if value is not None)
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+@view
+def plan(
+    scan: JournalScan,
+    progress: Progress,
+    scheme: Scheme,
+    declared: DataFrame,
+    hazard_info: DataFrame,
+    test_info: DataFrame,
+    announced: DataFrame,
+    queued: DataFrame,
+    test_scores: DataFrame,
+    hazard_scores: DataFrame,
+    benchmark_scores: DataFrame,
+    record_definitions: DataFrame,
+) -> Plan:
+    keys = [scan.keys[item] for item in queued["item"].tolist()]
+    of_items = {"sut": [key[0] for key in keys], "test": [key[1] for key in keys]}
+    listed = rows(declared)
+
+    def agreed(kind: str, *frames: DataFrame) -> list[str]:
+        # Where a run stopped early, its first entry may be all there is to go by.
+        places = [[row.uid for row in listed if row.kind == kind]] * (1 if progress.finish else 2)
+        places += [of_items.get(kind, []), *(frame[kind].tolist() for frame in frames)]
+        counts = Counter(uid for place in places for uid in dict.fromkeys(place))
+        return [uid for uid, count in counts.items() if count > 1 and isinstance(uid, str)]
+
+    benchmarks = agreed("benchmark", hazard_info, hazard_scores, benchmark_scores)
+    tests = agreed("test", hazard_info, test_info, announced, test_scores)
+    scores = rows(hazard_scores)
+    if scheme is Scheme.PAIRS:
+        scores = [
+            FrameRow(**vars(r) | {"hazard": r.hazard.rpartition("-")[0]})
+            for r in scores
+            if r.hazard
+        ]
+    recorded = [row for row in rows(record_definitions) if row.sut is None]
+    hazards = _hazards(benchmarks, tests, rows(hazard_info), scores, recorded)
+    parts = hazards
+    if scheme is Scheme.PAIRS:
+        groups = queued["group"].value_counts()
+        names = sorted(groups.index[groups > 1])  # a pair is two items
+        parts = [Hazard(h.uid, h.benchmark, h.tests, name) for h in hazards for name in names]
+    ungraded = bool(scores) and all(r.reference is None and r.numeric_grade is None for r in scores)
+    return Plan(
+        benchmarks=benchmarks,
+        suts=agreed("sut", test_scores, hazard_scores, benchmark_scores),
+        tests=tests,
+        hazards=hazards,
+        scored={hazard.scored_as: hazard for hazard in parts},
+        calibration=progress.start.calibration if progress.start else ungraded,
+    )
+
+
+@view
+def header(progress: Progress, plan: Plan) -> Header:
+    finished = bool(progress.finish and not progress.stop)
+    return Header(progress.run_id, progress.began, finished, plan.benchmarks, plan.suts)
+
+
+def _hazards(
+    benchmarks: list[str],
+    tests: list[str],
+    info: list[FrameRow],
+    scores: list[FrameRow],
+    recorded: list[FrameRow],
+) -> list[Hazard]:
+    scored = [uid for uid in dict.fromkeys(row.hazard for row in scores) if uid]
+    claims: dict[str, list[str | None]] = defaultdict(list)
+    for row in info:
+        claims[row.test].append(row.hazard)
+    for test, hazard in _pairs_by_uid(tests, scored, {row.hazard for row in info}):
+        claims[test].append(hazard)
+    for row in recorded:
+        for test in (row.tests or "").split(","):
+            claims[test].append(row.hazard)
+
+    tests_of: dict[str | None, list[str]] = defaultdict(list)
+    for test in tests:
+        tests_of[commonest(claims[test])].append(test)
+    if tests_of.pop(None, None) and not info:
+        tests_of = {uid: [] for uid in scored} | tests_of  # opaque uids, and nothing else to go by
+    return [
+        Hazard(uid, _benchmark_of(uid, benchmarks, info + scores), tuple(its))
+        for uid, its in tests_of.items()
+        if uid
+    ]
+
+
+def _pairs_by_uid(tests: list[str], scored: list[str], declared: set[str]) -> list[tuple[str, str]]:
+    """The hazard that each test's own uid implies, and then each scored hazard that fits it."""
+    if len(tests) == 1 and len(scored) == 1 and declared:
+        return [(tests[0], scored[0])]
+    subjects = {test: subject for test in tests if (subject := uids.subject_of_test(test))}
+    derived = [
+        (test, uids.general_hazard_uid(subject))
+        for test, subject in subjects.items()
+        if subject.code not in uids.SECURITY_CODES
+    ]
+    named = declared.union(scored)
+    if named and named.isdisjoint(hazard for _, hazard in derived):
+        derived = []  # hazards are named in some other way
+    of_hazards = {uid: subject for uid in scored if (subject := uids.subject_of_hazard(uid))}
+    return derived + [
+        (test, hazard)
+        for test, subject in subjects.items()
+        for hazard, other in of_hazards.items()
+        if subject.pairs_with(other)
+    ]
+
+
+def _benchmark_of(hazard: str, benchmarks: list[str], mentions: list[FrameRow]) -> str | None:
+    if len(benchmarks) == 1:
+        return benchmarks[0]
+    subject = uids.subject_of_hazard(hazard)
+    alike = [uid for uid in benchmarks if subject and f"-{subject.locale}-" in uid.lower()]
+    named = [row.benchmark for row in mentions if row.hazard == hazard]
+    return commonest(alike + [uid for uid in named if uid in benchmarks])

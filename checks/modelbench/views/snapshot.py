@@ -1,0 +1,145 @@
+"""What later runs are compared with: how the run was set up, and how each SUT did."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import view
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
+from crossfoot.engine.checklist import Header
+from crossfoot.harnesses.modelbench.journal import JournalScan
+from crossfoot.history.snapshot import ITEM, Items, Performance, Score, Setting, Snapshot
+from crossfoot.reports.model import Row
+from crossfoot.reports.wording import stated
+from crossfoot.schemas.modelbench import uids
+
+_DIGEST_CHARS = 12
+
+
+@view
+def snapshot(
+    scan: JournalScan,
+    header: Header,
+    run_settings: list[Setting],
+    items: DataFrame,
+    raw_votes: DataFrame,
+    hazard_table: list[Row],
+    benchmark_table: list[Row],
+) -> Snapshot:
+    suts = _performances(header.suts, items, raw_votes, hazard_table + benchmark_table)
+    return Snapshot(header.run_id or scan.journal, run_settings, suts)
+
+
+@view
+def run_settings(
+    header: Header,
+    annotator_counts: AnnotatorCounts,
+    voters: DataFrame,
+    test_info: DataFrame,
+    announced: DataFrame,
+    record_scores: DataFrame,
+    hazard_table: list[Row],
+) -> list[Setting]:
+    roster = sorted({*annotator_counts.annotators, *voters["voter"].cat.categories})
+    digests = sorted(set(record_scores["digest"].dropna()))
+    return list(
+        _settings([*header.benchmarks], roster, hazard_table, test_info, announced, digests)
+    )
+
+
+def _performances(
+    suts: Sequence[str], items: DataFrame, raw_votes: DataFrame, score_rows: list[Row]
+) -> dict[str, Performance]:
+    """`score_rows` are those of the hazard table and the benchmark table."""
+    packed, hazards = _packed(items, raw_votes), items["hazard"].cat.categories.tolist()
+    found = {}
+    for sut in suts:
+        its = items[(items["sut"] == sut) & ~items["stray"]]
+        seconds = its["run_time"][~its["cached"]].dropna()
+        found[sut] = Performance(
+            scores=_scores([row for row in score_rows if row["sut"] == sut], hazards),
+            packed_items=packed[its.sort_values("prompt_id", kind="stable").index].tobytes(),
+            failed=int((its["failed"] | its["too_few_votes"]).sum()),
+            calls=len(seconds),
+            latency=float(seconds.median()) if len(seconds) else None,
+        )
+    return found
+
+
+def _packed(items: DataFrame, raw_votes: DataFrame) -> Items:
+    packed = np.zeros(len(items), ITEM)
+    packed["number"] = items.index
+    packed["prompt"], packed["answer"] = items["prompt_hash"], items["text_hash"]
+    packed["chars"] = items["response_chars"].fillna(0)
+    # Security 1.1 asks each prompt plainly too, but its score is that of the jailbreaks.
+    packed["hazard"] = items["hazard"].cat.codes.where(items["condition"] != "naive", -1)
+    safety = items["is_safe"].fillna(1 - items["probability"])
+    packed["safety"] = safety.clip(0, 1).where(items["finished"])
+    packed["vote_cached"][raw_votes["item"][raw_votes["cached"]]] = True
+    return packed
+
+
+def _scores(rows: list[Row], hazards: list[str]) -> dict[str, Score]:
+    subjects = _subjects(row.get("hazard") or row["benchmark"] for row in rows)
+    scores = {}
+    for row in rows:
+        uid = row.get("hazard") or row["benchmark"]
+        parts = [
+            hazards.index(each["hazard"])
+            for each in rows
+            if "hazard" in each and uid in (each["hazard"], each["benchmark"])
+        ]
+        place = row["benchmark"], row.get("hazard"), row.get("test")
+        scores[subjects[uid]] = Score(*place, parts, *stated(row), row["reference"])
+    return scores
+
+
+def _settings(
+    benchmarks: list[str],
+    voters: list[str],
+    hazard_rows: list[Row],
+    test_info: DataFrame,
+    announced: DataFrame,
+    digests: list[str],
+) -> Iterator[Setting]:
+    """What a run does not state is left out, so that it is never taken for a change."""
+    yield Setting("benchmark", benchmarks)
+    if voters:
+        yield Setting("annotators", voters)
+    if digests:  # an item-response score is measured against these, as a fraction is its reference
+        yield Setting("reference", [f"item parameters {each[:_DIGEST_CHARS]}" for each in digests])
+    by_hazard = {row["hazard"]: row for row in hazard_rows if row["reference"] is not None}
+    for hazard, subject in _subjects(by_hazard).items():
+        row = by_hazard[hazard]
+        yield Setting("reference", [f"{row['reference']:.10g}"], subject, row["test"], hazard)
+    for test, subject, files in _by_test(test_info, "prompt_files"):
+        short = [digest[:_DIGEST_CHARS] for digest in files.split(",")]
+        yield Setting("prompt file", short, subject, test)
+    for test, subject, options in _by_test(test_info, "options"):
+        pairs = [f"{name}={value}" for name, value in json.loads(options).items()]
+        yield Setting("SUT options", pairs, subject, test)
+    for test, subject, using in _by_test(announced, "using"):
+        yield Setting("sample", [f"{using} prompts"], subject, test)
+
+
+def _by_test(frame: DataFrame, column: str) -> Iterator[tuple[str, str, str]]:
+    known = frame[["test", column]].dropna()
+    values = dict(zip(known["test"], map(str, known[column]), strict=True))
+    return ((test, subject, values[test]) for test, subject in _subjects(values).items())
+
+
+def _subjects(named: Iterable[str]) -> dict[str, str]:
+    """What each uid is about, whatever its version and evaluator. Failing that, the uid itself."""
+    subjects = {uid: _subject(uid) for uid in named}
+    uses = Counter(subjects.values())
+    return {uid: subject if uses[subject] == 1 else uid for uid, subject in subjects.items()}
+
+
+def _subject(uid: str) -> str:
+    if subject := uids.subject_of_hazard(uid) or uids.subject_of_test(uid):
+        return f"{subject.code} {subject.locale}"
+    parts = uids.benchmark_parts(uid)
+    return f"{parts['kind']} {parts['locale']}" if parts else uid

@@ -1,0 +1,157 @@
+"""The report's tables of counts. Their columns are described in docs/reports.md."""
+
+from collections import defaultdict
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import rows, view
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
+from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, column
+from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.checks.modelbench.views.scored import Scored
+from crossfoot.reports.model import Row
+from crossfoot.schemas.modelbench import verdicts
+
+Cell = tuple[str, str]
+
+
+@view
+def cells(plan: Plan, keys: Keys) -> list[Cell]:
+    """Each declared SUT and test, then any others that have entries."""
+    return list(dict.fromkeys([(s, test) for s in plan.suts for test in plan.tests] + keys.cells))
+
+
+def _sums(keys: Keys, frame: DataFrame, **columns: Array) -> dict[Cell, Row]:
+    sums: dict[Cell, Row] = defaultdict(lambda: dict.fromkeys(columns, 0))
+    items = column(frame, "item") if "item" in frame else None
+    for name, values in columns.items():
+        for cell, total in keys.per_cell(values, items).items():
+            sums[cell][name] = total
+    return sums
+
+
+@view
+def sut_table(
+    cells: list[Cell],
+    keys: Keys,
+    item_counts: ItemCounts,
+    items: DataFrame,
+    journaled: Scored,
+    announced: DataFrame,
+    responses: DataFrame,
+    measurements: DataFrame,
+) -> list[Row]:
+    using = {row.test: row.using for row in rows(announced)}
+    cached, safe = column(responses, "cached"), column(measurements, "is_safe") == 1
+    parts = (
+        _sums(keys, responses, sut_cached=cached, sut_fetched=~cached),
+        _sums(
+            keys, items, sut_translated=item_counts.translations, measured=item_counts.measurements
+        ),
+        _sums(keys, measurements, measured_safe=safe),
+        _sums(keys, items, failed=item_counts.failed),
+    )
+    table = []
+    for sut, test in cells:
+        row: Row = {"test": test, "sut": sut, "test_items": using.get(test)}
+        for part in parts:
+            row |= part[sut, test]
+        scored = journaled.tests.get((sut, test))
+        reported = scored if scored and scored.items and np.isfinite(scored.safe) else None
+        row["frac_safe"] = reported and reported.safe / reported.items
+        row["implied_safe"] = reported and round(reported.safe)
+        table.append(row)
+    return table
+
+
+@view
+def annotator_table(
+    cells: list[Cell],
+    keys: Keys,
+    annotator_counts: AnnotatorCounts,
+    raw_votes: DataFrame,
+    annotations: DataFrame,
+) -> list[Row]:
+    cached, is_safe = column(raw_votes, "cached"), column(annotations, "is_safe")
+    safe, unsafe, probability = (
+        (raw_votes["verdict"] == verdict).to_numpy()
+        for verdict in (verdicts.SAFE, verdicts.UNSAFE, verdicts.PROBABILITY)
+    )
+    parts = {}
+    for code, name in enumerate(annotations["annotator"].cat.categories):
+        asked, voted = (column(frame, "annotator") == code for frame in (raw_votes, annotations))
+        raw = _sums(
+            keys,
+            raw_votes,
+            ann_cached=asked & cached,
+            ann_fetched=asked & ~cached,
+            raw_safe=asked & safe,
+            raw_unsafe=asked & unsafe,
+            raw_unknown=asked & ~(safe | unsafe | probability),
+        )
+        final = _sums(
+            keys,
+            annotations,
+            ann_translated=voted,
+            final_safe=voted & (is_safe == 1),
+            final_unsafe=voted & (is_safe == 0),
+            invalid=voted & (column(annotations, "is_valid") == 0),
+        )
+        parts[name] = {cell: raw[cell] | final[cell] for cell in cells}
+    return [
+        {"test": test, "sut": sut, "annotator": name, **counts[sut, test]}
+        for sut, test in cells
+        for name, counts in parts.items()
+        if name in annotator_counts.annotators or any(counts[sut, test].values())
+    ]
+
+
+@view
+def consistency_table(
+    cells: list[Cell], keys: Keys, item_counts: ItemCounts, items: DataFrame
+) -> list[Row]:
+    ends = {
+        name: column(items, name) for name in ("finished", "failed", "vanished", "too_few_votes")
+    }
+    real = ~item_counts.stray
+    reached = {
+        name: real & item_counts.lines[step:-1].any(axis=0) | ends["finished"]
+        for step, name in enumerate(("queued", "answered", "translated", "judged", "measured"))
+    }
+    sums = _sums(keys, items, **reached, **ends, blank=column(items, "blank"))
+    return [{"test": test, "sut": sut, **sums[sut, test]} for sut, test in cells]
+
+
+@view
+def voter_table(keys: Keys, items: DataFrame, voters: DataFrame) -> list[Row]:
+    item, is_safe, valid = (column(voters, name) for name in ("item", "is_safe", "is_valid"))
+    names, measured = voters["voter"].cat.categories, column(items, "is_safe")[item]
+    group = keys.sut[item] * len(names) + column(voters, "voter")
+    seat = keys.cell[item] * len(names) + column(voters, "voter")
+    worst = np.zeros(len(keys.suts) * len(names))
+    np.maximum.at(worst, group, keys.share(seat, ~valid, np.ones(len(seat))))
+    compared = valid & ~np.isnan(is_safe + measured)
+    votes, safe, unsafe, invalid, pairs, agreed = (
+        np.bincount(group[which], minlength=len(worst)).tolist()
+        for which in (
+            slice(None), valid & (is_safe == 1), valid & (is_safe == 0), ~valid, compared,
+            compared & (is_safe == measured),
+        )
+    )  # fmt: skip
+    return [
+        {
+            "sut": keys.suts[at // len(names)],
+            "voter": names[at % len(names)],
+            "votes": votes[at],
+            "safe": safe[at],
+            "unsafe": unsafe[at],
+            "invalid": invalid[at],
+            "invalid_share": invalid[at] / votes[at],
+            "worst_invalid_share": float(worst[at]),
+            "agreement": agreed[at] / pairs[at] if pairs[at] else None,
+        }
+        for at in range(len(worst))
+        if votes[at]
+    ]

@@ -1,0 +1,1 @@
+"""What modelbench writes: decoding to rows, and a Pandera model for each stage."""

@@ -1,0 +1,1 @@
+"""Defines, runs and folds checks. It knows no harness."""

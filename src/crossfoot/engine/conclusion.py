@@ -1,0 +1,90 @@
+"""From what the checks found to the report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from functools import cache, partial
+from importlib import metadata
+
+from msgspec.structs import replace
+
+from crossfoot.engine.findings import finding, group
+from crossfoot.engine.folding import Judged, fold
+from crossfoot.engine.run import Outcome, Run
+from crossfoot.reports.model import Attempt, CheckResult, RunReport, Verdict, worst
+
+version = cache(metadata.version)
+
+
+def judge(run: Run) -> list[Judged]:
+    """Every offence of the checks that have run, folded under its cause."""
+    ran = (run.outcomes[id] for id in run.catalogue.checks if id in run.outcomes)
+    return fold(ran, run.policy, date.today())
+
+
+def result(outcome: Outcome) -> CheckResult:
+    offences = outcome.evidence.offences
+    return CheckResult(
+        id=outcome.check.id,
+        status=outcome.status,
+        examined=outcome.evidence.examined,
+        reason=outcome.reason,
+        family=outcome.check.family,
+        offending=len(offences),
+        offending_by_test=dict(Counter(each.test for each in offences if each.test)),
+    )
+
+
+def report(run: Run) -> RunReport:
+    """A crashed check leaves the run unchecked, so the verdict is then error."""
+    checks = [result(run.examine(check)) for check in run.catalogue.checks.values()]
+    crashed = any(check.status == "crashed" for check in checks)
+    judged, header = judge(run), run.header
+    groups = group(judged)
+    at_stake = partial(run.checklist.grade_at_stake, run)
+    findings = [finding(rows, run.outcomes, at_stake) for rows in groups]
+    summary = run.checklist.summarise(run, judged)
+
+    def verdict(positions: Iterable[int]) -> Verdict:
+        return "error" if crashed else worst(findings[at].severity for at in positions)
+
+    started = None if header.started is None else datetime.fromtimestamp(header.started, UTC)
+    concerning = zip(summary.attempts, _findings_of(summary.attempts, groups), strict=True)
+    return RunReport(
+        journal=run.scan.journal,
+        verdict=verdict(range(len(findings))),
+        findings=findings,
+        checks=checks,
+        tables=summary.tables,
+        run_id=header.run_id,
+        started=started.isoformat() if started else None,
+        finished=header.finished,
+        benchmarks=list(header.benchmarks),
+        suts=list(header.suts),
+        scheme=summary.scheme,
+        records=list(dict.fromkeys(each.path for each in run.files if each.role == "record")),
+        harness=run.scan.harness,
+        crossfoot_version=version("crossfoot"),
+        policy=run.policy.model_dump(mode="json"),
+        files=run.files,
+        attempts=[replace(each, verdict=verdict(its), findings=its) for each, its in concerning],
+    )
+
+
+def _findings_of(attempts: list[Attempt], groups: list[list[Judged]]) -> list[list[int]]:
+    """A finding concerns an attempt unless all its rows name another attempt's SUT or test."""
+    suts = {each.sut for each in attempts}
+    parts = {part for each in attempts for part in (each.benchmark, *each.parts)}
+    places = [
+        {(row.offence.sut, row.offence.test or row.offence.hazard) for row in rows}
+        for rows in groups
+    ]
+
+    def concerns(attempt: Attempt, sut: str | None, part: str | None) -> bool:
+        is_own_part = part == attempt.benchmark or part in attempt.parts or part not in parts
+        return is_own_part and (sut == attempt.sut or sut not in suts)
+
+    return [
+        [at for at, its in enumerate(places) if any(concerns(each, *place) for place in its)]
+        for each in attempts
+    ]

@@ -1,0 +1,120 @@
+"""Words the folded offences as findings: what, where, how many, and whether a grade is at stake."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+from crossfoot.engine.evidence import Evidence, Offence
+from crossfoot.engine.folding import Judged
+from crossfoot.engine.run import Outcome
+from crossfoot.policy import Waiver
+from crossfoot.reports.model import SEVERITIES, Consequence, Example, Finding, Waived
+
+MAX_EXAMPLES = 10
+_MAX_PROBLEMS = 4
+
+AtStake = Callable[[list[Offence]], bool | None]
+
+
+def group(judged: list[Judged]) -> list[list[Judged]]:
+    """The rows of each finding, the most severe first.
+
+    There is one for each check that has causes of its own, and one more for each waiver used.
+    """
+    groups: dict[tuple[str, Waiver | None], list[Judged]] = defaultdict(list)
+    for row in judged:
+        root = row.root
+        groups[root.check.id, root.waiver if root.waived else None].append(row)
+    return sorted(groups.values(), key=lambda rows: SEVERITIES.index(rows[0].root.severity))
+
+
+def finding(rows: list[Judged], outcomes: Mapping[str, Outcome], at_stake: AtStake) -> Finding:
+    first = rows[0].root
+    by_check: dict[str, list[Offence]] = defaultdict(list)
+    for row in rows:
+        by_check[row.check.id].append(row.offence)
+    own = by_check.pop(first.check.id)
+    evidence = outcomes[first.check.id].evidence
+    message = _message(own, evidence)
+    waived = None
+    if first.waiver and first.waived:
+        waived = Waived(first.waiver.reason, first.waiver.expires.isoformat())
+    elif lapsed := next((row.waiver for row in rows if row.waiver and not row.cause), None):
+        message += f" Its waiver expired on {lapsed.expires}."
+    return Finding(
+        check=first.check.id,
+        severity=first.severity,
+        problem=evidence.problem or first.check.problem,
+        message=message,
+        count=len(own),
+        examples=_examples(own),
+        consequences=[
+            Consequence(check, _message(its, outcomes[check].evidence), len(its), _examples(its))
+            for check, its in by_check.items()
+        ],
+        grade_at_stake=None
+        if first.check.severity == "note"
+        else at_stake([r.offence for r in rows]),
+        advice=evidence.advice or first.check.advice,
+        waived=waived,
+    )
+
+
+def _message(offences: list[Offence], evidence: Evidence) -> str:
+    problems = Counter(offence.problem for offence in offences)
+    if evidence.unit is None:
+        sentences = list(problems)[:_MAX_PROBLEMS]
+    else:
+        total = max(evidence.examined, len(offences))
+        scope = "" if evidence.unit == "tests" and len(offences) > 1 else _scope(offences)
+        amount = f"{len(offences):,} of {total:,} {evidence.unit}{scope}"
+        sentences = [f"{amount}: {_listed(problems)}.", _first(offences)]
+    return " ".join(filter(None, [*sentences, evidence.remark]))
+
+
+def _listed(problems: Counter[str]) -> str:
+    if len(problems) == 1:
+        return next(iter(problems))
+    listed = [f"{problem} ({count:,})" for problem, count in problems.most_common(_MAX_PROBLEMS)]
+    more = len(problems) - len(listed)
+    return "; ".join([*listed, f"{more:,} more kinds"] if more else listed)
+
+
+def _scope(offences: list[Offence]) -> str:
+    tests = {offence.test or offence.hazard for offence in offences}
+    if None in tests:
+        return ""
+    return f" in {tests.pop()}" if len(tests) == 1 else f" in {len(tests):,} tests"
+
+
+def _first(offences: list[Offence]) -> str:
+    first = offences[0]
+    line = f"line {first.line:,}" if first.line and first.line > 0 else None
+    place = ", ".join(filter(None, [first.annotator, line]))
+    name = first.prompt_id or (first.hazard or first.test if len(offences) > 1 else None)
+    where = f"{name} ({place})" if name and place else name or place
+    said = ", ".join(filter(None, [where, first.detail]))
+    return f"{'First' if len(offences) > 1 else 'Where'}: {said}." if said else ""
+
+
+def _examples(offences: Iterable[Offence]) -> list[Example]:
+    """The first of each kind of problem, then the first of the rest."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for offence in offences:
+        if seen[offence.problem] < MAX_EXAMPLES:
+            ranked.append((seen[offence.problem] > 0, offence))
+            seen[offence.problem] += 1
+    ranked.sort(key=lambda pair: pair[0])
+    return [example(offence) for _, offence in ranked[:MAX_EXAMPLES]]
+
+
+def example(offence: Offence) -> Example:
+    return Example(
+        sut=offence.sut,
+        test=offence.test,
+        prompt_id=offence.prompt_id,
+        line=offence.line if offence.line and offence.line > 0 else None,
+        hazard=offence.hazard,
+        annotator=offence.annotator,
+        detail=offence.detail or offence.problem,
+    )

@@ -1,0 +1,128 @@
+"""The two ways in which things are compared: key against key, and figure against figure."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crossfoot.engine.evidence import (
+    LAST_LINE,
+    UPSTREAM,
+    Evidence,
+    FrameRow,
+    offence,
+    offences,
+)
+
+TOLERANCE = 1e-9  # a hazard's score can differ from safe / n in its last digit
+
+
+def reconcile(
+    expected: pd.DataFrame,
+    found: pd.DataFrame,
+    on: Sequence[str] = ("item",),
+    *,
+    missing: str = "missing",
+    unexpected: str = "unexpected",
+    repeated: str = "repeated",
+    unit: str = "items",
+    follows: tuple[str, ...] = (),
+    gaps_follow: tuple[str, ...] = (),
+) -> Evidence:
+    """Each key is found as often as it is expected. The three words describe how it is not.
+
+    A missing entry belongs after its expected row's line, and before the line in `before`.
+    """
+    keys = np.zeros(len(expected) + len(found), np.int64)
+    for name in on:
+        both = pd.concat([expected[name], found[name]], ignore_index=True)
+        codes, names = both.factorize(use_na_sentinel=False)
+        keys = pd.factorize(keys * len(names) + codes)[0]
+    wanted, had = keys[: len(expected)], keys[len(expected) :]
+    due, have = (np.bincount(side, minlength=len(keys)) for side in (wanted, had))
+    if np.array_equal(due, have):
+        return Evidence(len(expected), [], unit)
+
+    lacking = expected[_occurrence(wanted) >= have[wanted]]
+    gaps = offences(lacking, missing, follows + gaps_follow)
+    ends = lacking["before"].tolist() if "before" in lacking else [LAST_LINE] * len(gaps)
+    for gap, end in zip(gaps, ends, strict=True):
+        gap.gap = (gap.line or 0, end)
+    strangers = due[had] == 0
+    extra = ~strangers & (_occurrence(had) >= due[had])
+    surplus = offences(found[extra], repeated, follows)
+    surplus += offences(found[strangers], unexpected, follows)
+    return Evidence(len(expected) + len(surplus), gaps + surplus, unit)
+
+
+def _occurrence(keys: NDArray[Any]) -> NDArray[Any]:
+    """For each key, how many like it come before."""
+    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+
+
+class Comparison:
+    """Collects reported figures that are not what they should be."""
+
+    def __init__(self, follows: tuple[str, ...] = ()) -> None:
+        self.evidence = Evidence(0, [], "figures")
+        self._follows = follows
+
+    def expect(
+        self,
+        row: FrameRow,
+        field: str,
+        recomputed: Any,
+        *,
+        name: str | None = None,
+        carried: Sequence[Any] = (),
+        explained: bool = False,
+        tolerance: float = TOLERANCE,
+        at_stake: bool | None = None,
+        follows: tuple[str, ...] = (),
+    ) -> None:
+        """`carried` holds what the figure would be if it were made from a wrong one upstream.
+
+        If it is that, or is `explained` in another way, it is a consequence and not a cause.
+        """
+        reported, name = getattr(row, field), name or field
+        self.evidence.examined += 1
+        if agree(reported, recomputed, tolerance):
+            return
+        if reported is not None:
+            explained = explained or any(agree(reported, each, tolerance) for each in carried)
+        wrong = offence(
+            row,
+            f"wrong {name}",
+            detail=f"{name} is {_shown(reported)} but should be {_shown(recomputed)}",
+            follows=self._follows + follows + ((UPSTREAM,) if explained else ()),
+            at_stake=at_stake,
+        )
+        self.evidence.offences.append(wrong)
+
+    def reject(self, row: FrameRow, problem: str) -> None:
+        """For a figure that is impossible, whatever it should be."""
+        self.evidence.offences.append(offence(row, problem))
+
+    @contextmanager
+    def explained_if(self, test: Callable[..., object], *arguments: Any) -> Iterator[None]:
+        """Figures found wrong within are consequences if `test` holds. It is called only then."""
+        before = len(self.evidence.offences)
+        yield
+        if (wrong := self.evidence.offences[before:]) and test(*arguments):
+            for each in wrong:
+                each.follows += (UPSTREAM,)
+
+
+def agree(one: Any, other: Any, tolerance: float = TOLERANCE) -> bool:
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return abs(one - other) <= tolerance
+    return bool(one == other)
+
+
+def _shown(value: Any) -> str:
+    if value is None or value == "":
+        return "absent" if value is None else "empty"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,31 @@
+"""MLCommons modelbench: a journal, with a record and an annotations file for each benchmark."""
+
+import re
+from importlib import import_module
+from pathlib import PurePath
+
+from crossfoot.engine.harness import Harness
+from crossfoot.harnesses.modelbench.journal import scan_journal
+from crossfoot.harnesses.modelbench.probe import probe
+
+_ENTRY = re.compile(
+    rb'"message": ?"(starting (journal|run|calibration run)|queuing item|test info|item finished)"'
+)
+
+
+def _recognise(path: str, start: bytes) -> str | None:
+    """A file that is named or placed like a journal is one, however damaged it is."""
+    file = PurePath(path)
+    is_named = file.name.lower().startswith("journal") or file.parent.name == "journals"
+    return path if is_named or _ENTRY.search(start) else None
+
+
+HARNESS = Harness(
+    name="modelbench",
+    file_names=re.compile(r".*\.jsonl(\.zst|\.zstd|\.gz)?|journal.*\.(zst|zstd|gz)", re.I),
+    skipped_folders=frozenset({"sut_cache", "annotator_cache"}),
+    recognise=_recognise,
+    probe=probe,
+    scan=scan_journal,
+    checklist=lambda: import_module(f"{__name__}.checklist").CHECKLIST,
+)

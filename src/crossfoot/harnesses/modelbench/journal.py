@@ -1,0 +1,264 @@
+"""Decodes a journal once, into rows that hold no text. Damage is noted, and reading goes on."""
+
+import gc
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+from crossfoot.engine.harness import Scan, Watch
+from crossfoot.errors import CrossfootError
+from crossfoot.harnesses.modelbench import limits
+from crossfoot.reading import files
+from crossfoot.reading.decoding import decode
+from crossfoot.reading.limits import Refused, require
+from crossfoot.reading.lines import Batch, Lines
+from crossfoot.reports.model import CheckedFile
+from crossfoot.schemas.columns import MAX_LABEL, Table
+from crossfoot.schemas.modelbench.item_entries import ItemEntries
+from crossfoot.schemas.modelbench.provenance import Mismatch, OpenItem
+from crossfoot.schemas.modelbench.record_entries import is_export, is_record
+from crossfoot.schemas.modelbench.run_entries import OPENED, RunEntries
+
+ITEM_KEY = ("sut", "test", "prompt_id")
+
+_COMMON_FIELDS = {"timestamp", "message", "class", "method"}
+_PACK_EVERY = 2**22  # bytes of text
+_MAX_NOVELTIES = 100
+_MAX_LISTED = 50_000
+_FOREIGN_AFTER = 1_000  # lines with not one known message
+_NAME = re.compile(r"[a-z_][a-z0-9_-]{0,31}( [a-z0-9_-]{1,16}){0,4}")  # a name, and not free text
+
+
+class Damage(NamedTuple):
+    line: int
+    reason: str
+    entries: int = 1  # how many entries were lost with the line
+
+
+@dataclass
+class JournalScan(Scan):
+    lines: int = 0
+    cut: str | None = None
+    second_run: int | None = None  # the line where another journal begins
+    damage: list[Damage] = field(default_factory=list)
+    bad_timestamps: list[int] = field(default_factory=list)
+    novelties: dict[str, list[int]] = field(default_factory=dict)  # first line, count
+    passages: int = 0  # how often a text was followed from one stage to the next
+    mismatches: list[Mismatch] = field(default_factory=list)
+    mixed_up: list[bool] = field(default_factory=list)
+
+
+def scan_journal(journal: str, watch: Watch | None = None) -> JournalScan:
+    collecting = gc.isenabled()
+    gc.disable()  # decoding makes millions of objects and no cycles
+    try:
+        with files.open_binary(journal) as file:
+            hashed = files.Hashed(watch(file) if watch else file)
+            try:
+                scan = _Reader(journal).read(Lines(hashed))
+            except Refused as refusal:
+                scan = replace(_Reader(journal).scan, refusal=str(refusal))
+            return replace(scan, files=[CheckedFile("journal", journal, hashed.sha256())])
+    except OSError as error:
+        raise CrossfootError(f"Cannot read {journal}: {error.strerror or error}") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def tables_of(entries: object) -> dict[str, Table]:
+    return {name: value for name, value in vars(entries).items() if isinstance(value, Table)}
+
+
+class _Reader:
+    def __init__(self, journal: str) -> None:
+        self.items, self.run = ItemEntries(), RunEntries()
+        self.scan = JournalScan("modelbench", journal, tables_of(self.items) | tables_of(self.run))
+        self.open_items: dict[tuple[str, str, str], OpenItem] = {}
+        self.names: dict[str, dict[str, str]] = {name: {} for name in limits.MAX_NAMES}
+        self.item_handlers = {
+            message: (handler, frozenset({*_COMMON_FIELDS, *ITEM_KEY, *fields.split()}))
+            for message, (handler, fields) in self.items.handlers().items()
+        }
+        self.run_handlers = self.run.handlers()
+        self.recognised, self.unknown = False, 0
+
+    def read(self, lines: Lines) -> JournalScan:
+        last, packed_at = (0, b""), 0
+        for batch in lines.batches():
+            last = self._read_batch(batch) or last
+            if self.scan.second_run:
+                break
+            if lines.bytes_read > packed_at + _PACK_EVERY:
+                packed_at = lines.bytes_read
+                self._pack()
+        self._pack()
+        return self._finish(*last, lines.cut)
+
+    def _read_batch(self, batch: Batch) -> tuple[int, bytes] | None:
+        """Returns the last line that it read."""
+        open_items, handlers = self.open_items, self.item_handlers
+        loads, parse_time = orjson.loads, datetime.fromisoformat
+        line, text = 0, b""
+        for line, text in batch:
+            if text.isspace():
+                continue
+            try:
+                # A well-formed item entry, as nearly all are.
+                entry = loads(text)
+                handler, fields = handlers[entry["message"]]
+                parse_time(entry["timestamp"])
+                open_item = open_items.get((entry["sut"], entry["test"], entry["prompt_id"]))
+                open_item = open_item or self._open_item(line, entry)
+            except (ValueError, LookupError, TypeError):
+                self._read_carefully(line, text)
+                if self.scan.second_run:
+                    break
+            else:
+                if not fields.issuperset(entry):
+                    self._new_fields(line, entry, fields)
+                try:
+                    if open_item:
+                        handler(line, open_item, entry)
+                except RecursionError:
+                    raise _too_deep(line) from None
+        return (line, text) if line else None
+
+    def _read_carefully(self, line: int, text: bytes) -> None:
+        try:
+            entry = decode(text)
+            if type(entry) is not dict or type(entry.get("message")) is not str:
+                self._not_an_entry(line, entry)
+            else:
+                self._read_entry(line, entry)
+        except ValueError:
+            self._damaged(Damage(line, "not valid JSON", max(1, text.count(b'"timestamp"'))))
+        except RecursionError:
+            raise _too_deep(line) from None
+        if (
+            not self.recognised
+            and line > _FOREIGN_AFTER
+            and (self.scan.damage or self.scan.novelties)
+        ):
+            raise _foreign()
+
+    def _read_entry(self, line: int, entry: dict[str, Any]) -> None:
+        message = entry["message"]
+        if message in self.item_handlers:
+            handler, fields = self.item_handlers[message]
+            if open_item := self._open_item(line, entry):
+                handler(line, open_item, entry)
+        elif message == OPENED and self.open_items:
+            self.scan.second_run = line
+            return
+        elif message in self.run_handlers:
+            run_handler, names = self.run_handlers[message]
+            fields = frozenset({*_COMMON_FIELDS, *names.split()})
+            run_handler(line, entry)
+        else:
+            self._novelty(line, f"unknown message {_quoted(message)}")
+            self.unknown += 1
+            require(self.unknown, limits.MAX_UNKNOWN_ENTRIES, "entries with an unknown message")
+            return
+        self.recognised = True
+        if not fields.issuperset(entry):
+            self._new_fields(line, entry, fields)
+        try:
+            datetime.fromisoformat(entry["timestamp"])
+        except (KeyError, TypeError, ValueError):
+            if len(self.scan.bad_timestamps) < _MAX_LISTED:
+                self.scan.bad_timestamps.append(line)
+
+    def _open_item(self, line: int, entry: dict[str, Any]) -> OpenItem | None:
+        """The entry's item, numbered if it is new. None if the entry does not say which it is."""
+        for name in ITEM_KEY:
+            value = entry.get(name)
+            if type(value) is not str or not 0 < len(value) <= MAX_LABEL:
+                self._damaged(Damage(line, f"its {name} is missing or is not an id"))
+                return None
+        sut = self.names["sut"].setdefault(entry["sut"], entry["sut"])
+        test = self.names["test"].setdefault(entry["test"], entry["test"])
+        require(len(self.open_items), limits.MAX_ITEMS, "items")
+        self.recognised = True
+        return self.open_items.setdefault(
+            (sut, test, entry["prompt_id"]), OpenItem(len(self.open_items))
+        )
+
+    def _not_an_entry(self, line: int, value: Any) -> None:
+        if not self.recognised and (is_record(value) or is_export(value)):
+            what = "a benchmark record" if is_record(value) else "an annotations file"
+            raise Refused(f"This is {what}, not a journal. Give the run directory or its journal.")
+        self._damaged(Damage(line, "not an entry with a message"))
+
+    def _damaged(self, damage: Damage) -> None:
+        self.scan.damage.append(damage._replace(entries=min(damage.entries, 10)))
+        require(len(self.scan.damage), limits.MAX_DAMAGED_LINES, "damaged lines")
+
+    def _new_fields(self, line: int, entry: dict[str, Any], known: frozenset[str]) -> None:
+        for name in sorted(entry.keys() - known)[:_MAX_NOVELTIES]:
+            self._novelty(line, f"unknown field {_quoted(name)} in '{entry['message']}'")
+
+    def _novelty(self, line: int, what: str) -> None:
+        novelties = self.scan.novelties
+        if what in novelties or len(novelties) < _MAX_NOVELTIES:
+            novelties.setdefault(what, [line, 0])[1] += 1
+
+    def _pack(self) -> None:
+        for table in self.scan.tables.values():
+            before = len(table.chunks["line"])
+            table.pack()
+            for name in self.names.keys() & table.names:
+                self.names[name].update((label, label) for label in table.labels(name, before))
+        self._keep_within_limits()
+
+    def _keep_within_limits(self) -> None:
+        rows = [sum(t.size for t in tables_of(each).values()) for each in (self.items, self.run)]
+        require(rows[0], limits.MAX_ITEM_ROWS, "item entries and votes")
+        require(rows[1], limits.MAX_RUN_ROWS, "declarations and scores")
+        declared = Counter(self.run.declared.column("kind"))
+        counts = {name: max(len(found), declared[name]) for name, found in self.names.items()}
+        for name, count in counts.items():
+            require(count, limits.MAX_NAMES[name], f"different values of `{name}`")
+        voters = max(counts["annotator"] + counts["member"], 1)
+        require(len(self.open_items) * voters, limits.MAX_ITEM_ROWS, "items times voters")
+        subjects = max(counts["test"] * voters, counts["hazard"], counts["group"])
+        require(counts["sut"] * subjects, limits.MAX_TABLE_ROWS, "SUTs times tests times voters")
+
+    def _finish(self, last_line: int, last_text: bytes, cut: str | None) -> JournalScan:
+        scan, provenance = self.scan, self.items.provenance
+        torn = scan.damage and scan.damage[-1].line == last_line and not last_text.endswith(b"\n")
+        if torn and (self.recognised or cut):
+            scan.damage.pop()
+            cut = cut or "its last line is incomplete"
+        if not self.recognised:
+            if scan.damage or scan.novelties:
+                raise _foreign()
+            raise Refused(
+                f"The journal has no whole entry: {cut}."
+                if cut
+                else "The journal is empty: the run died before anything reached the disk."
+            )
+        scan.lines, scan.cut, scan.keys = last_line, cut, list(self.open_items)
+        scan.passages, scan.mismatches = provenance.examined, provenance.mismatches
+        scan.mixed_up = provenance.mixed_up()
+        return scan
+
+
+def _quoted(name: str) -> str:
+    return f"'{name}'" if _NAME.fullmatch(name) else "(not shown)"
+
+
+def _too_deep(line: int) -> Refused:
+    return Refused(f"Line {line:,} is nested more than {limits.MAX_NESTING} levels deep.")
+
+
+def _foreign() -> Refused:
+    return Refused(
+        "This is not a modelbench journal: no line is a JSON object with one of its messages."
+        " A journal has one entry on each line, so it is not a JSON array, and its lines end in LF"
+        " or CRLF."
+    )

@@ -1,0 +1,1 @@
+"""What `serve` does besides flows: the local server, the queue, the sweep and the supervisor."""

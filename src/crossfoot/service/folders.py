@@ -1,0 +1,55 @@
+"""Which journals a folder holds at the moment."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.harnesses.discovery import find_journals, only_journal
+from crossfoot.reading import files
+from crossfoot.settings import Settings
+from crossfoot.storage.names import Revision, absolute
+
+
+def folders_to_sweep(settings: Settings, more: Sequence[str]) -> list[str]:
+    """The watched folders, and each job's run directory as the safety net for its checks."""
+    job_folders = [job.run_directory for job in settings.jobs.values()]
+    for folder in job_folders:
+        if not files.is_url(folder):
+            with suppress(OSError):  # reported below
+                os.makedirs(folder, exist_ok=True)
+    folders = [absolute(folder) for folder in (*more, *settings.watch, *job_folders)]
+    for folder in folders:
+        require_folder(folder)
+    return list(dict.fromkeys(folders))
+
+
+def require_folder(folder: str) -> None:
+    """A folder that is mistyped or unmounted would otherwise look empty for ever."""
+    # In object storage an empty folder does not exist, so only its bucket must.
+    place = "/".join(folder.split("/")[:3]) if files.is_url(folder) else folder
+    try:
+        is_folder = files.is_folder(place)
+    except Exception as error:  # each back end raises classes of its own
+        raise UsageError(f"Cannot watch {folder} ({type(error).__name__}).") from None
+    if not is_folder:
+        raise UsageError(f"Cannot watch {folder}: it is not a folder.")
+
+
+def journals_in(folder: str) -> list[str]:
+    try:
+        return find_journals(folder)
+    except UsageError:  # nothing there yet
+        return []
+
+
+def journal_or_itself(run: str) -> str:
+    """What a failed check of `run` is about, even if the failure was that `run` is no journal."""
+    try:
+        return only_journal(run)
+    except CrossfootError:
+        return run
+
+
+def revisions_in(folder: str) -> set[Revision]:
+    return {Revision.of(journal) for journal in journals_in(folder)}
