@@ -124,7 +124,7 @@ class ItemEntries:
             self.provenance.shown(line, open_item, annotator, request)
         reading, text = verdicts.read_response(response)
         open_item.vote = (annotator, request, response, reading, text)
-        self.raw_votes.add((line, open_item.item, annotator, cached) + reading)  # noqa: RUF005
+        self.raw_votes.add((line, open_item.item, annotator, cached, *reading))
 
     def _annotation(self, line: int, open_item: OpenItem, entry: Entry) -> None:
         annotator, annotation = entry.get("annotator"), as_object(entry.get("annotation"))

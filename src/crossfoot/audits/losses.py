@@ -125,7 +125,7 @@ class LossAudit:
                         "score": cell(each.now.score),
                         "lowest": cell(each.worst.score),
                         "highest": cell(each.best.score),
-                        "grades": " ".join(map(grading.label, each.grades)) or None,
+                        "grades": " ".join(str(grading.label(g)) for g in each.grades) or None,
                     }
                 )
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crossfoot.checks.modelbench.views.keys import keys as keys_view
 from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
@@ -229,6 +228,8 @@ def _items(run: "Run", sut: str | None = None) -> "DataFrame":
     items = real_items(run)
     if sut is None:
         return items
+    from crossfoot.checks.modelbench.views.keys import keys as keys_view
+
     if sut not in (suts := run[keys_view].suts):
         raise UsageError(f"The run has no SUT {sut}. It has: {', '.join(suts)}.")
     return items[items["sut"] == sut]
