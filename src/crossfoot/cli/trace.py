@@ -5,10 +5,11 @@ import click
 from crossfoot.cli import options
 
 
-@click.command("trace")
+@click.command("trace", context_settings={"ignore_unknown_options": True})  # an id may begin with -
 @click.argument("path", metavar="RUN")
 @click.argument("prompt_id")
 @click.option("--sut", metavar="UID", help="Only this SUT's item.")
+@click.option("--test", metavar="NAME", help="Only the item of this test or task.")
 @click.option(
     "--show-text",
     is_flag=True,
@@ -16,7 +17,12 @@ from crossfoot.cli import options
 )
 @options.config
 def command(
-    path: str, prompt_id: str, sut: str | None, show_text: bool, config: str | None
+    path: str,
+    prompt_id: str,
+    sut: str | None,
+    test: str | None,
+    show_text: bool,
+    config: str | None,
 ) -> None:
     """Follow one item through the stages, with its line numbers."""
     from crossfoot.cli.runs import read_run
@@ -29,9 +35,12 @@ def command(
     from crossfoot.rendering import trace
 
     scan = run.scan
-    items = [n for n, key in enumerate(scan.keys) if key[2] == prompt_id and sut in (None, key[0])]
+    items = [
+        item
+        for item, (its_sut, its_test, its_id) in enumerate(scan.keys)
+        if its_id == prompt_id and sut in (None, its_sut) and test in (None, its_test)
+    ]
     if not items:
-        raise UsageError(
-            scan.refusal or f"{journal} has no item {prompt_id}{f' for {sut}' if sut else ''}."
-        )
+        scope = f" in {test}" * bool(test) + f" for {sut}" * bool(sut)
+        raise UsageError(scan.refusal or f"{journal} has no item {prompt_id}{scope}.")
     click.echo(trace.render(run, items, show_text))

@@ -1,5 +1,7 @@
 """Phrases that every format of the report shares."""
 
+import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -50,6 +52,41 @@ def run_tally(report: Report) -> str:
         f"{verdicts[each]:,} {said}" for each, said in words.items() if verdicts[each]
     )
     return f"{counted(len(report.runs), 'run')}: {kinds}"
+
+
+def heading(finding: Finding) -> str:
+    """The problem in plain words. Crossfoot 0.1.0 stored only the check's id."""
+    return finding.problem or finding.check
+
+
+def advice(report: RunReport, finding: Finding) -> str:
+    """The next step, with commands in backticks that can be pasted."""
+    return "`".join(advice_parts(report, finding))
+
+
+def advice_parts(report: RunReport, finding: Finding) -> list[str]:
+    """Prose and code in turn. It is split first, since a path or an id can hold a backtick."""
+    parts = finding.advice.split("`")
+    parts[1::2] = [_filled(code, report, finding) for code in parts[1::2]]
+    return parts
+
+
+def see(report: RunReport, finding: Finding) -> str | None:
+    """The command that traces the finding's first item, unless its advice gives one."""
+    if "PROMPT_ID" in finding.advice or not any(each.prompt_id for each in finding.examples):
+        return None
+    return _filled("crossfoot trace RUN PROMPT_ID", report, finding)
+
+
+def _filled(command: str, report: RunReport, finding: Finding) -> str:
+    values = {"RUN": ["./" * report.journal.startswith("-") + report.journal]}
+    for item in finding.examples:
+        if item.prompt_id:
+            sut = ["--sut", item.sut] if item.sut and report.suts[1:] else []
+            is_one_of_several = item.test in report.benchmarks and report.benchmarks[1:]
+            task = ["--test", item.test] if item.test and is_one_of_several else []
+            values.setdefault("PROMPT_ID", [item.prompt_id, *sut, *task])
+    return re.sub(rf"\b({'|'.join(values)})\b", lambda word: shlex.join(values[word[0]]), command)
 
 
 def stake(finding: Finding) -> str | None:
