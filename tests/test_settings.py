@@ -46,6 +46,11 @@ def test_the_environment_overrides_one_key_and_keeps_the_rest(load):
     )
 
 
+def test_a_release_lists_its_suts_and_benchmarks(load):
+    release = load('[releases."v1.1"]\nsuts = ["a", "b"]\nbenchmarks = ["c"]').releases["v1.1"]
+    assert (release.suts, release.benchmarks) == (["a", "b"], ["c"])
+
+
 def test_an_empty_variable_does_not_switch_off_the_files_alerts(load):
     assert len(load('error_urls = ["json://a"]', ERROR_URLS="").error_urls) == 1
 
@@ -67,6 +72,8 @@ def test_urls_are_split_at_spaces_and_never_shown(load):
         ('error_urls = {url = "json://a/secret"}', "error_urls"),
         ('[jobs.a]\ncommand = ""\nrun_directory = "r"', "jobs.a.command"),
         ('[jobs.a]\ncommand = "x"', "jobs.a.run_directory"),
+        ('[releases.a]\nsuts = []\nbenchmarks = ["b"]', "releases.a.suts"),
+        ('[releases.a]\nsuts = ["m"]', "releases.a.benchmarks"),
         (JOB + JOB.replace("nightly", "weekly"), "its own run_directory"),
         ('error_urls = "json://a/secret', "Cannot read the settings"),
     ],

@@ -23,6 +23,7 @@ DEFAULT_FILE = Path("crossfoot.toml")
 DEFAULT_REPORTS = ".crossfoot/reports"
 
 Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Seconds = Annotated[float, Field(gt=0)]
 Urls = Annotated[
     list[SecretStr],
@@ -45,6 +46,13 @@ class Job(Section):
     cron: Text | None = None  # with none, the job runs only on request
     timezone: Text = "UTC"
     timeout_seconds: Seconds | None = None
+
+
+class Release(Section):
+    """The subjects to be published together: each of the SUTs on each of the benchmarks."""
+
+    suts: Annotated[list[Text], Field(min_length=1)]
+    benchmarks: Annotated[list[Text], Field(min_length=1)]
 
 
 class Sweep(Section):
@@ -71,7 +79,8 @@ class Settings(BaseSettings):
     warning_urls: Urls = []
     watch: list[Text] = []
     sweep: Sweep = Field(default_factory=Sweep)
-    jobs: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Job] = {}
+    jobs: dict[Name, Job] = {}
+    releases: dict[str, Release] = {}
     parallel_checks: Annotated[int, Field(ge=1)] = min(os.cpu_count() or 1, 4)
 
     @field_validator("jobs")
