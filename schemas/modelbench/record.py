@@ -5,7 +5,7 @@ Which fields must be there depends on the scoring scheme, so reconciliation deci
 
 from pandas import BooleanDtype as Flag, CategoricalDtype as Label, Int64Dtype as Whole
 
-from crossfoot.schemas.modelbench.stages import Graded
+from crossfoot.schemas.modelbench.run_stages import Graded
 from crossfoot.schemas.models import Stage, optional, required
 
 
