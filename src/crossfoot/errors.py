@@ -20,3 +20,9 @@ class UsageError(CrossfootError):
     """Wrong usage or configuration, or nothing to check."""
 
     exit_code = ExitCode.USAGE
+
+
+class Refusal(CrossfootError):
+    """The answer is no: the run is not ready, or the decision cannot be recorded."""
+
+    exit_code = ExitCode.ERRORS_FOUND

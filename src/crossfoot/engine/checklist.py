@@ -77,4 +77,5 @@ class Checklist:
     extra_values: Sequence[str] = ()  # the names in `Extras.values`
     shared_labels: Sequence[str] = ()  # columns whose codes must compare across frames
     grade_at_stake: Callable[["Run", list[Offence]], bool | None] = lambda _run, _rows: None
+    possible_grades: Callable[["Run", list[Offence]], str] = lambda _run, _rows: ""  # a sentence
     analyse: Callable[["Run", RunReport], RunReport] = lambda _run, report: report  # if no pass

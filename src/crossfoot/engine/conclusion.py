@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from functools import cache, partial
+from functools import cache
 from importlib import metadata
 
 from msgspec.structs import replace
@@ -41,8 +41,7 @@ def report(run: Run) -> RunReport:
     crashed = any(check.status == "crashed" for check in checks)
     judged, header = judge(run), run.header
     groups = group(judged)
-    at_stake = partial(run.checklist.grade_at_stake, run)
-    findings = [finding(rows, run.outcomes, at_stake) for rows in groups]
+    findings = [finding(rows, run) for rows in groups]
     summary = run.checklist.summarise(run, judged)
 
     def verdict(positions: Iterable[int]) -> Verdict:

@@ -43,6 +43,7 @@ class Offence(msgspec.Struct, gc=False):
     malformed: bool = False  # it explains all else that is said of its line or item
     at_stake: bool | None = None  # whether it can change a grade, if the check knows
     prompt_id: str | None = None
+    file: str | None = None  # the name of the file that `line` is in, if it is not the journal
 
 
 class Evidence(msgspec.Struct):
@@ -54,6 +55,7 @@ class Evidence(msgspec.Struct):
     remark: str = ""
     problem: str = ""  # these two replace the docstring's, if the check has found a closer cause
     advice: str = ""
+    too_many: bool = False  # its one offence stands for all that it examined
 
     def __add__(self, other: "Evidence") -> "Evidence":
         remark = f"{self.remark} {other.remark}".strip()

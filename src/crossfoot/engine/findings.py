@@ -1,18 +1,16 @@
 """Words the folded offences as findings: what, where, how many, and whether a grade is at stake."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 
 from crossfoot.engine.evidence import Evidence, Offence
 from crossfoot.engine.folding import Judged
-from crossfoot.engine.run import Outcome
+from crossfoot.engine.run import Run
 from crossfoot.policy import Waiver
 from crossfoot.reports.model import SEVERITIES, Consequence, Example, Finding, Waived
 
 MAX_EXAMPLES = 10
 _MAX_PROBLEMS = 4
-
-AtStake = Callable[[list[Offence]], bool | None]
 
 
 def group(judged: list[Judged]) -> list[list[Judged]]:
@@ -27,8 +25,8 @@ def group(judged: list[Judged]) -> list[list[Judged]]:
     return sorted(groups.values(), key=lambda rows: SEVERITIES.index(rows[0].root.severity))
 
 
-def finding(rows: list[Judged], outcomes: Mapping[str, Outcome], at_stake: AtStake) -> Finding:
-    first = rows[0].root
+def finding(rows: list[Judged], run: Run) -> Finding:
+    first, outcomes = rows[0].root, run.outcomes
     by_check: dict[str, list[Offence]] = defaultdict(list)
     for row in rows:
         by_check[row.check.id].append(row.offence)
@@ -40,6 +38,10 @@ def finding(rows: list[Judged], outcomes: Mapping[str, Outcome], at_stake: AtSta
         waived = Waived(first.waiver.reason, first.waiver.expires.isoformat())
     elif lapsed := next((row.waiver for row in rows if row.waiver and not row.cause), None):
         message += f" Its waiver expired on {lapsed.expires}."
+    offences = [row.offence for row in rows]
+    at_stake = (
+        None if first.check.severity == "note" else run.checklist.grade_at_stake(run, offences)
+    )
     return Finding(
         check=first.check.id,
         severity=first.severity,
@@ -51,9 +53,8 @@ def finding(rows: list[Judged], outcomes: Mapping[str, Outcome], at_stake: AtSta
             Consequence(check, _message(its, outcomes[check].evidence), len(its), _examples(its))
             for check, its in by_check.items()
         ],
-        grade_at_stake=None
-        if first.check.severity == "note"
-        else at_stake([r.offence for r in rows]),
+        grade_at_stake=at_stake,
+        possible_grades=run.checklist.possible_grades(run, offences) if at_stake else "",
         advice=evidence.advice or first.check.advice,
         waived=waived,
     )
@@ -117,4 +118,5 @@ def example(offence: Offence) -> Example:
         hazard=offence.hazard,
         annotator=offence.annotator,
         detail=offence.detail or offence.problem,
+        file=offence.file,
     )

@@ -101,7 +101,7 @@ class Run:
             self._name_items(evidence)
         except TooMany as many:
             sentence = f"{many.args[0]:,} rows offend, which is more than can be listed."
-            evidence = Evidence(many.args[0], [Offence(sentence)], unit=None)
+            evidence = Evidence(many.args[0], [Offence(sentence)], unit=None, too_many=True)
         except Skip as skip:
             return Outcome(check, "skipped", Evidence(0, []), str(skip))
         except Exception as error:

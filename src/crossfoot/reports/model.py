@@ -30,6 +30,7 @@ class Example(msgspec.Struct, frozen=True):
     hazard: str | None = None
     annotator: str | None = None
     detail: str | None = None
+    file: str | None = None  # the name of the file that `line` is in, if it is not the journal
 
 
 class Consequence(msgspec.Struct, frozen=True):
@@ -44,6 +45,7 @@ class Consequence(msgspec.Struct, frozen=True):
 class Waived(msgspec.Struct, frozen=True):
     reason: str
     expires: str
+    uncapped_error: bool = False  # it hid an error and has no cap, so a person must look
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -60,6 +62,12 @@ class Finding(msgspec.Struct, frozen=True):
     analysis: str | None = None  # the conclusion of a statistical audit
     waived: Waived | None = None
     problem: str = ""  # its heading, in plain words
+    possible_grades: str = ""  # a sentence on which grades are at stake, if any are
+
+    @property
+    def needs_decision(self) -> bool:
+        """Whether a person must accept it before the score can go out."""
+        return self.severity != "note" or bool(self.waived and self.waived.uncapped_error)
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -117,23 +125,42 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     setup: dict[str, str] = {}  # hashes of what must be alike for scores to compare
 
 
-class RunReport(msgspec.Struct, frozen=True):
+class AcceptedFinding(msgspec.Struct, frozen=True):
+    """What makes a finding the same one when the same bytes are checked again."""
+
+    check: str
+    severity: Severity
+    count: int
+
+    @classmethod
+    def of(cls, finding: Finding) -> "AcceptedFinding":
+        return cls(finding.check, finding.severity, finding.count)
+
+
+class Decision(msgspec.Struct, frozen=True, kw_only=True):
+    """A person's acceptance of some findings, for the files with this digest only."""
+
+    by: str
+    reason: str
+    decided: str  # ISO 8601, UTC
+    digest: str
+    findings: list[AcceptedFinding]
+
+
+class RunOutline(msgspec.Struct, frozen=True, kw_only=True):
+    """A run's report without its bulk, which is all that sign-off reads."""
+
     journal: str
     verdict: Verdict
     findings: list[Finding]
     checks: list[CheckResult]
-    tables: Tables
     run_id: str | None = None
     started: str | None = None  # ISO 8601, UTC
     finished: bool = False
     benchmarks: list[str] = []
     suts: list[str] = []
-    scheme: str | None = None
-    records: list[str] = []
-    audits: list[Audit] = []
-    harness: str = "modelbench"  # Crossfoot 0.1.0 read no other, and stored none of these
+    harness: str = "modelbench"  # Crossfoot 0.1.0 read no other, and stored none of what follows
     crossfoot_version: str | None = None
-    policy: dict[str, Any] = {}
     files: list[CheckedFile] = []
     attempts: list[Attempt] = []
 
@@ -147,6 +174,16 @@ class RunReport(msgspec.Struct, frozen=True):
     def crashed(self) -> list[CheckResult]:
         """The checks that raised. A run with any is not fully checked, and its verdict is error."""
         return [check for check in self.checks if check.status == "crashed"]
+
+
+class RunReport(RunOutline, frozen=True, kw_only=True):
+    tables: Tables
+    scheme: str | None = None
+    records: list[str] = []
+    audits: list[Audit] = []
+    policy: dict[str, Any] = {}
+    trial: bool = False  # checked with policy overrides or another run's record
+    decisions: list[Decision] = []  # on these bytes, from the store
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -164,7 +201,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 def unchecked(journal: str, reason: str) -> RunReport:
     """The report of a journal that Crossfoot failed to read, so that it is not passed over."""
     failure = CheckResult("journal-readable", "crashed", 0, reason, "journal")
-    return RunReport(journal, "error", [], [failure], Tables())
+    return RunReport(
+        journal=journal, verdict="error", findings=[], checks=[failure], tables=Tables()
+    )
 
 
 def worst(levels: Iterable[Severity | Verdict]) -> Verdict:

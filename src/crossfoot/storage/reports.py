@@ -2,20 +2,24 @@
 
     runs/BENCHMARK/STARTED+JOURNAL+CHECKED.json    the report, written last
     runs/BENCHMARK/STARTED+JOURNAL+CHECKED/NAME    its attachments
+    records/SHA256.json                            a copy of a record that was checked
 
 The names alone say which runs a benchmark has and in what order, so a history needs one listing.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from secrets import token_hex
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from crossfoot.reports.model import FORMAT_VERSION, RunReport
+from crossfoot.reports.model import FORMAT_VERSION, RunOutline, RunReport
 from crossfoot.storage.files import Files, StoreError
+from crossfoot.storage.migration import from_release_0_1
 from crossfoot.storage.names import location_key, safe_name
 
 UNKNOWN_START = "unknown"
@@ -29,11 +33,28 @@ class StoredReport(msgspec.Struct, frozen=True, kw_only=True):
     flow_run_url: str | None = None
     policy_overrides: dict[str, Any] = {}
     attachments: list[str] = []
+    trial: bool = False
     runs: tuple[RunReport]
 
     @property
     def run(self) -> RunReport:
         return self.runs[0]
+
+
+class StoredOutline(msgspec.Struct, frozen=True):
+    """The little of a stored report that sign-off needs, which is far quicker to decode."""
+
+    runs: tuple[RunOutline]
+    format_version: int
+    attachments: list[str] = []
+    trial: bool = False
+
+    @property
+    def run(self) -> RunOutline:
+        return self.runs[0]
+
+
+Stored = TypeVar("Stored", StoredReport, StoredOutline)
 
 
 class _Versioned(msgspec.Struct):
@@ -73,8 +94,9 @@ class Reports:
         *,
         flow_run_url: str | None = None,
         policy_overrides: dict[str, Any] | None = None,
+        copies: Mapping[str, bytes] | None = None,
     ) -> Entry:
-        """Writes the attachments first, so a report that is listed has all of them."""
+        """`copies` are of the run's result files. A report that is listed has all its files."""
         attachments = attachments or {}
         now = datetime.now(UTC)
         entry = Entry(
@@ -88,20 +110,44 @@ class Reports:
             flow_run_url=flow_run_url,
             policy_overrides=policy_overrides or {},
             attachments=sorted(attachments),
+            trial=report.trial,
             runs=(report,),
         )
+        for content in (copies or {}).values():
+            self._files.write(f"records/{hashlib.sha256(content).hexdigest()}.json", content)
         for name, content in attachments.items():
             self._files.write(entry.attachment_path(name), content)
         self._files.write(entry.path, msgspec.json.encode(stored))
         return entry
 
     def load(self, entry: Entry) -> StoredReport:
+        stored = self._decode(entry, StoredReport)
+        if stored.run.crossfoot_version or stored.run.attempts:
+            return stored
+        trial = stored.trial or bool(stored.policy_overrides)
+        return replace(stored, trial=trial, runs=(from_release_0_1(stored.run, trial),))
+
+    def outline(self, entry: Entry) -> StoredOutline:
+        stored = self._decode(entry, StoredOutline)
+        if stored.run.crossfoot_version:
+            return stored
+        whole = self.load(entry)
+        return replace(stored, trial=whole.trial, runs=whole.runs)
+
+    def copy(self, sha256: str) -> bytes | None:
+        """The record with this digest, if it is kept and whole."""
+        content = self._files.read(f"records/{sha256}.json")
+        is_whole = content is not None and hashlib.sha256(content).hexdigest() == sha256
+        return content if is_whole else None
+
+    def _decode(self, entry: Entry, shape: type[Stored]) -> Stored:
         content = self._files.read(entry.path) or b""
         try:
-            version = msgspec.json.decode(content, type=_Versioned).format_version
-            if version > FORMAT_VERSION:
+            if (
+                version := msgspec.json.decode(content, type=_Versioned).format_version
+            ) > FORMAT_VERSION:
                 raise StoreError(f"{entry.path} has format {version}; upgrade Crossfoot.")
-            return msgspec.json.decode(content, type=StoredReport)
+            return msgspec.json.decode(content, type=shape)
         except msgspec.DecodeError:
             raise StoreError(f"The stored report {entry.path} is damaged or gone.") from None
 

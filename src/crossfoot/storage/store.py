@@ -2,6 +2,7 @@
 
 from crossfoot.storage.backlogs import Backlogs
 from crossfoot.storage.checked import Checked
+from crossfoot.storage.decisions import Decisions
 from crossfoot.storage.files import Files
 from crossfoot.storage.reports import Reports
 
@@ -12,5 +13,6 @@ class Store:
     def __init__(self, location: str) -> None:
         self.files = Files(location)
         self.reports = Reports(self.files)
+        self.decisions = Decisions(self.files)
         self.checked = Checked(self.files)
         self.backlogs = Backlogs(self.files)
