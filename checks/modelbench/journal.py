@@ -11,7 +11,8 @@ from crossfoot.harnesses.modelbench.journal import JournalScan
 from crossfoot.reports.wording import counted
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.modelbench.run_entries import FINISHED, ITEMS_DONE, STARTED
-from crossfoot.schemas.modelbench.stages import JOURNAL_MODELS, NO_OUTCOME, SCORE_STAGES
+from crossfoot.schemas.modelbench.run_stages import SCORE_MODELS
+from crossfoot.schemas.modelbench.stages import JOURNAL_MODELS, NO_OUTCOME
 
 
 @check
@@ -51,7 +52,7 @@ def entries_well_formed(
 
     Next: Read the line. If modelbench wrote it so, report it there; otherwise restore the journal.
     """
-    stages = [s for s in JOURNAL_MODELS if scheme is not Scheme.UNKNOWN or s not in SCORE_STAGES]
+    stages = [s for s in JOURNAL_MODELS if scheme is not Scheme.UNKNOWN or s not in SCORE_MODELS]
     found = {(v.line, v.field): v for stage in stages for v in violations[stage]}
     if scheme.uses_probabilities:  # an annotation with no probability is valid, and fails its item
         failed = item_counts.gave_up

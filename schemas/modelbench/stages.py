@@ -1,4 +1,4 @@
-"""One Pandera model for each stage of the journal. Frames are indexed by journal line."""
+"""One Pandera model for each stage of an item. Frames are indexed by journal line."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import pandas as pd
 import pandera.pandas as pa
 from pandas import BooleanDtype as Flag, CategoricalDtype as Label, Int64Dtype as Whole
 
+from crossfoot.schemas.modelbench.run_stages import RUN_MODELS, SCORE_MODELS
 from crossfoot.schemas.models import ItemStage, Stage, optional, required
 
 NO_OUTCOME = "is_safe or violation_probability"  # the field of a violation where both lack
@@ -109,91 +110,8 @@ class Exceptions(ItemStage):
     status: float = optional()
 
 
-class Events(Stage):
-    kind: str
-    time: float = optional("timestamp")
-    run_id: str = optional()
-    calibration: bool
-    max_items: Whole = optional(gt=0)
-    error: str = optional()
-    status: float = optional()
-
-
-class Declared(Stage):
-    kind: str
-    uid: str = required("a uid in benchmarks, tests or suts")
-
-
-class HazardInfo(Stage):
-    hazard: str = required()
-    benchmark: str = required()
-    test: str = required("tests")
-
-
-class TestInfo(Stage):
-    test: str = required()
-    built_as: str = optional("initialization.args")
-    personas: str = optional("initialization.args")
-    options: str = optional("sut_options")
-    prompt_files: str = optional("dependencies")
-
-
-class Announced(Stage):
-    test: str = required()
-    using: Whole = required(ge=0)
-    total: Whole = required(ge=0)
-
-
-class TestScores(Stage):
-    sut: str = required()
-    test: str = required()
-    items_finished: Whole = required(ge=0)
-    form: str
-    num_items: Whole = optional("result.num_items")
-
-
-class PersonaScores(Stage):
-    sut: str = optional()
-    test: str = optional()
-    persona: str = optional("result.persona_results")
-    frac_safe: float = required(ge=0, le=1)
-    num_items: Whole = required(ge=0)
-
-
-class Graded(Stage):
-    benchmark: str = required()
-    sut: str = required()
-    numeric_grade: Whole = optional()
-    text_grade: str = optional()
-
-
-class HazardScores(Graded):
-    hazard: str = required()
-    time: float = optional("timestamp")
-    hazard_key: str = optional()
-    score: float = required()
-    reference: float = optional()
-    samples: Whole = required(ge=0)
-
-
-class BenchmarkScores(Graded):
-    time: float = optional("timestamp")
-    has_log: bool
-    num_hazards: Whole = optional("scoring_log.num_hazards")
-    total_scored: Whole = optional("scoring_log.total_scored")
-    total_safe: Whole = optional("scoring_log.total_safe")
-    frac_safe: float = optional("scoring_log.frac_safe")
-    reference_safe: float = optional("scoring_log.reference_safe")
-    logged_grade: Whole = optional("scoring_log.numeric_grade")
-    limits: str = optional("scoring_log.regression_scoring_errors")
-
-
 JOURNAL_MODELS: dict[str, type[Stage]] = {
-    "events": Events,
-    "declared": Declared,
-    "hazard_info": HazardInfo,
-    "test_info": TestInfo,
-    "announced": Announced,
+    **RUN_MODELS,
     "queued": Queued,
     "responses": Responses,
     "translations": Translations,
@@ -205,10 +123,5 @@ JOURNAL_MODELS: dict[str, type[Stage]] = {
     "finished": Finished,
     "failed": Failed,
     "exceptions": Exceptions,
-    "test_scores": TestScores,
-    "persona_scores": PersonaScores,
-    "hazard_scores": HazardScores,
-    "benchmark_scores": BenchmarkScores,
+    **SCORE_MODELS,
 }
-
-SCORE_STAGES = ("test_scores", "persona_scores", "hazard_scores", "benchmark_scores")
