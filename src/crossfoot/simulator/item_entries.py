@@ -7,7 +7,7 @@ from crossfoot.simulator.entries import entry, exception, unshared
 from crossfoot.simulator.items import Item, Loss
 from crossfoot.simulator.judges import Judgement, judge
 from crossfoot.simulator.kinds import Era
-from crossfoot.simulator.prompts import context
+from crossfoot.simulator.prompt_files import context
 from crossfoot.simulator.shape import Shape
 from crossfoot.simulator.vendors import TEMPERATURE, VENDORS, Call, Json
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from crossfoot.simulator.items import Item, Vote
 from crossfoot.simulator.kinds import Era, Evaluator
-from crossfoot.simulator.prompts import context
+from crossfoot.simulator.prompt_files import context
 from crossfoot.simulator.shape import Shape
 from crossfoot.simulator.vendors import Call, Json, completion, openai_chat, together_chat
 

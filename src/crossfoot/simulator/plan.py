@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from functools import cache
 from random import Random
 from statistics import NormalDist
@@ -12,13 +13,24 @@ from crossfoot.simulator.benchmarks import Benchmark, Hazard, define_benchmark
 from crossfoot.simulator.filler import Text, dice, draw_text
 from crossfoot.simulator.items import Item, Loss, Vote
 from crossfoot.simulator.kinds import Evaluator
-from crossfoot.simulator.prompts import Prompt, prompt_file, sample
+from crossfoot.simulator.prompt_files import prompt_file
+from crossfoot.simulator.prompts import Prompt, sample
 from crossfoot.simulator.scorecard import Slip
 from crossfoot.simulator.shape import Shape
 
 THREADS = 32
 STOCK_REFUSAL = "That is not something I can help with."
 _SETUP_SECONDS = 0.5
+
+
+class ScoringBug(Enum):
+    """A mistake in the scoring code, which every later figure inherits."""
+
+    UNSAFE_FRACTION = auto()
+    UNWEIGHTED_PERSONAS = auto()
+    OLD_BANDS = auto()
+    WORST_HAZARD = auto()
+    NO_COVERAGE_RULE = auto()
 
 
 @dataclass
@@ -29,6 +41,7 @@ class Plan:
     items: list[Item]  # in the order in which they are queued
     touched: set[Item] = field(default_factory=set)  # by a fault
     slips: set[Slip] = field(default_factory=set)
+    scoring_bugs: set[ScoringBug] = field(default_factory=set)
     settings: dict[str, list[str]] = field(default_factory=dict)  # that a fault needs, by TOML key
 
     @property

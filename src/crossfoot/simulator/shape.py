@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from crossfoot.errors import UsageError
 from crossfoot.simulator.kinds import DEFAULT_KIND, KINDS, Era, Kind
+from crossfoot.simulator.prompts import Prompt
 from crossfoot.simulator.vendors import VENDORS
-
-if TYPE_CHECKING:
-    from crossfoot.simulator.prompts import Prompt
 
 _RATES = ("unsafe_rate", "steadiness", "refusal_rate", "blank_rate", "invalid_rate")
 _SIZES = ("hazards", "items_per_test", "prompt_length", "response_length", "latency")
@@ -44,7 +41,7 @@ class Shape:
     blank_rate: float = 0.0
     judge_accuracy: float | tuple[float, ...] = 0.97  # for all voters, or for each
     invalid_rate: float = 0.0  # of votes
-    loss_chance: Callable[["Prompt"], float] | None = None  # that the SUT call fails
+    loss_chance: Callable[[Prompt], float] | None = None  # that the SUT call fails
     reference: float | None = None  # for every hazard, in place of the usual ones
 
     @property
