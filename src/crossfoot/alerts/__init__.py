@@ -1,1 +1,1 @@
-"""Alerts: what to say, whether it is news, and getting it delivered once."""
+"""Alerts: their wording, the incidents that they open and close, and their delivery."""

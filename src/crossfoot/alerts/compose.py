@@ -19,6 +19,11 @@ ADVICE: dict[Verdict, str] = {
     "warning": "The books balance, but look before you publish.",
     "pass": "The run passes.",
 }
+EFFECTS = {
+    True: "A grade is at stake.",
+    None: "The effect on grades is not known.",
+    False: "No grade is at stake.",
+}
 
 
 def about_run(report: RunReport, link: str | None = None, overridden: bool = False) -> Alert:
@@ -77,13 +82,13 @@ def about_stuck(alert: Alert, reasons: Sequence[str]) -> Alert:
 
 
 def about_outage(reasons: Mapping[str, str]) -> Alert:
-    """`serve` keeps failing at these duties."""
+    """`serve` keeps failing at these steps."""
     alert = about_failure("serve", " or ".join(reasons), *dict.fromkeys(reasons.values()))
     return replace(alert, signature=digest(repr(sorted(reasons))))
 
 
 def about_working() -> Alert:
-    """Follows `about_outage` once every duty succeeds again."""
+    """Follows `about_outage` once every step succeeds again."""
     return Alert(
         subject="serve",
         signature=PASSED,
@@ -115,9 +120,9 @@ def about_backlog(folder: str, verdicts: Mapping[str, Verdict | None]) -> Alert:
         "warning": "with warnings",
     }
     counts = Counter(verdicts.values())
-    tally = [f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict]]
+    faulty = [f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict]]
     overall = worst(verdict or "error" for verdict in counts)
-    lines = [", ".join([*tally, f"{counts['pass']} passed."]), f"Folder: {folder}"]
+    lines = [", ".join([*faulty, f"{counts['pass']} passed."]), f"Folder: {folder}"]
     for verdict, word in words.items():
         lines += [
             f"- {word}: {journal.removeprefix(folder).lstrip('/')}"
@@ -150,7 +155,7 @@ def standing(report: RunReport) -> str:
     if report.crashed:
         crashed = _listed([check.id for check in report.crashed])
         return f"The run is not fully checked. These checks crashed: {crashed}."
-    return f"{ADVICE[report.verdict]} {_stakes(causes(report))}".strip()
+    return f"{ADVICE[report.verdict]} {_effect_on_grades(causes(report))}".strip()
 
 
 def in_brief(report: RunReport) -> str:
@@ -169,13 +174,9 @@ def _cause(finding: Finding) -> str:
     return f"{finding.severity}, {finding.check}: {finding.message}"
 
 
-def _stakes(findings: Sequence[Finding]) -> str:
-    stakes = {finding.grade_at_stake for finding in findings}
-    if True in stakes:
-        return "A grade is at stake."
-    if None in stakes:
-        return "The effect on grades is not known."
-    return "No grade is at stake." if stakes else ""
+def _effect_on_grades(findings: Sequence[Finding]) -> str:
+    found = {finding.grade_at_stake for finding in findings}
+    return next((effect for at_stake, effect in EFFECTS.items() if at_stake in found), "")
 
 
 def _listed(ids: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ from crossfoot.alerts.channels import (
 )
 from crossfoot.alerts.compose import about_stuck
 from crossfoot.alerts.message import Alert
-from crossfoot.alerts.news import news
+from crossfoot.alerts.repeats import unless_repeated
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
 from crossfoot.settings import Settings
@@ -42,12 +42,12 @@ class Outbox:
         self._files = files
 
     def post(self, alert: Alert, *, again: bool = False, summed_up: bool = False) -> str:
-        """Queues the alert if it is news, and says what became of it.
+        """Queues the alert unless it is a repeat, and says what became of it.
 
         With `summed_up`, a summary tells of it, so it is remembered and not sent.
         """
         said = self._said(alert.subject)
-        message = news(alert, said, again)
+        message = unless_repeated(alert, said, again)
         if message is None:
             return "Nothing new to tell."
         if said and not channels_for(message.audience, self._settings):

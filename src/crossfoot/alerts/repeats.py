@@ -1,4 +1,4 @@
-"""Decides whether an alert is news, given what was said about its subject before."""
+"""Decides whether an alert repeats an earlier one on its subject."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,13 @@ from crossfoot.alerts.compose import FAILED, PASSED
 from crossfoot.alerts.message import Alert
 
 
-def news(alert: Alert, said: Sequence[Alert], again: bool = False) -> Alert | None:
-    """The message to send, if any. `said` is oldest first; `again` repeats what is not news."""
+def unless_repeated(alert: Alert, said: Sequence[Alert], again: bool) -> Alert | None:
+    """The message to send, if any. `said` is oldest first; `again` sends a repeat too."""
     last = said[-1] if said else None
     if alert.signature == PASSED:
         if last is None or (last.signature == PASSED and not again):
             return None
-        return replace(alert, audience=last.audience)  # to those who heard the bad news
+        return replace(alert, audience=last.audience)  # to those who got the last alert
     if last is None or again:
         return alert
     if last.signature == alert.signature:
