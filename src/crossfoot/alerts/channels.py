@@ -110,3 +110,11 @@ def validate_channels(settings: Settings) -> None:
     """Finds a mistyped URL now, and not on the night when it is needed."""
     for channel in all_channels(settings):
         channel.validate()
+
+
+def unsent_note(settings: Settings) -> str | None:
+    """Says which alerts go nowhere, if any do."""
+    if settings.warning_urls:
+        return None
+    unsent = "warnings and digests" if settings.error_urls else "alerts"
+    return f"CROSSFOOT_WARNING_URLS is not set, so {unsent} are only logged."

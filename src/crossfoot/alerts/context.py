@@ -1,0 +1,35 @@
+"""What an alert says that is not in the report: links, and the job that made the run."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+
+class Links(msgspec.Struct, frozen=True):
+    """Each is a URL or a path."""
+
+    report: str | None = None  # the HTML page
+    rows: str | None = None  # the CSV of offending rows
+    flow_run: str | None = None
+
+
+class JobRun(msgspec.Struct, frozen=True, kw_only=True):
+    """One start of a job's command."""
+
+    job: str
+    sut: str | None = None
+    started: datetime
+    ending: str  # completes "The command …", such as "exited with code 1"
+    succeeded: bool = False
+    log: str | None = None
+    run_directory: str | None = None
+    link: str | None = None  # to the job's flow run
+
+
+class JobResult(msgspec.Struct, frozen=True, kw_only=True):
+    """How one of a job's models stands when the job ends."""
+
+    sut: str
+    state: Literal["ready", "review", "blocked", "missing"]
+    reason: str = ""
