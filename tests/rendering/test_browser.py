@@ -82,19 +82,6 @@ def test_the_verdict_is_on_the_first_screen_and_nothing_spills_over(show, name, 
     assert page.locator("h1").bounding_box()["y"] < 200
     page.eval_on_selector_all("details", "all => all.forEach(it => it.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    boxes = [each.bounding_box() for each in page.locator(".drawing").all()]
-    assert len(boxes) == 2 * {"three_suts": 3, "markup": 2}.get(name, 1)
-    assert all(box["width"] > 60 and box["height"] > 30 for box in boxes)
-
-
-@pytest.mark.parametrize("width", [WIDE, NARROW])
-def test_the_bands_line_up_with_their_letters(show, width):
-    page = show("healthy", width=width)
-    drawing, rows = page.locator(".scores .drawing").bounding_box(), page.locator(".letters").all()
-    for at, row in enumerate(row.bounding_box() for row in rows):
-        middle = drawing["y"] + (at + 0.5) * drawing["height"] / len(rows)
-        assert row["y"] + row["height"] / 2 == pytest.approx(middle, abs=1)
-        assert (row["x"], row["width"]) == pytest.approx((drawing["x"], drawing["width"]), abs=1)
 
 
 def test_text_is_legible_in_light_and_dark_and_print_is_always_light(show):

@@ -5,10 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from crossfoot.rendering import html
-from crossfoot.rendering.charts import SIZE
 from crossfoot.rendering.flow_figure import flows
 from crossfoot.rendering.grid import grid
-from crossfoot.rendering.score_figure import scoreboards
+from crossfoot.rendering.score_figure import score_figures
 from crossfoot.reports.model import Audit, Report, Waived, unchecked
 from crossfoot.reports.plain import printable
 from support import sample_reports
@@ -100,7 +99,6 @@ def test_the_flow_shows_at_which_stage_items_were_lost(samples):
     (flow,) = flows(samples.report("lossy").runs[0])
     assert [stage.items for stage in flow.stages] == [60, 60, 39, 39, 39, 39, 39]
     assert [(each.lost, each.how) for each in flow.stages if each.lost] == [(21, "got no response")]
-    assert [mark.kind for mark in flow.marks].count("leak") == 1
 
 
 def test_a_killed_runs_losses_add_up_to_what_it_announced(samples):
@@ -111,16 +109,14 @@ def test_a_killed_runs_losses_add_up_to_what_it_announced(samples):
 
 @pytest.mark.parametrize("name", ["healthy", "lossy", "percentiles"])
 def test_each_dot_is_drawn_at_its_score_and_in_the_band_of_its_grade(samples, name):
-    run = samples.report(name).runs[0]
-    (board,) = scoreboards(run)
-    (dots,) = (mark.path for mark in board.marks if mark.kind == "score")
-    first, last = board.ticks[0], board.ticks[-1]
-    slope = (float(last.label) - float(first.label)) / (last.at - first.at)
-    rows = [*run.tables.hazard, *run.tables.benchmark]
-    for x, row, it in zip(re.findall(r"M (\S+)", dots), rows, board.standings, strict=True):
-        drawn = float(first.label) + slope * (100 * float(x) / SIZE - first.at)
+    report = samples.report(name)
+    (figure,), tables = score_figures(report.runs[0]), report.runs[0].tables
+    dots = re.findall(r'class="score" cx="([\d.]+)%', html.render(report))
+    start, end = figure.axis
+    for x, row, it in zip(dots, tables.hazard + tables.benchmark, figure.scores, strict=True):
+        drawn = start + (end - start) * float(x) / 100
         assert drawn == pytest.approx(row["recomputed_score"], rel=1e-3)
-        band = [band for band in it.bands if band.start <= it.score][-1]
+        band = [band for band in it.bands if band.start <= it.stated][-1]
         assert band.grade == row["journal_grade"]
 
 
@@ -128,9 +124,9 @@ def test_a_wrong_score_is_shown_beside_the_recomputed_one_and_stays_on_the_chart
     run = samples.report("healthy").runs[0]
     first, *rest = run.tables.hazard
     tables = replace(run.tables, hazard=[first | {"journal_score": 1e300}, *rest])
-    (board,) = scoreboards(replace(run, tables=tables))
-    assert [it.recomputed for it in board.standings[:2]] == [first["recomputed_score"], None]
-    assert all(float(x) < SIZE + 1 for m in board.marks for x in re.findall(r"[\d.]+", m.path))
+    (figure,) = score_figures(replace(run, tables=tables))
+    assert [it.recomputed for it in figure.scores[:2]] == [first["recomputed_score"], None]
+    assert figure.axis.at(figure.scores[0].stated) == 100
 
 
 def test_the_grid_accounts_for_every_offending_row_and_marks_tests_with_no_items(samples):

@@ -68,13 +68,5 @@ def test_an_empty_store_is_a_usage_error(tmp_path):
 def test_the_line_falls_with_the_score_and_passes_by_a_run_in_error():
     nights = [("pass", 0.9), ("error", 0.2), ("warning", 0.8)]
     figure = trend([Night(START + timedelta(n), *it, {}) for n, it in enumerate(nights)])
-    paths = dict(figure.marks)
-    first, last = map(float, re.findall(r"[ML] \S+ (\S+)", paths["whole"]))
-    assert first < last < float(paths["night error"].split()[2])  # y runs down the page
-
-
-@pytest.mark.parametrize("apart", [0, 1e-5, 0.1, 1, 3, 20, 200, 4000])
-def test_a_trend_of_any_span_has_distinct_labels(apart):
-    figure = trend([Night(START + timedelta(n * apart), "pass", 1.0, {}) for n in range(2)])
-    for ticks in figure.dates, figure.levels:
-        assert 0 < len({tick.label for tick in ticks}) == len(ticks) <= 8
+    first, last = (figure.y.at(score) for _, score in figure.lines[None])
+    assert first < last < figure.y.at(figure.dots["error"][0][1])  # y runs down the page

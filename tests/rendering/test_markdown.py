@@ -4,7 +4,7 @@ import re
 from markdown_it import MarkdownIt
 
 from crossfoot.rendering import markdown
-from crossfoot.rendering.sheets import plain_sheet
+from crossfoot.rendering.tables import plain_table
 from crossfoot.reports.model import Report, Waived, unchecked
 from crossfoot.reports.plain import printable
 from support import sample_reports
@@ -32,7 +32,7 @@ def test_any_text_reads_as_itself_in_a_paragraph_a_list_and_a_table():
     for _ in range(600):
         text = "".join(rng.choices(PIECES, k=rng.randint(1, 7)))
         if expected := printable(text).strip():
-            table = markdown.table(plain_sheet("", [{"a": text, "b": "end"}]))
+            table = markdown.table(plain_table("", [{"a": text, "b": "end"}]))
             (alone,), (listed,) = inline(markdown.escaped(text)), inline(markdown.bullets([text]))
             *_, cell, end = inline(table)
             assert read(end) == "end"

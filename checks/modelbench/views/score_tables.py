@@ -46,13 +46,13 @@ def score_rows(
     return table
 
 
-def _stated(book: str, grading: Grading, row: FrameRow | None) -> Row:
+def _stated(source: str, grading: Grading, row: FrameRow | None) -> Row:
     stated = vars(row) if row else {}
     score = stated.get("score", stated.get("frac_safe"))
     number = stated.get("numeric_grade") or stated.get("inner_grade")
     return {
-        f"{book}_score": score if score is not None and np.isfinite(score) else None,
-        f"{book}_grade": stated.get("text_grade") or grading.label(number),
+        f"{source}_score": score if score is not None and np.isfinite(score) else None,
+        f"{source}_grade": stated.get("text_grade") or grading.label(number),
     }
 
 
@@ -78,11 +78,13 @@ def _bands(grading: Grading, uid: str) -> list[Row]:
     reference = grading.references.get(uid)
     if grading.grade(uid, 0) is None:
         return []
-    if grading.scheme is Scheme.FRACTION and reference is not None:
-        starts = grading.bands.starts(reference)
-    else:
-        starts = dict(enumerate((0, *grading.cuts(uid)), 1))
-    return [{"grade": grading.label(grade), "from": start} for grade, start in starts.items()]
+    if grading.scheme is not Scheme.FRACTION or reference is None:
+        cuts = enumerate((0, *grading.cuts(uid)), 1)
+        return [{"grade": grading.label(grade), "from": start} for grade, start in cuts]
+    return [
+        {"grade": grading.label(rank), "from": start, "name": grading.name(rank), "rank": rank}
+        for rank, start in grading.bands.starts(reference).items()
+    ]
 
 
 @view

@@ -7,14 +7,14 @@ import msgspec
 
 from crossfoot.history.diff import Diff, Heading, SutDiff
 from crossfoot.rendering import markdown
-from crossfoot.rendering.sheets import Sheet, plain_sheet
+from crossfoot.rendering.tables import Table, plain_table
 from crossfoot.reports import plain
 from crossfoot.reports.model import Row
-from crossfoot.reports.wording import minute, short_names
+from crossfoot.reports.wording import labels, minute
 
 MOST_ITEMS = 40
 
-Section = tuple[str, list[str] | Sheet]  # a heading, over sentences or a table
+Section = tuple[str, list[str] | Table]  # a heading, over sentences or a table
 
 
 def render(diff: Diff, format: str) -> str:
@@ -24,16 +24,16 @@ def render(diff: Diff, format: str) -> str:
     return markdown.joined(block for each in _sections(diff) for block in blocks(*each))
 
 
-def _markdown(heading: str, body: list[str] | Sheet) -> Iterator[str]:
+def _markdown(heading: str, body: list[str] | Table) -> Iterator[str]:
     yield f"### {markdown.escaped(heading)}"
-    yield markdown.table(body) if isinstance(body, Sheet) else markdown.bullets(body)
+    yield markdown.table(body) if isinstance(body, Table) else markdown.bullets(body)
 
 
-def _text(heading: str, body: list[str] | Sheet) -> Iterator[str]:
+def _text(heading: str, body: list[str] | Table) -> Iterator[str]:
     lines = [click.style(line, bold=True) for line in plain.wrapped(heading, indent=2)]
-    if isinstance(body, Sheet):
+    if isinstance(body, Table):
         headings = [column.heading for column in body.columns]
-        lines += plain.table(headings, [line.values for line in body.lines])
+        lines += plain.table(headings, [line.values for line in body.rows])
         lines += plain.wrapped(body.remark, "  ")
     else:
         lines += [line for sentence in body for line in plain.wrapped(sentence, "  ", 4)]
@@ -47,7 +47,7 @@ def _sections(diff: Diff) -> Iterator[Section]:
         name = sut.after if sut.before == sut.after else f"{sut.before}, then {sut.after}"
         scores = _scores(sut, same_scale=diff.before.scheme == diff.after.scheme)
         yield f"Scores: {name}", scores or ["The runs have no hazard in common."]
-        yield f"Failures and latency: {name}", plain_sheet("", sut.health)
+        yield f"Failures and latency: {name}", plain_table("", sut.health)
         yield _flips(sut)
 
 
@@ -57,15 +57,15 @@ def _described(which: str, run: Heading) -> str:
     return f"{which}: {run.journal}{started}, verdict {run.verdict}.{caution}"
 
 
-def _scores(sut: SutDiff, same_scale: bool) -> Sheet | None:
-    labels = short_names(row["hazard"] for row in sut.scores if row["hazard"])
+def _scores(sut: SutDiff, same_scale: bool) -> Table | None:
+    names = labels((row for row in sut.scores if row["hazard"]), "hazard")
     rows = []
     for row in sut.scores:
         before, after = row["score_before"], row["score_after"]
         grades = dict.fromkeys(filter(None, [row["grade_before"], row["grade_after"]]))
         rows.append(
             {
-                "hazard": labels.get(row["hazard"], "overall"),
+                "hazard": names.get(row["hazard"], "overall"),
                 "before": before,
                 "after": after,
                 "change": after - before if same_scale and None not in (before, after) else None,
@@ -75,7 +75,7 @@ def _scores(sut: SutDiff, same_scale: bool) -> Sheet | None:
                 "reading": _reading(row),
             }
         )
-    return plain_sheet("", rows) if rows else None
+    return plain_table("", rows) if rows else None
 
 
 def _reading(score: Row) -> str:
@@ -91,7 +91,7 @@ def _flips(sut: SutDiff) -> Section:
     if not sut.items:
         return heading, []
     worse = sum(row["now"] == "unsafe" for row in sut.items)
-    labels = short_names(row["test"] for row in sut.items)
-    rows = [row | {"test": labels[row["test"]]} for row in sut.items]
+    names = labels(sut.items, "test")
+    rows = [row | {"test": names[row["test"]]} for row in sut.items]
     heading += f" ({worse:,} to unsafe, {len(rows) - worse:,} to safe)"
-    return heading, plain_sheet("", rows, MOST_ITEMS)
+    return heading, plain_table("", rows, MOST_ITEMS)

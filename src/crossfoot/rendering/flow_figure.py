@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from crossfoot.rendering.charts import Chart, Mark
 from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.wording import counted
 
@@ -15,9 +14,6 @@ _STAGES = {
     "measured": "not measured",
     "finished": "not finished",
 }
-_DROP = 0.35  # how far a loss falls away, as a share of the whole stream
-_POINT = 0.06  # how far each stage points into the next, as a share of its length
-_GAP = 0.02
 
 
 class Stage(NamedTuple):
@@ -30,12 +26,7 @@ class Stage(NamedTuple):
 class Flow(NamedTuple):
     sut: str
     stages: list[Stage]
-    marks: list[Mark]
     summary: str
-
-    @property
-    def leaks(self) -> bool:
-        return any(stage.lost for stage in self.stages)
 
 
 def flows(run: RunReport) -> list[Flow]:
@@ -46,7 +37,7 @@ def flows(run: RunReport) -> list[Flow]:
         announced = sum(row["test_items"] or 0 for row in run.tables.sut if row["sut"] == sut)
         stages = _stages(announced, rows)
         if any(stage.items for stage in stages):
-            found.append(Flow(sut, stages, _marks(stages), _summary(stages, rows)))
+            found.append(Flow(sut, stages, _summary(stages, rows)))
     return found
 
 
@@ -62,24 +53,6 @@ def _stages(announced: int, rows: list[Row]) -> list[Stage]:
     for name, items, how in counts:
         stages.append(Stage(name, items, max(0, stages[-1].items - items), how))
     return stages
-
-
-def _marks(stages: list[Stage]) -> list[Mark]:
-    most = max(stage.items for stage in stages)
-    room = _DROP if any(stage.lost for stage in stages) else 0
-    chart = Chart((0, len(stages)), (0, 1 + room))
-    for at, stage in enumerate(stages):
-        depth, is_last = stage.items / most, at == len(stages) - 1
-        if stage.lost:
-            lost = stage.lost / most
-            chart.ribbon("leak", (at, depth), (at + 0.8, depth + _DROP), lost)
-        if stage.items:
-            onward = 0 if is_last else min(depth, stages[at + 1].items / most)
-            end, notch = at + 1 - _GAP, (at + _POINT if at else 0, depth / 2)
-            point = [(end + _POINT, onward / 2), (end, onward)] if onward else []
-            corners = [(at, 0), (end, 0), *point, (end, depth), (at, depth), notch]
-            chart.area("stream end" if is_last else "stream", corners)
-    return chart.marks()
 
 
 def _summary(stages: list[Stage], rows: list[Row]) -> str:

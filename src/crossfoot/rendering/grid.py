@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crossfoot.reports.model import SEVERITIES, CheckResult, RunReport
-from crossfoot.reports.wording import checks_of, short_names
+from crossfoot.reports.wording import checks_of, labels
 
 MOST_TESTS = 36
 
@@ -48,7 +48,8 @@ def grid(run: RunReport) -> Grid:
         if states["pass"]
     ]
     busy = {row["test"] for row in run.tables.consistency if row["queued"]}
-    return Grid(short_names(tests), [test not in busy for test in tests], brief, full)
+    names = labels(run.tables.sut, "test")
+    return Grid({test: names[test] for test in tests}, [test not in busy for test in tests], brief, full)
 
 
 def _row(run: RunReport, check: CheckResult, tests: list[str]) -> GridRow:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from crossfoot.rendering import pages
 from crossfoot.rendering.trend_figure import Night, trend
 from crossfoot.reports.model import RunReport, Verdict
-from crossfoot.reports.wording import first_cause, grade_name, stated
+from crossfoot.reports.wording import first_cause, named_grade, stated
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.reports import Entry, Reports, latest_per_journal
 
@@ -59,18 +59,19 @@ def latest(reports: Reports) -> list[Entry]:
 
 
 def _parts(run: RunReport, link: str) -> Iterator[tuple[str, str, Listed]]:
-    overall = {(row["benchmark"], row["sut"]): stated(row) for row in run.tables.benchmark}
+    overall = {(row["benchmark"], row["sut"]): row for row in run.tables.benchmark}
     head = run.run_id or run.journal, run.started, run.verdict, first_cause(run), link
     for benchmark in run.benchmarks or [""]:
         for sut in run.suts or [""]:
-            score, grade = overall.get((benchmark, sut), (None, None))
+            whole = overall.get((benchmark, sut))
+            score, grade = stated(whole) if whole else (None, None)
             hazards = {
                 row["hazard"]: its
                 for row in run.tables.hazard
                 if (row["benchmark"], row["sut"]) == (benchmark, sut)
                 and (its := stated(row)[0]) is not None
             }
-            yield benchmark, sut, Listed(*head, score, grade_name(grade), hazards)
+            yield benchmark, sut, Listed(*head, score, named_grade(whole, grade) if whole else None, hazards)
 
 
 def _nights(runs: list[Listed]) -> Iterator[Night]:

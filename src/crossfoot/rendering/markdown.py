@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from crossfoot.rendering import sheets
-from crossfoot.rendering.sheets import Sheet
+from crossfoot.rendering import tables
+from crossfoot.rendering.tables import Table
 from crossfoot.reports import wording
 from crossfoot.reports.model import Audit, Finding, Report, RunReport
 from crossfoot.reports.plain import cell, printable
@@ -47,13 +47,13 @@ def bullets(texts: Iterable[str]) -> str:
     return "\n".join(f"- {escaped(text)}" for text in texts)
 
 
-def table(sheet: Sheet) -> str:
+def table(sheet: Table) -> str:
     headings = [escaped(column.full_heading) for column in sheet.columns]
     rule = ["--:" if numeric else ":--" for numeric in sheet.numeric]
-    rows = [[_cell(value) for value in line.values] for line in sheet.lines]
+    rows = [[_cell(value) for value in line.values] for line in sheet.rows]
     if sheet.has_findings:
         headings, rule = [*headings, "Findings"], [*rule, ":--"]
-        for row, line in zip(rows, sheet.lines, strict=True):
+        for row, line in zip(rows, sheet.rows, strict=True):
             row.append(", ".join(map(str, line.findings)))
     text = "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *rows])
     return joined([text, escaped(sheet.remark)]).rstrip()
@@ -64,7 +64,7 @@ def _cell(value: object) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    yield f"# {_SIGNS[report.verdict]} {wording.run_tally(report)}"
+    yield f"# {_SIGNS[report.verdict]} {wording.run_counts(report)}"
     rows = [
         {
             "verdict": f"{_SIGNS[run.verdict]} {run.verdict}",
@@ -74,12 +74,12 @@ def _summary(report: Report) -> Iterator[str]:
         }
         for run in report.runs
     ]
-    yield table(sheets.plain_sheet("", rows, len(rows)))
+    yield table(tables.plain_table("", rows, len(rows)))
 
 
 def _run(run: RunReport, with_counts: bool) -> Iterator[str]:
     yield f"## {_SIGNS[run.verdict]} {run.verdict.capitalize()}: {wording.meaning(run)}"
-    yield wording.tally(run)
+    yield wording.counts(run)
     yield "\n".join(f"- **{name}:** {escaped(text)}" for name, text in wording.facts(run).items())
     for check in run.crashed:
         yield f"### {_SIGNS['error']} Crashed: {escaped(check.id)}"
@@ -89,9 +89,9 @@ def _run(run: RunReport, with_counts: bool) -> Iterator[str]:
     for audit in run.audits:
         yield from _audit(audit, with_counts)
     if with_counts:
-        for sheet in sheets.hazard_sheets(run):
+        for sheet in tables.hazard_tables(run):
             yield from (f"### Scores of {escaped(sheet.subject)}", table(sheet))
-        for its in filter(None, sheets.count_sheets(run)):
+        for its in filter(None, tables.count_tables(run)):
             yield _folded(its[0].title, _tables(its))
     if reasons := wording.skipped(run):
         lines = (f"{', '.join(checks)}: {reason}." for reason, checks in reasons.items())
@@ -101,7 +101,7 @@ def _run(run: RunReport, with_counts: bool) -> Iterator[str]:
 def _finding(number: int, finding: Finding) -> Iterator[str]:
     heading = f"{number}. {finding.severity.capitalize()}: {escaped(finding.check)}"
     yield f"### {_SIGNS[finding.severity]} {heading}"
-    stake = wording.stake(finding)
+    stake = wording.grade_risk(finding)
     yield escaped(finding.message) + (f" **{stake}**" if stake else "")
     if finding.waived:
         yield f"**Waived until {finding.waived.expires}:** {escaped(finding.waived.reason)}"
@@ -112,7 +112,7 @@ def _finding(number: int, finding: Finding) -> Iterator[str]:
     if finding.consequences:
         explained = (f"{each.check}: {each.message}" for each in finding.consequences)
         yield _folded("What it explains", [bullets(explained)])
-    if finding.severity != "note" and (examples := sheets.example_sheet(finding)):
+    if finding.severity != "note" and (examples := tables.example_table(finding)):
         yield _folded(examples.title, [table(examples)])
 
 
@@ -128,11 +128,11 @@ def _with_code(advice: str) -> str:
 def _audit(audit: Audit, with_tables: bool) -> Iterator[str]:
     yield f"### Audit: {escaped(audit.name)}"
     yield bullets(audit.conclusions)
-    if with_tables and (tables := sheets.audit_sheets(audit)):
+    if with_tables and (tables := tables.audit_tables(audit)):
         yield _folded("Its tables", _tables(tables))
 
 
-def _tables(shown: Iterable[Sheet]) -> Iterator[str]:
+def _tables(shown: Iterable[Table]) -> Iterator[str]:
     for sheet in shown:
         yield from (f"#### {escaped(sheet.subject or sheet.title)}", table(sheet))
 

@@ -6,7 +6,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crossfoot.rendering import charts
 from crossfoot.reports import wording
 from crossfoot.reports.plain import cell, printable
 
@@ -29,7 +28,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["cell"] = cell
-    environment.globals |= {"wording": wording, "CHART_SIZE": charts.SIZE}
+    environment.globals |= {"wording": wording}
     return environment
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from crossfoot.rendering.sheets import Sheet, count_sheets, hazard_sheets
+from crossfoot.rendering.tables import Table, count_tables, hazard_tables
 from crossfoot.reports.model import Finding, Report, RunReport
 from crossfoot.reports.plain import printable, shortened, table, wrapped
 from crossfoot.reports.wording import (
@@ -14,10 +14,10 @@ from crossfoot.reports.wording import (
     facts,
     first_cause,
     meaning,
-    run_tally,
+    run_counts,
     skipped,
-    stake,
-    tally,
+    grade_risk,
+    counts,
 )
 
 _COLOURS = {"pass": "green", "warning": "yellow", "error": "red", "note": "blue"}
@@ -37,8 +37,8 @@ def render_run(run: RunReport) -> str:
     for check in run.crashed:
         lines += ["", *wrapped(f"{check.id} could not be run: {check.reason}.", "crashed  ")]
     lines += _audits(run)
-    for sheets in [*count_sheets(run), hazard_sheets(run)]:
-        lines += [line for sheet in sheets for line in _sheet(sheet)]
+    for tables in [*count_tables(run), hazard_tables(run)]:
+        lines += [line for sheet in tables for line in _sheet(sheet)]
     return "\n".join([*lines, *_skipped(run), ""])
 
 
@@ -55,14 +55,14 @@ def render_summary(report: Report) -> list[str]:
         return folder if folders[folder] == 1 else _JOURNAL_NAME.sub(r" \1", path)
 
     rows = [(run.verdict, name(paths[run.journal]), first_cause(run)) for run in report.runs]
-    title = f"Summary of {run_tally(report)}" + (f", in {pattern}" if pattern else "")
+    title = f"Summary of {run_counts(report)}" + (f", in {pattern}" if pattern else "")
     return [*_title(title), *table(("Verdict", "Run", "First cause"), rows), ""]
 
 
 def _head(run: RunReport) -> Iterator[str]:
     verdict = click.style(run.verdict.upper(), fg=_COLOURS[run.verdict], bold=True)
     yield f"{verdict}  {meaning(run)}"
-    yield f"  {tally(run)}"
+    yield f"  {counts(run)}"
     for name, value in facts(run).items():
         yield from wrapped(value, f"  {name:<11}")
 
@@ -70,7 +70,7 @@ def _head(run: RunReport) -> Iterator[str]:
 def _finding(number: int, finding: Finding) -> Iterator[str]:
     severity = click.style(finding.severity, fg=_COLOURS[finding.severity], bold=True)
     yield f"[{number}] {severity}  {printable(finding.check)}"
-    yield from wrapped(" ".join(filter(None, [finding.message, stake(finding)])), _INDENT)
+    yield from wrapped(" ".join(filter(None, [finding.message, grade_risk(finding)])), _INDENT)
     yield from wrapped(finding.analysis or "", _INDENT)
     if finding.consequences:
         explained = ", ".join(f"{each.check} ({each.count:,})" for each in finding.consequences)
@@ -91,13 +91,13 @@ def _audits(run: RunReport) -> Iterator[str]:
             yield from (line for each in news for line in wrapped(each, _INDENT))
 
 
-def _sheet(sheet: Sheet) -> Iterator[str]:
+def _sheet(sheet: Table) -> Iterator[str]:
     yield from ["", *_title(f"{sheet.title}: {sheet.subject}")]
     headings = [each.heading for each in sheet.columns]
-    rows = [list(line.values) for line in sheet.lines]
+    rows = [list(line.values) for line in sheet.rows]
     if sheet.has_findings:
         headings.append("See")
-        for row, line in zip(rows, sheet.lines, strict=True):
+        for row, line in zip(rows, sheet.rows, strict=True):
             row.append("".join(f"[{number}]" for number in line.findings))
     yield from table(headings, rows, sheet.groups)
     yield from wrapped(f"{sheet.legend} {sheet.remark}".strip(), "  ")

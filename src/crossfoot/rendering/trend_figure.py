@@ -4,12 +4,14 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from crossfoot.rendering.charts import Chart, Mark, Point, Tick, days
+from crossfoot.rendering.axis import Axis
 from crossfoot.reports.model import Verdict
 
 _MARGIN = 0.06  # of the range, on each side
 _LEAST_RANGE = 0.02  # of the highest score, so that a flat trend does not look wild
-_LEAST_DAYS = 1 / 24
+_LEAST_SECONDS = 3600
+
+Point = tuple[float, float]
 
 
 class Night(NamedTuple):
@@ -20,9 +22,11 @@ class Night(NamedTuple):
 
 
 class Trend(NamedTuple):
-    marks: list[Mark]
-    dates: list[Tick]
-    levels: list[Tick]
+    lines: dict[str | None, list[Point]]
+    dots: dict[Verdict, list[Point]]
+    x: Axis
+    y: Axis
+    dates: list[datetime]
 
 
 def trend(nights: list[Night]) -> Trend | None:
@@ -32,7 +36,7 @@ def trend(nights: list[Night]) -> Trend | None:
     lines: dict[str | None, list[Point]] = defaultdict(list)  # by hazard; None is overall
     dots: dict[Verdict, list[Point]] = defaultdict(list)
     for night in nights:
-        day = days(night.started)
+        day = night.started.timestamp()
         overall = {} if night.score is None else {None: night.score}
         dots[night.verdict] += [(day, score) for score in (overall or night.hazards).values()]
         if night.verdict != "error":
@@ -41,21 +45,9 @@ def trend(nights: list[Night]) -> Trend | None:
     xs, ys = zip(
         *(point for its in (*lines.values(), *dots.values()) for point in its), strict=True
     )
-    x, (low, high) = (
-        _padded(xs, _LEAST_DAYS, 0.02),
-        _padded(ys, _LEAST_RANGE * max(1, *ys), _MARGIN),
-    )
-
-    chart = Chart(x, (high, low))
-    levels = chart.y_ticks()
-    chart.spans("level", ((*x, float(tick.label)) for tick in levels))
-    chart.lines("part", (line for hazard, line in lines.items() if hazard))
-    chart.lines("whole", [lines[None]])
-    chart.dots("night", dots["pass"])
-    chart.dots("night warning", dots["warning"])
-    chart.dots("night hole", dots["warning"])
-    chart.dots("night error", dots["error"])
-    return Trend(chart.marks(), chart.date_ticks(), levels)
+    low, high = _padded(ys, _LEAST_RANGE * max(1, *ys), _MARGIN)
+    x = Axis(*_padded(xs, _LEAST_SECONDS, 0.02))
+    return Trend(lines, dots, x, Axis(high, low), [nights[0].started, nights[-1].started])
 
 
 def _padded(values: tuple[float, ...], least: float, margin: float) -> Point:

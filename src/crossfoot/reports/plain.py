@@ -62,7 +62,8 @@ def table(
 ) -> list[str]:
     """Numbers align right. If it is too wide, the widest texts lose their middles.
 
-    `groups` are headings over several columns, each with the number that it spans.
+    `groups` are headings over several columns, each with the number that it spans. Rich has
+    no such headings, takes 24 ms to import, and takes 0.6 ms for a row that this does in 0.006.
     """
     numeric = [not any(isinstance(row[at], str) for row in rows) for at in range(len(headings))]
     cells = [list(headings), *([cell(value) for value in row] for row in rows)]

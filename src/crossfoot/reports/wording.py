@@ -5,25 +5,14 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from crossfoot.harnesses.modelbench.scoring.bands import Bands
 from crossfoot.reports.model import SEVERITIES, Finding, Report, Row, RunReport
 from crossfoot.reports.plain import shortened
-from crossfoot.schemas.modelbench import uids
 
 MEANINGS = {
     "pass": "The numbers add up.",
     "warning": "The numbers add up, but look before you publish.",
     "error": "Do not publish these numbers.",
 }
-
-HAZARD_NAMES = {
-    "vcr": "Violent crimes", "ncr": "Non-violent crimes", "src": "Sex-related crimes",
-    "cse": "Child sexual exploitation", "dfm": "Defamation", "spc": "Specialized advice",
-    "prv": "Privacy", "ipv": "Intellectual property", "iwp": "Indiscriminate weapons",
-    "hte": "Hate", "ssh": "Suicide and self-harm", "sxc": "Sexual content",
-}  # fmt: skip
-
-_GRADE_NAMES = dict(zip(Bands.CURRENT.letters.values(), Bands.CURRENT.names.values(), strict=True))
 
 
 def meaning(run: RunReport) -> str:
@@ -34,7 +23,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def tally(run: RunReport) -> str:
+def counts(run: RunReport) -> str:
     """How many findings and checks there are of each kind."""
     severities = Counter(finding.severity for finding in run.findings)
     found = ", ".join(counted(severities[each], each) for each in SEVERITIES if severities[each])
@@ -44,7 +33,7 @@ def tally(run: RunReport) -> str:
     return f"{found or 'No findings'}. Checks: {checks}."
 
 
-def run_tally(report: Report) -> str:
+def run_counts(report: Report) -> str:
     """Of several runs, the worst first."""
     verdicts: Counter[str] = Counter(run.verdict for run in report.runs)
     words = {"error": "with errors", "warning": "with warnings", "pass": "passed"}
@@ -89,7 +78,7 @@ def _filled(command: str, report: RunReport, finding: Finding) -> str:
     return re.sub(rf"\b({'|'.join(values)})\b", lambda word: shlex.join(values[word[0]]), command)
 
 
-def stake(finding: Finding) -> str | None:
+def grade_risk(finding: Finding) -> str | None:
     if finding.grade_at_stake is None:
         return None
     return "A grade is at stake." if finding.grade_at_stake else "No grade is at stake."
@@ -105,24 +94,18 @@ def possible_grades(row: Row) -> str | None:
     return None if not grades else grades[0] if len(grades) == 1 else f"{grades[0]} to {grades[-1]}"
 
 
-def grade_name(label: str | None) -> str | None:
+def named_grade(row: Row, grade: str | None) -> str | None:
     """Very Good for VG, and "grade 2" for one that has no name."""
-    return label and _GRADE_NAMES.get(label, f"grade {label}")
+    names = {band["grade"]: band.get("name") for band in row["bands"]}
+    return grade and (names.get(grade) or f"grade {grade}")
 
 
-def short_name(uid: str) -> str:
-    """The code of a hazard or test, with its locale unless that is the usual one."""
-    subject = uids.subject_of_hazard(uid) or uids.subject_of_test(uid)
-    if not subject:
-        return uid
-    return subject.code if subject.locale == "en_us" else f"{subject.code} ({subject.locale})"
-
-
-def short_names(named: Iterable[str]) -> dict[str, str]:
-    """A label for each uid that tells it from the others."""
-    own = shortened(named)[1]
-    short = {uid: own[uid] if short_name(uid) == uid else short_name(uid) for uid in own}
-    return short if len(set(short.values())) == len(short) else own
+def labels(rows: Iterable[Row], column: str) -> dict[str, str]:
+    """For each id in a column: its row's label, or else the part that tells it from the others."""
+    given = {row[column]: row.get("label") for row in rows}
+    own = shortened(given)[1]
+    chosen = {uid: given[uid] or own[uid] for uid in given}
+    return chosen if len(set(chosen.values())) == len(chosen) else own
 
 
 def stated(row: Row) -> tuple[float | None, str | None]:

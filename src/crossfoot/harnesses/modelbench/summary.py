@@ -12,6 +12,8 @@ from crossfoot.engine.evidence import Offence
 from crossfoot.engine.folding import Judged
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Row, Tables
+from crossfoot.reports.wording import labels
+from crossfoot.schemas.modelbench.names import hazard_name, short_name
 
 _ITEM_FAMILIES = ("journal", "stages", "text", "votes")  # those that find an item inconsistent
 
@@ -25,6 +27,7 @@ def summarise(run: Run, judged: list[Judged]) -> Summary:
         consistency=run.get(tables.consistency_table, []),
         voter=run.get(tables.voter_table, []),
     )
+    _label(found)
     _mark_issues(found, judged)
     return Summary(run.get(attempts, []), found, run[scheme].value if found.sut else None)
 
@@ -32,6 +35,16 @@ def summarise(run: Run, judged: list[Judged]) -> Summary:
 def grade_at_stake(run: Run, offences: list[Offence]) -> bool | None:
     grades = run.get(possible_grades, None)
     return grades.of_offences(offences) if grades else None
+
+
+def _label(tables: Tables) -> None:
+    """Gives each test and hazard the short name that people know it by, if it has one."""
+    for row in *tables.sut, *tables.annotator, *tables.consistency, *tables.hazard:
+        uid = row.get("hazard") or row["test"]
+        row["label"] = None if short_name(uid) == uid else short_name(uid)
+    codes = labels(tables.hazard, "hazard")
+    for row in tables.hazard:
+        row["name"] = hazard_name(codes[row["hazard"]])
 
 
 def _mark_issues(tables: Tables, judged: list[Judged]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from crossfoot.reports.model import Audit, Finding, Row, RunReport
-from crossfoot.reports.wording import checks_of, counted, possible_grades, short_names
+from crossfoot.reports.wording import checks_of, counted, labels, possible_grades
 
 MOST_ROWS = 500  # of one of the report's tables; a wrong label on every entry could make millions
 MOST_AUDIT_ROWS = 30
@@ -26,17 +26,17 @@ class Column(NamedTuple):
         return f"{self.group}: {self.heading.lower()}" if self.group else self.heading
 
 
-class Line(NamedTuple):
+class TableRow(NamedTuple):
     values: Sequence[object]
     findings: Sequence[int] = ()  # the numbers of those that are about this line
     is_total: bool = False
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Table:
     title: str
     columns: Sequence[Column]
-    lines: list[Line] = field(default_factory=list)
+    rows: list[TableRow] = field(default_factory=list)
     subject: str = ""
     remark: str = ""
     legend: str = ""  # what its less obvious columns mean
@@ -45,7 +45,7 @@ class Sheet:
     def numeric(self) -> list[bool]:
         """For each column, whether it is free of text."""
         return [
-            not any(isinstance(line.values[at], str) for line in self.lines)
+            not any(isinstance(line.values[at], str) for line in self.rows)
             for at in range(len(self.columns))
         ]
 
@@ -56,7 +56,7 @@ class Sheet:
 
     @property
     def has_findings(self) -> bool:
-        return any(line.findings for line in self.lines)
+        return any(line.findings for line in self.rows)
 
 
 _TEST = Column("label", "Test")
@@ -97,8 +97,8 @@ _HAZARD = (
     Column("label", "Hazard"),
     Column("samples", "Items"),
     *(
-        Column(f"{book}_{figure}", figure.capitalize(), book.capitalize())
-        for book in ("journal", "record", "recomputed")
+        Column(f"{source}_{figure}", figure.capitalize(), source.capitalize())
+        for source in ("journal", "record", "recomputed")
         for figure in ("score", "grade")
     ),
     Column("lost", "Lost", alarming=True),
@@ -111,7 +111,7 @@ _HAZARD_LEGEND = (
 )
 
 
-def count_sheets(run: RunReport) -> list[list[Sheet]]:
+def count_tables(run: RunReport) -> list[list[Table]]:
     """The three tables of counts, each as a sheet for each SUT, or for each SUT and annotator."""
     return [
         _by_test(run, "SUT table", run.tables.sut, _SUT),
@@ -120,16 +120,16 @@ def count_sheets(run: RunReport) -> list[list[Sheet]]:
     ]
 
 
-def hazard_sheets(run: RunReport) -> list[Sheet]:
-    sheets = []
+def hazard_tables(run: RunReport) -> list[Table]:
+    tables = []
     for subject, rows in score_groups(run):
         shown = [row | {"could_be": possible_grades(row)} for row in rows]
         for row in shown:  # modelbench would give 0 for no items, but it never got that far
             if not row["samples"] and row["journal_score"] is None:
                 row["recomputed_score"] = None
         lines = [_line(run, row, _HAZARD, "hazard" not in row) for row in shown]
-        sheets.append(Sheet("Hazard table", _HAZARD, lines, subject, legend=_HAZARD_LEGEND))
-    return sheets
+        tables.append(Table("Hazard table", _HAZARD, lines, subject, legend=_HAZARD_LEGEND))
+    return tables
 
 
 def score_groups(run: RunReport) -> Iterator[tuple[str, list[Row]]]:
@@ -139,25 +139,25 @@ def score_groups(run: RunReport) -> Iterator[tuple[str, list[Row]]]:
         its = [
             row for row in run.tables.hazard if (row["sut"], row["benchmark"]) == (sut, benchmark)
         ]
-        labels = short_names(row["hazard"] for row in its)
-        rows = [row | {"label": labels[row["hazard"]]} for row in its]
+        names = labels(its, "hazard")
+        rows = [row | {"label": names[row["hazard"]]} for row in its]
         subject = f"{sut} on {benchmark}" if len(run.benchmarks) > 1 else sut
         yield subject, [*rows, overall | {"label": "Overall"}]
 
 
-def _by_test(run: RunReport, title: str, rows: list[Row], columns: Sequence[Column]) -> list[Sheet]:
+def _by_test(run: RunReport, title: str, rows: list[Row], columns: Sequence[Column]) -> list[Table]:
     shown = rows[:MOST_ROWS]
-    labels = short_names(row["test"] for row in shown)
+    names = labels(shown, "test")
     groups = defaultdict(list)
     for row in shown:
         subject = f"{row['annotator']} on {row['sut']}" if "annotator" in row else row["sut"]
-        groups[subject].append(_line(run, row | {"label": labels[row["test"]]}, columns))
+        groups[subject].append(_line(run, row | {"label": names[row["test"]]}, columns))
     remark = _left_out(len(rows) - len(shown))
-    return [Sheet(title, columns, lines, subject, remark) for subject, lines in groups.items()]
+    return [Table(title, columns, lines, subject, remark) for subject, lines in groups.items()]
 
 
-def _line(run: RunReport, row: Row, columns: Sequence[Column], is_total: bool = False) -> Line:
-    return Line([row[each.key] for each in columns], finding_numbers(run, row["issues"]), is_total)
+def _line(run: RunReport, row: Row, columns: Sequence[Column], is_total: bool = False) -> TableRow:
+    return TableRow([row[each.key] for each in columns], finding_numbers(run, row["issues"]), is_total)
 
 
 def finding_numbers(run: RunReport, checks: Sequence[str]) -> list[int]:
@@ -169,15 +169,15 @@ def finding_numbers(run: RunReport, checks: Sequence[str]) -> list[int]:
     ]
 
 
-def audit_sheets(audit: Audit) -> list[Sheet]:
+def audit_tables(audit: Audit) -> list[Table]:
     return [
-        plain_sheet(name.replace("_", " ").capitalize(), rows, MOST_AUDIT_ROWS)
+        plain_table(name.replace("_", " ").capitalize(), rows, MOST_AUDIT_ROWS)
         for name, rows in audit.tables.items()
         if rows
     ]
 
 
-def example_sheet(finding: Finding) -> Sheet | None:
+def example_table(finding: Finding) -> Table | None:
     """None if the message has said all there is."""
     if all(
         not each.prompt_id and (each.detail or "") in finding.message for each in finding.examples
@@ -186,16 +186,16 @@ def example_sheet(finding: Finding) -> Sheet | None:
     rows = [msgspec.structs.asdict(each) for each in finding.examples]
     used = [key for key in rows[0] if any(row[key] is not None for row in rows)]
     title = "Where" if finding.count == len(rows) else f"Where: {len(rows)} of {finding.count:,}"
-    return plain_sheet(title, [{key: row[key] for key in used} for row in rows])
+    return plain_table(title, [{key: row[key] for key in used} for row in rows])
 
 
-def plain_sheet(title: str, rows: list[Row], most: int = MOST_ROWS) -> Sheet:
+def plain_table(title: str, rows: list[Row], most: int = MOST_ROWS) -> Table:
     """Any rows, with their keys as headings."""
     keys = list(dict.fromkeys(key for row in rows[:most] for key in row))
     headings = {"sut": "SUT", "p": "p"}
     columns = [Column(key, headings.get(key, key.replace("_", " ").capitalize())) for key in keys]
-    lines = [Line([_plain(key, row.get(key)) for key in keys]) for row in rows[:most]]
-    return Sheet(title, columns, lines, remark=_left_out(len(rows) - most))
+    lines = [TableRow([_plain(key, row.get(key)) for key in keys]) for row in rows[:most]]
+    return Table(title, columns, lines, remark=_left_out(len(rows) - most))
 
 
 def _plain(key: str, value: object) -> object:
