@@ -49,7 +49,9 @@ def grid(run: RunReport) -> Grid:
     ]
     busy = {row["test"] for row in run.tables.consistency if row["queued"]}
     names = labels(run.tables.sut, "test")
-    return Grid({test: names[test] for test in tests}, [test not in busy for test in tests], brief, full)
+    return Grid(
+        {test: names[test] for test in tests}, [test not in busy for test in tests], brief, full
+    )
 
 
 def _row(run: RunReport, check: CheckResult, tests: list[str]) -> GridRow:

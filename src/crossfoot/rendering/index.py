@@ -71,7 +71,11 @@ def _parts(run: RunReport, link: str) -> Iterator[tuple[str, str, Listed]]:
                 if (row["benchmark"], row["sut"]) == (benchmark, sut)
                 and (its := stated(row)[0]) is not None
             }
-            yield benchmark, sut, Listed(*head, score, named_grade(whole, grade) if whole else None, hazards)
+            yield (
+                benchmark,
+                sut,
+                Listed(*head, score, named_grade(whole, grade) if whole else None, hazards),
+            )
 
 
 def _nights(runs: list[Listed]) -> Iterator[Night]:

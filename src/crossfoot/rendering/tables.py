@@ -157,7 +157,9 @@ def _by_test(run: RunReport, title: str, rows: list[Row], columns: Sequence[Colu
 
 
 def _line(run: RunReport, row: Row, columns: Sequence[Column], is_total: bool = False) -> TableRow:
-    return TableRow([row[each.key] for each in columns], finding_numbers(run, row["issues"]), is_total)
+    return TableRow(
+        [row[each.key] for each in columns], finding_numbers(run, row["issues"]), is_total
+    )
 
 
 def finding_numbers(run: RunReport, checks: Sequence[str]) -> list[int]:

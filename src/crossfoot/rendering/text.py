@@ -11,13 +11,13 @@ from crossfoot.reports.model import Finding, Report, RunReport
 from crossfoot.reports.plain import printable, shortened, table, wrapped
 from crossfoot.reports.wording import (
     counted,
+    counts,
     facts,
     first_cause,
+    grade_risk,
     meaning,
     run_counts,
     skipped,
-    grade_risk,
-    counts,
 )
 
 _COLOURS = {"pass": "green", "warning": "yellow", "error": "red", "note": "blue"}

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from crossfoot.reports.model import SEVERITIES, Finding, Report, Row, RunReport
 from crossfoot.reports.plain import shortened
+from crossfoot.schemas.modelbench.names import grade_name as grade_name, short_name as short_name
 
 MEANINGS = {
     "pass": "The numbers add up.",
