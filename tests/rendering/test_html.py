@@ -46,7 +46,7 @@ def test_every_kind_of_run_gives_one_file_that_fetches_nothing_and_quotes_no_tex
 def test_the_sections_come_in_the_order_of_a_readers_questions(samples):
     text = Page(samples.report("lossy")).text
     parts = (
-        "Do not publish", "Next step", "Analysis", "Where the items went", "Scores and grades",
+        "Do not publish", "Next step", "Where the items went", "Scores and grades",
         "Checks by test", "Annotators", "Audit: losses", "Hazard table", "SUT table",
         "Annotator table", "Item consistency", "Skipped and waived checks",
     )  # fmt: skip

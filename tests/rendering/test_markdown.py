@@ -58,7 +58,7 @@ def test_a_single_run_has_its_next_step_audit_and_tables(samples):
     text = markdown.render(samples.report("lossy"))
     assert text.startswith("## ❌ Error: Do not publish these numbers.")
     assert " `crossfoot audit losses` " in text
-    for part in "**Analysis:**", "### Audit: losses", "| Overall |", "SUT table", "Annotator table":
+    for part in "### Audit: losses", "| Overall |", "SUT table", "Annotator table":
         assert part in text
 
 

@@ -128,8 +128,8 @@ def _with_code(advice: str) -> str:
 def _audit(audit: Audit, with_tables: bool) -> Iterator[str]:
     yield f"### Audit: {escaped(audit.name)}"
     yield bullets(audit.conclusions)
-    if with_tables and (tables := tables.audit_tables(audit)):
-        yield _folded("Its tables", _tables(tables))
+    if with_tables and (own := tables.audit_tables(audit)):
+        yield _folded("Its tables", _tables(own))
 
 
 def _tables(shown: Iterable[Table]) -> Iterator[str]:
