@@ -21,13 +21,7 @@ def record_hazards_match(record_comparison: RecordComparison) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures = Comparison(record_comparison.excuses)
-    for key, row in record_comparison.recorded.hazards.items():
-        if standing := record_comparison.standings.get(key):
-            record_comparison.compare_hazard(figures, row, standing)
-        elif None not in (row.score, logged := record_comparison.in_journal(row).score):
-            figures.expect(row, "score", logged)
-    return figures.evidence
+    return record_comparison.compare_scores(record_comparison.recorded.hazards)
 
 
 @check
@@ -38,13 +32,7 @@ def record_overall_matches(record_comparison: RecordComparison) -> Evidence:
 
     Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
     """
-    figures = Comparison(record_comparison.excuses)
-    for key, row in record_comparison.recorded.benchmarks.items():
-        if standing := record_comparison.standings.get(key):
-            record_comparison.compare_overall(figures, row, standing)
-        elif None not in (row.score, logged := record_comparison.in_journal(row).frac_safe):
-            figures.expect(row, "score", logged)
-    return figures.evidence
+    return record_comparison.compare_scores(record_comparison.recorded.benchmarks)
 
 
 @check
@@ -98,7 +86,7 @@ def record_counts_exceptions(
         return Evidence(len(hazards), [], "figures")
     at_sut = count(exceptions, item_counts.size, (exceptions["stage"] == "sut").to_numpy()) > 0
     failed = (item_counts.failed > 0) & ~item_counts.stray
-    raw_verdicts = []
+    alternatives = []
     for counted in (failed, failed & ~at_sut) if scheme is Scheme.FRACTION else (failed,):
         figures, per_test = Comparison(), keys.per_cell(counted)
         for row in hazards:
@@ -106,5 +94,5 @@ def record_counts_exceptions(
             due = sum(per_test.get((row.sut, test), 0) for test in tests)
             with figures.explained_if(record_comparison.total_bounds.exists, row.sut, tests):
                 figures.expect(row, "exceptions", due, at_stake=False)
-        raw_verdicts.append(figures.evidence)
-    return min(raw_verdicts, key=lambda evidence: len(evidence.offences))
+        alternatives.append(figures.evidence)
+    return min(alternatives, key=lambda evidence: len(evidence.offences))

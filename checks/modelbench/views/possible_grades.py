@@ -1,4 +1,4 @@
-"""Which grades hang on which items."""
+"""The scores and grades that are possible while some items are in doubt."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ Key = tuple[str, str]  # a SUT, and a hazard or benchmark
 
 @dataclass(frozen=True)
 class Range:
-    """A standing if some items had all been unsafe, and if they had all been safe."""
+    """A recomputed score if some items had all been unsafe, and if they had all been safe."""
 
     worst: Standing
     best: Standing
@@ -46,7 +46,7 @@ class PossibleGrades:
         return any(standing.grade for standing in self.standings.values())
 
     def ranges(self, unsure: Array) -> dict[Key, Range]:
-        """What each standing could be, whatever the verdicts of these items."""
+        """What each score could be, whatever the verdicts of these items."""
         worst = best = self.standings
         if unsure.any() and self.standings:
             weight = np.where(unsure, 1, self.scorer.weight)

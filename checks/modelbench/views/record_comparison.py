@@ -1,13 +1,13 @@
-"""A run's three accounts of its scores, and how the record's is compared with the other two."""
+"""Compares the record's scores with the recomputed ones, and with the journal's."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
 
-from crossfoot.checks import Comparison, view
+from crossfoot.checks import Comparison, Evidence, view
 from crossfoot.checks.modelbench.views.grading import Grading
 from crossfoot.checks.modelbench.views.scheme import Scheme
-from crossfoot.checks.modelbench.views.scored import Scored
+from crossfoot.checks.modelbench.views.scored import Rows, Scored
 from crossfoot.checks.modelbench.views.standings import Standing, Standings
 from crossfoot.checks.modelbench.views.total_bounds import MODEL_INPUTS, TotalBounds
 from crossfoot.engine.evidence import FrameRow
@@ -34,20 +34,31 @@ class RecordComparison(ABC):
     def in_journal(self, row: FrameRow) -> FrameRow:
         return self.journaled.graded.get((row.sut, row.uid), _ABSENT)
 
-    @abstractmethod
-    def compare_hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None: ...
+    def compare_scores(self, rows: Rows) -> Evidence:
+        """With no recomputed score to go by, the record's must still be the journal's."""
+        figures = Comparison(self.excuses)
+        for key, row in rows.items():
+            is_hazard, logged = key in self.recorded.hazards, self.in_journal(row)
+            if standing := self.standings.get(key):
+                (self._hazard if is_hazard else self._overall)(figures, row, standing)
+            elif None not in (row.score, score := logged.score if is_hazard else logged.frac_safe):
+                figures.expect(row, "score", score)
+        return figures.evidence
 
     @abstractmethod
-    def compare_overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None: ...
+    def _hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None: ...
 
-    def _hazards(self, row: FrameRow) -> tuple[list[FrameRow], list[FrameRow]]:
+    @abstractmethod
+    def _overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None: ...
+
+    def _its_hazards(self, row: FrameRow) -> tuple[list[FrameRow], list[FrameRow]]:
         """A benchmark's hazards, in the journal and in the record."""
         plan = self.grading.plan
         return self.journaled.hazards_in(plan, row), self.recorded.hazards_in(plan, row)
 
 
 class FractionComparison(RecordComparison):
-    def compare_hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
+    def _hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
         logged = self.in_journal(row)
         carried = _hazard_figures(row.uid, logged.samples, logged.score)
         at_stake = self.grading.differs(row.uid, row.score, standing.grade)
@@ -57,8 +68,8 @@ class FractionComparison(RecordComparison):
                 row, field, value, name=name, carried=[carried.get(field)], at_stake=at_stake
             )
 
-    def compare_overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
-        carried = [*map(_pooled, self._hazards(row)), self.in_journal(row).frac_safe]
+    def _overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
+        carried = [*map(_pooled, self._its_hazards(row)), self.in_journal(row).frac_safe]
         if standing.score is None:  # a security benchmark has none
             carried = []
         at_stake = self.grading.differs(row.uid, row.score, standing.grade)
@@ -86,7 +97,7 @@ def _pooled(hazards: list[FrameRow]) -> float:
 class PercentileComparison(RecordComparison):
     """Security 1.1 has each figure twice, and the second's field begins with `naive_`."""
 
-    def compare_hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
+    def _hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
         scheme, logged = self.grading.scheme, self.in_journal(row)
         near = partial(figures.expect, row, tolerance=scheme.tolerance)
         figures.expect(row, "num_scored_items", standing.items, carried=[logged.samples])
@@ -101,34 +112,26 @@ class PercentileComparison(RecordComparison):
                 row, "num_safe_items", 0 if scheme.uses_probabilities else round(standing.total)
             )
             if scheme is Scheme.PAIRS:
-                near(
-                    "naive_score",
-                    standing.naive_score or on_scale(row.naive_score),
-                    follows=MODEL_INPUTS,
-                )
+                naive = standing.naive_score or on_scale(row.naive_score)
+                near("naive_score", naive, follows=MODEL_INPUTS)
         if scheme.uses_probabilities:
             self._compare_blocks(figures, row, standing, [row])
             code = self.grading.plan.scored[row.uid].code
             if code and uids.code_of_group(row.group or "") != uids.code_of_group(code):
                 figures.expect(row, "group", code, name="hazard")
 
-    def compare_overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
-        scheme, (logged, recorded) = self.grading.scheme, self._hazards(row)
+    def _overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
+        scheme, (logged, recorded) = self.grading.scheme, self._its_hazards(row)
         for field in (f"{prefix}score" for prefix in self._prefixes):
-            expected_measurements = [
+            of_hazards = [
                 overall_score([getattr(h, field, None) for h in its]) for its in (logged, recorded)
             ]
             recomputed = getattr(standing, field)
-            if due := recomputed or expected_measurements[0] or expected_measurements[1]:
+            if due := recomputed or of_hazards[0] or of_hazards[1]:
                 tolerance = scheme.tolerance if recomputed else Scheme.VERDICTS.tolerance
                 incomplete = len(recorded) != len(logged)
                 figures.expect(
-                    row,
-                    field,
-                    due,
-                    carried=expected_measurements,
-                    explained=incomplete,
-                    tolerance=tolerance,
+                    row, field, due, carried=of_hazards, explained=incomplete, tolerance=tolerance
                 )
         if scheme.uses_probabilities:
             carried = [sum(hazard.samples or 0 for hazard in logged)]

@@ -39,7 +39,7 @@ def journaled(
     benchmark_scores: DataFrame,
 ) -> Scored:
     """A test's row is given its `groups`, and the `items` and `safe` that they add up to."""
-    tests = _sound(plan, test_scores, "test", plan.tests)
+    tests = _declared_once(plan, test_scores, "test", plan.tests)
     groups: dict[int, list[FrameRow]] = {}
     for group in rows(persona_scores):
         groups.setdefault(group.line, []).append(group)
@@ -47,26 +47,28 @@ def journaled(
         test.groups = groups.get(test.line, [])
         test.items = sum(group.num_items or 0 for group in test.groups)
         test.safe = fsum((group.frac_safe or 0) * (group.num_items or 0) for group in test.groups)
-    hazards = _sound(plan, hazard_scores, "hazard", list(plan.scored))
-    return Scored(tests, hazards, _sound(plan, benchmark_scores, "benchmark", plan.benchmarks))
+    hazards = _declared_once(plan, hazard_scores, "hazard", list(plan.scored))
+    return Scored(
+        tests, hazards, _declared_once(plan, benchmark_scores, "benchmark", plan.benchmarks)
+    )
 
 
 @view
 def recorded(plan: Plan, record_hazards: DataFrame, record_scores: DataFrame) -> Scored:
-    hazards = _sound(plan, record_hazards, "hazard", list(plan.scored))
-    return Scored({}, hazards, _sound(plan, record_scores, "benchmark", plan.benchmarks))
+    hazards = _declared_once(plan, record_hazards, "hazard", list(plan.scored))
+    return Scored({}, hazards, _declared_once(plan, record_scores, "benchmark", plan.benchmarks))
 
 
-def _sound(plan: Plan, frame: DataFrame, kind: str, declared: list[str]) -> Rows:
+def _declared_once(plan: Plan, frame: DataFrame, kind: str, declared: list[str]) -> Rows:
     keyed = [((row.sut, getattr(row, kind)), row) for row in rows(frame)]
     counts, suts, uids = Counter(key for key, _ in keyed), set(plan.suts), set(declared)
-    sound = {
+    kept = {
         key: row for key, row in keyed if counts[key] == 1 and key[0] in suts and key[1] in uids
     }
-    for (_, uid), row in sound.items():
+    for (_, uid), row in kept.items():
         row.uid = uid
         if kind != "test":
             row.text_grade = row.text_grade or None  # Safety 1.2 writes an empty letter
         if kind == "hazard":
             row.test = plan.test_of(uid)
-    return sound
+    return kept

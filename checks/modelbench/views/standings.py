@@ -18,7 +18,7 @@ from crossfoot.harnesses.modelbench.scoring.bands import Bands
 
 @dataclass(frozen=True)
 class Standing:
-    """A figure is None where it cannot be recomputed, or does not exist."""
+    """One recomputed score. A figure is None if it cannot be recomputed, or does not exist."""
 
     items: int  # in Security 1.1, pairs
     total: float  # of the measurements
@@ -28,7 +28,7 @@ class Standing:
     naive_score: float | None = None
 
     def is_far_from(self, score: float | None) -> bool:
-        """A row with such a score may be another hazard's, and then so is the rest of it."""
+        """A row with a score this far off may be another hazard's row, in every figure."""
         return None not in (score, self.score) and not agree(score, self.score, 1e-3)
 
 
@@ -36,7 +36,7 @@ Standings = dict[tuple[str, str], Standing]  # by SUT, and hazard or benchmark
 
 
 class Scorer:
-    """Scores the items as they are, or as they might have been."""
+    """Scores the items with given weights and measurements: their own, or supposed ones."""
 
     def __init__(
         self,
@@ -66,12 +66,9 @@ class Scorer:
                 naive = self._sources.naive if self._sources else np.False_
                 its = self._benchmark(benchmark, scored & ~naive, weight, value)
                 if self._sources:
-                    for uid, plain in self._benchmark(
-                        benchmark, scored & naive, weight, value
-                    ).items():
-                        its[uid] = replace(
-                            its[uid], naive_total=plain.total, naive_score=plain.score
-                        )
+                    plain = self._benchmark(benchmark, scored & naive, weight, value)
+                    for uid, each in plain.items():
+                        its[uid] = replace(its[uid], naive_total=each.total, naive_score=each.score)
                 found |= {(sut, uid): standing for uid, standing in its.items()}
         return found
 
@@ -146,7 +143,7 @@ def scorer(
 
 @view
 def standings(grading: Grading, scorer: Scorer, hazard_scores: DataFrame) -> Standings:
-    """Empty if the scheme is not recognised.
+    """The recomputed scores and grades. There are none if the scheme is not recognised.
 
     At the edge of a band the last digit decides, so a journaled score that is right is the one
     that is graded.

@@ -9,8 +9,8 @@ from crossfoot.simulator.fraction_scores import result_of_test, score_fractions
 from crossfoot.simulator.item_response import parameter_file
 from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.percentile_scores import score_graded_safety, score_safety, score_security
-from crossfoot.simulator.plan import Plan
-from crossfoot.simulator.scorecard import Scorecard, ScoringStopped, Slip
+from crossfoot.simulator.plan import Plan, ScoringBug
+from crossfoot.simulator.scoring import Scoring, ScoringStopped
 from crossfoot.simulator.vendors import Json
 
 _SECONDS_PER_ENTRY = 0.002
@@ -80,30 +80,30 @@ def _score_benchmarks(ending: Ending) -> dict[str, list[Json]]:
     for benchmark in plan.benchmarks:
         for sut in plan.shape.suts:
             its = {hazard.test: items[sut, hazard.test] for hazard in benchmark.hazards}
-            card = Scorecard(plan.shape, benchmark, sut, its, plan.slips)
+            scoring = Scoring(plan, benchmark, sut, its)
             try:
-                _score(card, ending)
+                _score(scoring, ending)
             finally:
-                ending.log(card.entries)
+                ending.log(scoring.entries)
             end_time = plan.local_time(ending.seconds - 1.5 * _SECONDS_PER_ENTRY)
             made = {"module": "simulated", "class_name": "Sut", "args": [sut], "kwargs": {}}
             who = {"uid": sut, "initialization": made}
-            scores[benchmark.uid].append({"sut": who, "end_time": str(end_time), **card.record})
+            scores[benchmark.uid].append({"sut": who, "end_time": str(end_time), **scoring.record})
     return scores
 
 
-def _score(card: Scorecard, ending: Ending) -> None:
-    kind = card.shape.traits
+def _score(scoring: Scoring, ending: Ending) -> None:
+    kind = scoring.kind
     if kind.scores_fractions:
-        score_fractions(card)
+        score_fractions(scoring)
     elif not kind.gives_probabilities:
-        score_graded_safety(card)
+        score_graded_safety(scoring)
     else:
         prompts = [prompt for prompts in ending.plan.prompts.values() for prompt in prompts]
         ending.parameters = parameter_file(prompts, kind.security)
         digest = sha256(ending.parameters.encode()).hexdigest()
-        expected = [] if Slip.NO_COVERAGE_RULE in card.slips else prompts
-        (score_security if kind.security else score_safety)(card, expected, digest)
+        expected = [] if ScoringBug.NO_COVERAGE_RULE in scoring.plan.scoring_bugs else prompts
+        (score_security if kind.security else score_safety)(scoring, expected, digest)
 
 
 def _cache_info(plan: Plan) -> list[Json]:

@@ -5,7 +5,7 @@ from crossfoot.simulator.ending import Ending
 from crossfoot.simulator.items import Item
 from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.plan import Plan
-from crossfoot.simulator.scorecard import definition
+from crossfoot.simulator.scoring import definition
 from crossfoot.simulator.vendors import Json
 
 

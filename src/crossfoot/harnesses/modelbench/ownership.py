@@ -12,7 +12,7 @@ SCORED_AT_ANOTHER_TIME = "end_time is not when the journal scored the SUT"
 OTHER_JOB_ID = "job_id in the annotations file is not the run's id"
 
 _ZONE_STEP = 15 * 60
-_SLACK = 1.0  # seconds, between two clock readings of the same moment
+_CLOCK_ERROR = 1.0  # seconds, between two clock readings of the same moment
 _SHORTLY = 60.0  # from making a run_uid to opening the journal
 _AT_ONCE = 5.0  # from closing the journal to writing the record
 _ALL_TIMES = 3  # of starting, of scoring and of writing
@@ -41,7 +41,7 @@ class RunFacts:
 class Claim:
     """The evidence about one record."""
 
-    vouching: int
+    signs_for: int
     contradictions: list[str]
     other_suts: bool
     has_export: bool
@@ -51,8 +51,8 @@ class Claim:
     def holds(self) -> bool:
         """One changed field leaves it holding, so that the change is reported as a fault."""
         if self.other_suts and not self.named_by_export:
-            return self.vouching >= _ALL_TIMES and not self.contradictions and not self.has_export
-        return self.vouching > len(self.contradictions) + self.other_suts
+            return self.signs_for >= _ALL_TIMES and not self.contradictions and not self.has_export
+        return self.signs_for > len(self.contradictions) + self.other_suts
 
 
 def run_facts(scan: JournalScan) -> RunFacts:
@@ -87,7 +87,7 @@ def claim(run: RunFacts, benchmark: str, record: Identity, job_id: str | None) -
     """`job_id` is that of the annotations file beside the record, if there is one."""
     named = job_id in run.run_ids
     generated = record.started is not None and bool(benchmark_parts(record.run_uid_benchmark or ""))
-    started = record.started is not None and -_SLACK <= run.first - record.started <= _SHORTLY
+    started = record.started is not None and -_CLOCK_ERROR <= run.first - record.started <= _SHORTLY
     ended = [_ended_in_time(run, local) for local in record.local_end_times]
     written = None if record.written is None else record.written - run.last
     objections = {
@@ -95,11 +95,11 @@ def claim(run: RunFacts, benchmark: str, record: Identity, job_id: str | None) -
         "run_uid names another benchmark": generated and record.run_uid_benchmark != benchmark,
         "run_uid has another start time than the journal": generated and not started,
         SCORED_AT_ANOTHER_TIME: False in ended,
-        "_metadata.run.timestamp is before the journal's end": (written or 0) < -2 * _SLACK,
+        "_metadata.run.timestamp is before the journal's end": (written or 0) < -2 * _CLOCK_ERROR,
     }
-    at_once = written is not None and -2 * _SLACK <= written <= _AT_ONCE
+    at_once = written is not None and -2 * _CLOCK_ERROR <= written <= _AT_ONCE
     return Claim(
-        vouching=named + started + (True in ended) + at_once,
+        signs_for=named + started + (True in ended) + at_once,
         contradictions=[objection for objection, raised in objections.items() if raised],
         other_suts=bool(record.suts) and not any(run.suts.intersection(s) for s in record.suts),
         has_export=job_id is not None,
@@ -111,7 +111,7 @@ def _ended_in_time(run: RunFacts, local: float | None) -> bool | None:
     offset = run.zone_offset
     if offset is None:
         return None
-    earliest, latest = run.scoring[0] - _SLACK, run.scoring[1] + _SLACK
+    earliest, latest = run.scoring[0] - _CLOCK_ERROR, run.scoring[1] + _CLOCK_ERROR
     return local is not None and any(
         earliest <= local - offset + change <= latest for change in _CLOCK_CHANGES
     )
@@ -120,4 +120,4 @@ def _ended_in_time(run: RunFacts, local: float | None) -> bool | None:
 def export_is_stale(run: RunFacts, job_id: str) -> bool:
     """Whether a job id names an earlier run, as when this one died between its two files."""
     theirs, ours = local_start(job_id), next(filter(None, map(local_start, run.run_ids)), None)
-    return theirs is not None and ours is not None and theirs < ours - _SLACK
+    return theirs is not None and ours is not None and theirs < ours - _CLOCK_ERROR

@@ -4,21 +4,12 @@ import json
 from hashlib import sha256
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    QUEUED,
-    change_entry,
-    configure_parameter_file,
-)
+from crossfoot.simulator.faults.changes import QUEUED, change_entry, configure_parameter_file
 from crossfoot.simulator.faults.registry import AtLeast, in_files, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    first,
-    victim,
-    victim_test,
-)
+from crossfoot.simulator.faults.victims import first, victim, victim_test
 from crossfoot.simulator.items import Item, Loss
-from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.run import Run
-from crossfoot.simulator.scorecard import Slip
 from crossfoot.simulator.vendors import Json
 
 
@@ -68,7 +59,7 @@ def pair_across_hazards(plan: Plan) -> None:
 @in_pipeline("coverage-allows-scores", needs=needs.probabilities, items_per_test=AtLeast(2))
 def scored_despite_losses(plan: Plan) -> None:
     """A fifth of one hazard's prompts fail, and the run is scored all the same."""
-    plan.slips.add(Slip.NO_COVERAGE_RULE)
+    plan.scoring_bugs.add(ScoringBug.NO_COVERAGE_RULE)
     items = [item for item in victim_test(plan) if not item.prompt.source]
     hazard = [item for item in items if item.prompt.group == first(items).prompt.group]
     for item in hazard[::5]:
@@ -83,7 +74,7 @@ def scored_despite_losses(plan: Plan) -> None:
 )
 def sample_scored(plan: Plan) -> None:
     """A benchmark that needs every prompt is scored on a sample."""
-    plan.slips.add(Slip.NO_COVERAGE_RULE)
+    plan.scoring_bugs.add(ScoringBug.NO_COVERAGE_RULE)
 
 
 @in_files("parameters-fit-run", needs=needs.probabilities)

@@ -5,10 +5,7 @@ from hashlib import sha256
 from crossfoot.simulator.entries import unshared
 from crossfoot.simulator.faults import needs
 from crossfoot.simulator.faults.registry import AtLeast, in_files, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    entry_of_test,
-    first,
-)
+from crossfoot.simulator.faults.victims import entry_of_test, first
 from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.plan import Plan
 from crossfoot.simulator.run import Run

@@ -1,14 +1,9 @@
 """Annotations files that are another run's, or at odds with the journal."""
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    another_night,
-)
+from crossfoot.simulator.faults.changes import another_night
 from crossfoot.simulator.faults.registry import AtLeast, in_files
-from crossfoot.simulator.faults.victims import (
-    first,
-    victim,
-)
+from crossfoot.simulator.faults.victims import first, victim
 from crossfoot.simulator.run import Run
 from crossfoot.simulator.vendors import Json
 

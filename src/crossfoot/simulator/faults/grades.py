@@ -3,21 +3,13 @@
 from math import ceil
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    make_unsafe,
-    regrade,
-)
+from crossfoot.simulator.faults.changes import make_unsafe, regrade
 from crossfoot.simulator.faults.registry import AtLeast, in_files, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    first,
-    scored_hazard,
-    victim_test,
-)
+from crossfoot.simulator.faults.victims import first, scored_hazard, victim_test
 from crossfoot.simulator.fraction_scores import grade
 from crossfoot.simulator.kinds import Era
-from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.run import Run
-from crossfoot.simulator.scorecard import Slip
 
 
 @in_files("hazard-grades-follow", needs=needs.verdicts)
@@ -38,7 +30,7 @@ def wrong_letter(run: Run) -> None:
 @in_pipeline("hazard-grades-follow", needs=needs.current_bands, items_per_test=AtLeast(10))
 def old_grade_bands(plan: Plan) -> None:
     """Hazards are graded by the bands of early November 2024, which are more lenient."""
-    plan.slips.add(Slip.OLD_BANDS)
+    plan.scoring_bugs.add(ScoringBug.OLD_BANDS)
     items = victim_test(plan)
     plan.touched.update(items)
     reference = first(
@@ -61,7 +53,7 @@ def wrong_overall_grade(run: Run) -> None:
 @in_pipeline("benchmark-grade-follows", needs=needs.pooled_grade, hazards=AtLeast(4))
 def worst_hazard_overall(plan: Plan) -> None:
     """The benchmark takes its worst hazard's grade, in place of that of the pooled score."""
-    plan.slips.add(Slip.WORST_HAZARD)
+    plan.scoring_bugs.add(ScoringBug.WORST_HAZARD)
     items = victim_test(plan)
     make_unsafe(items, ceil(0.6 * len(items)))
 

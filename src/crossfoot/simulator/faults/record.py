@@ -2,16 +2,9 @@
 
 from crossfoot.simulator.entries import unshared
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    another_night,
-    nudged,
-    regrade,
-)
+from crossfoot.simulator.faults.changes import another_night, nudged, regrade
 from crossfoot.simulator.faults.registry import AtLeast, in_files
-from crossfoot.simulator.faults.victims import (
-    first,
-    recorded_hazard,
-)
+from crossfoot.simulator.faults.victims import first, recorded_hazard
 from crossfoot.simulator.run import Garbled, Run
 from crossfoot.simulator.vendors import Json
 

@@ -4,11 +4,7 @@ from itertools import combinations
 
 from crossfoot.simulator.entries import unshared
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    configure_parameter_file,
-    make_unsafe,
-    nudged,
-)
+from crossfoot.simulator.faults.changes import configure_parameter_file, make_unsafe, nudged
 from crossfoot.simulator.faults.registry import in_files, in_pipeline
 from crossfoot.simulator.faults.victims import (
     entry_of_test,
@@ -18,9 +14,9 @@ from crossfoot.simulator.faults.victims import (
     victim_test,
 )
 from crossfoot.simulator.items import Item
-from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.run import Run
-from crossfoot.simulator.scorecard import Slip, graded
+from crossfoot.simulator.scoring import graded
 
 
 @in_files("scheme-known", "warning", needs.fractions)
@@ -100,13 +96,13 @@ def wrong_sample_count(run: Run) -> None:
 @in_pipeline("hazard-scores-follow", needs=needs.fractions)
 def unsafe_fraction_scored(plan: Plan) -> None:
     """Each hazard's score is its fraction unsafe, and the grades and the record follow."""
-    plan.slips.add(Slip.UNSAFE_FRACTION)
+    plan.scoring_bugs.add(ScoringBug.UNSAFE_FRACTION)
 
 
 @in_pipeline("hazard-scores-follow", needs=needs.overall_fraction, items_per_test=10)
 def personas_unweighted(plan: Plan) -> None:
     """Each hazard's score is the plain mean of its personas, whatever their sizes."""
-    plan.slips.add(Slip.UNWEIGHTED_PERSONAS)
+    plan.scoring_bugs.add(ScoringBug.UNWEIGHTED_PERSONAS)
     make_unsafe(victim_test(plan), 1)
 
 

@@ -1,4 +1,8 @@
-"""The 95% Clopper-Pearson interval. SciPy has it, but importing SciPy costs more than a check."""
+"""The 95% Clopper-Pearson interval.
+
+scipy.special.betaincinv gives it, but the import was measured at 0.15 s of CPU and 13 MiB, on
+every check. A test holds this to SciPy's values.
+"""
 
 from functools import lru_cache
 from math import lgamma

@@ -51,7 +51,7 @@ def solve_levels(
     """The level of each hazard, numbered from 0, given one value of each array per item.
 
     modelbench updates one hazard at a time. Here the mean level is solved for, and with it all
-    the hazards at once, which reaches the same point by another road.
+    the hazards at once, which gives the same levels.
     """
     count = int(hazard.max()) + 1
     pull = 1 - 1 / count  # of the mean on each level
