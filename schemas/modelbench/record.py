@@ -41,6 +41,7 @@ class Scored(Graded):
 
 class RecordScores(Scored):
     digest: str = optional("difficulty_and_discrimination_sha256")
+    endpoint: str = optional("sut.initialization")  # a hash of all but the SUT's uid
 
 
 class RecordHazards(Scored):

@@ -3,6 +3,7 @@
 These files have no useful line numbers, so each row gets a negative number in place of one.
 """
 
+import json
 import re
 from datetime import UTC, datetime
 from itertools import count
@@ -86,12 +87,23 @@ def _sut(score: Entry) -> tuple[str, str]:
     return as_text(sut.get("uid")), as_text(args[0]) if args else ""
 
 
+def _endpoint(score: Entry) -> str | None:
+    """A hash of how a SUT was built, without its uid. None if that names no model or address."""
+    sut = as_object(score.get("sut"))
+    built = as_object(sut.get("initialization"))
+    arguments = [*as_list(built.get("args")), *as_object(built.get("kwargs")).values()]
+    own = [each for each in arguments if each != sut.get("uid")]
+    if not any(map(as_text, own)):
+        return None
+    return f"{fingerprint(json.dumps([built.get('module'), built.get('class_name'), own])):x}"
+
+
 class RecordEntries:
     def __init__(self) -> None:
         self._numbers = count(-1, -1)
         self.record_heads = Table("line benchmark kind version locale prompt_set evaluator")
         self.record_definitions = Table("line benchmark sut hazard reference tests")
-        self.record_scores = Table(f"line benchmark sut samples digest {_SCORE} {_GRADES}")
+        self.record_scores = Table(f"line benchmark sut endpoint samples digest {_SCORE} {_GRADES}")
         self.record_hazards = Table(
             f"line benchmark sut hazard group {_SCORE} {_GRADES} lower upper samples exceptions"
             " num_scored_items num_safe_items test_key test_score test_lower test_upper"
@@ -110,7 +122,8 @@ class RecordEntries:
         for score in map(as_object, as_list(record.get("scores"))):
             sut = as_object(score.get("sut")).get("uid")
             self.record_scores.add(
-                (next(self._numbers), benchmark, sut, score.get("num_scored_items"),
+                (next(self._numbers), benchmark, sut, _endpoint(score),
+                 score.get("num_scored_items"),
                  score.get("difficulty_and_discrimination_sha256"), *_scores(score.get("score")),
                  *_grades(score, "_numeric_grade"))
             )  # fmt: skip

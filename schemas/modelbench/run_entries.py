@@ -36,6 +36,7 @@ _SHA256 = re.compile(r"[0-9a-f]{64}$")
 class RunEntries:
     def __init__(self) -> None:
         self.events = Table("line kind time run_id calibration max_items error status")
+        self.cache_info = Table("line cache start_count end_count")
         self.declared = Table("line kind uid")
         self.hazard_info = Table("line hazard benchmark test")
         self.test_info = Table("line test built_as personas options prompt_files")
@@ -71,7 +72,7 @@ class RunEntries:
             "benchmark scored": (self._benchmark_score, benchmark),
             "benchmark calibrated": (self._benchmark_score, benchmark),
             FINISHED: (self._event, "run_id"),
-            CACHE_INFO: (self._event, "type cache start_count end_count"),
+            CACHE_INFO: (self._cache_info, "type cache start_count end_count"),
             STOPPED: (self._event, "exc_type exc_val"),
             CLOSED: (self._event, ""),
         }
@@ -91,6 +92,10 @@ class RunEntries:
         for kind, uids in lists.items():
             for uid in [uids] if type(uids) is str else as_list(uids) or [None]:
                 self.declared.add((line, kind, uid))
+
+    def _cache_info(self, line: int, entry: Entry) -> None:
+        self._event(line, entry)
+        self.cache_info.add((line, *map(entry.get, ("type", "start_count", "end_count"))))
 
     def _hazard_info(self, line: int, entry: Entry) -> None:
         for test in as_list(entry.get("tests")) or [None]:

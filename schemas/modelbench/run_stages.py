@@ -15,6 +15,12 @@ class Events(Stage):
     status: float = optional()
 
 
+class CacheInfo(Stage):
+    cache: str = optional("type")
+    start_count: Whole = optional(ge=0)
+    end_count: Whole = optional(ge=0)
+
+
 class Declared(Stage):
     kind: str
     uid: str = required("a uid in benchmarks, tests or suts")
@@ -86,6 +92,7 @@ class BenchmarkScores(Graded):
 
 RUN_MODELS: dict[str, type[Stage]] = {
     "events": Events,
+    "cache_info": CacheInfo,
     "declared": Declared,
     "hazard_info": HazardInfo,
     "test_info": TestInfo,
