@@ -1,25 +1,26 @@
-"""Crossfoot checks that the numbers of a modelbench run add up."""
+"""Crossfoot checks that the numbers of a benchmark run add up, before they are published."""
 
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from crossfoot.reports.model import Report
 
-__all__ = ["check"]
+__all__ = ["check", "load"]
+
+Location = str | PathLike[str]
 
 
 def check(
-    path: str | PathLike[str],
-    *,
-    record: str | PathLike[str] | None = None,
-    config: str | PathLike[str] | None = None,
+    path: Location, *, record: Location | None = None, config: Location | None = None
 ) -> "Report":
     """Checks a journal, a run directory or a folder of runs, as `crossfoot check` does.
 
     Raises `crossfoot.errors.UsageError` if the settings are bad or there is nothing to check.
     """
-    from crossfoot.errors import CrossfootError, UsageError
+    from crossfoot.errors import why_unchecked
     from crossfoot.harnesses.discovery import find_journals
     from crossfoot.pipeline import check_journal
     from crossfoot.reports.model import Report, unchecked
@@ -29,8 +30,23 @@ def check(
     for journal in find_journals(fspath(path)):
         try:
             runs.append(check_journal(journal, settings, fspath(record) if record else None))
-        except UsageError:
-            raise
-        except CrossfootError as error:
-            runs.append(unchecked(journal, str(error).rstrip(".")))
+        except Exception as error:
+            runs.append(unchecked(journal, why_unchecked(error)))
     return Report(runs=runs)
+
+
+def load(
+    path: Location, *, record: Location | None = None, config: Location | None = None
+) -> dict[str, "DataFrame"]:
+    """One run's frames by stage, validated, with no prompt or response in them.
+
+    `violations` lists the values that break a schema. Raises `crossfoot.errors.UsageError` if the
+    path is not one run that can be read.
+    """
+    from crossfoot import pipeline
+    from crossfoot.harnesses.discovery import only_journal
+    from crossfoot.settings import load_settings
+
+    settings = load_settings(fspath(config) if config else None)
+    run = pipeline.read(only_journal(fspath(path)), settings, fspath(record) if record else None)
+    return pipeline.validated_frames(run)

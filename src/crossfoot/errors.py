@@ -26,3 +26,10 @@ class Refusal(CrossfootError):
     """The answer is no: the run is not ready, or the decision cannot be recorded."""
 
     exit_code = ExitCode.ERRORS_FOUND
+
+
+def why_unchecked(error: Exception) -> str:
+    """For the report of a run that raised. A usage error is raised again, as it holds for all."""
+    if isinstance(error, UsageError):
+        raise error
+    return str(error).rstrip(".") if isinstance(error, CrossfootError) else type(error).__name__

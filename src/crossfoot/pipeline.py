@@ -1,10 +1,13 @@
 """The steps of a check. `crossfoot check` calls them in turn, and the flow wraps each in a task."""
 
+from pandas import DataFrame
+
 from crossfoot.catalogue import load_catalogue
 from crossfoot.engine import conclusion
 from crossfoot.engine.checklist import Request
 from crossfoot.engine.harness import Scan
 from crossfoot.engine.run import Run
+from crossfoot.errors import UsageError
 from crossfoot.harnesses import HARNESSES, harness_of, scan_run
 from crossfoot.history.past import History
 from crossfoot.reports.model import CheckResult, RunReport, Verdict, worst
@@ -47,6 +50,23 @@ def stages(run: Run) -> list[str]:
 def validate(run: Run, stage: str) -> int:
     """Validates one stage's frame against its Pandera model, and counts the violations."""
     return len(run.stages.violations[stage])
+
+
+def validated_frames(run: Run) -> dict[str, DataFrame]:
+    """Each stage's frame, with its items' names, and the `items` view if the harness has one."""
+    if run.scan.refusal:
+        raise UsageError(run.scan.refusal)
+    names = DataFrame(run.scan.keys, columns=["sut", "test", "prompt_id"])
+    found = {
+        stage: frame.join(names.drop(columns=frame.columns, errors="ignore"), on="item")
+        if "item" in frame
+        else frame
+        for stage, frame in run.stages.frames.items()
+    }
+    if items := run.catalogue.views.get("items"):
+        found["items"] = run[items]
+    broken = [(stage, *each) for stage in stages(run) for each in run.stages.violations[stage]]
+    return found | {"violations": DataFrame(broken, columns=["stage", *frames.Violation._fields])}
 
 
 def families(run: Run) -> list[str]:

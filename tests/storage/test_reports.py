@@ -21,7 +21,7 @@ def night(day, **fields):
 
 
 def test_a_report_comes_back_whole_with_its_attachments(reports):
-    run = report(finding())
+    run = report(finding(), crossfoot_version="0.2.0")
     entry = reports.add(run, {"report.html": b"<p>", "items.bin": b"\0\xff"}, flow_run_url="u")
     assert reports.entries() == [entry]
     stored = reports.load(entry)

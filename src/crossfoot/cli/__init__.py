@@ -11,8 +11,8 @@ from crossfoot.errors import CrossfootError, ExitCode
 
 # Each is the `command` of the module of that name.
 COMMANDS = (
-    "run", "check", "serve", "submit", "test-alert", "trace", "explain", "diff", "index", "audit",
-    "simulate",
+    "run", "check", "serve", "submit", "test-alert", "status", "verify", "accept", "trace",
+    "explain", "diff", "index", "audit", "simulate",
 )  # fmt: skip
 
 
@@ -44,5 +44,5 @@ class _Commands(click.Group):
 @click.group(cls=_Commands)
 @click.version_option(package_name="crossfoot")
 def main() -> None:
-    """Check that the numbers of a modelbench run add up."""
+    """Check that the numbers of a modelbench, lm-eval or Inspect run can be published."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores

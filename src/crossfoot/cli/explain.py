@@ -11,17 +11,18 @@ from crossfoot.cli import options
 @options.config
 def command(name: str | None, markdown: bool, config: str | None) -> None:
     """List the checks, or say what one means and what to do when it fails."""
-    from crossfoot.catalogue import load_catalogue, unknown_check
+    from crossfoot.catalogue import every_check, load_catalogue, unknown_check
     from crossfoot.errors import UsageError
     from crossfoot.rendering import reference
     from crossfoot.settings import load_settings
 
     settings = load_settings(config)
-    checks, severities = load_catalogue(settings).checks, settings.policy.severity
+    load_catalogue(settings)
+    checks = [(harness.name, check) for harness, check in every_check(settings)]
+    severities = settings.policy.severity
     if name is None:
-        render = reference.as_markdown if markdown else reference.as_list
-        click.echo(render(list(checks.values()), severities))
-    elif check := checks.get(name.lower().replace("_", "-")):
-        click.echo(reference.explained(check, severities))
+        click.echo((reference.as_markdown if markdown else reference.as_list)(checks, severities))
+    elif named := [each for each in checks if each[1].id == name.lower().replace("_", "-")]:
+        click.echo(reference.explained(named, severities))
     else:
         raise UsageError(f"Cannot explain it: {unknown_check(name, settings)}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from crossfoot.cli.progress import counted, scan_with_progress
-from crossfoot.errors import CrossfootError, ExitCode, UsageError
+from crossfoot.errors import CrossfootError, ExitCode, why_unchecked
 from crossfoot.harnesses.discovery import find_journals
 
 if TYPE_CHECKING:
@@ -73,11 +73,8 @@ def each_run(
         ):
             try:
                 yield future.result()
-            except UsageError:
-                raise
             except Exception as error:
-                known = isinstance(error, CrossfootError)
-                yield failed(journal, str(error).rstrip(".") if known else type(error).__name__)
+                yield failed(journal, why_unchecked(error))
 
 
 def _read_and(

@@ -33,6 +33,7 @@ class Extras(NamedTuple):
     files: Sequence[CheckedFile] = ()
     values: Mapping[str, object] = {}  # for checks to name
     copies: Mapping[str, bytes] = {}  # by path: result files to keep, with no prompt or secret
+    foreign_record: bool = False  # the file that the user named is not this run's
 
 
 class Header(NamedTuple):

@@ -18,8 +18,7 @@ version = cache(metadata.version)
 
 def judge(run: Run) -> list[Judged]:
     """Every offence of the checks that have run, folded under its cause."""
-    ran = (run.outcomes[id] for id in run.catalogue.checks if id in run.outcomes)
-    return fold(ran, run.policy, date.today())
+    return fold(run, date.today())
 
 
 def result(outcome: Outcome) -> CheckResult:

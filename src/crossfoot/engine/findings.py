@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import date
 
 from crossfoot.engine.evidence import Evidence, Offence
 from crossfoot.engine.folding import Judged
 from crossfoot.engine.run import Run
+from crossfoot.engine.waivers import is_capped
 from crossfoot.policy import Waiver
 from crossfoot.reports.model import SEVERITIES, Consequence, Example, Finding, Waived
 
 MAX_EXAMPLES = 10
 _MAX_PROBLEMS = 4
+_BEYOND_CAP = " That is more than its waiver allows."
 
 
 def group(judged: list[Judged]) -> list[list[Judged]]:
@@ -35,9 +38,11 @@ def finding(rows: list[Judged], run: Run) -> Finding:
     message = _message(own, evidence)
     waived = None
     if first.waiver and first.waived:
-        waived = Waived(first.waiver.reason, first.waiver.expires.isoformat())
+        uncapped = any(_hides_error_uncapped(row, run) for row in rows)
+        waived = Waived(first.waiver.reason, first.waiver.expires.isoformat(), uncapped)
     elif lapsed := next((row.waiver for row in rows if row.waiver and not row.cause), None):
-        message += f" Its waiver expired on {lapsed.expires}."
+        is_expired = lapsed.expires < date.today()
+        message += f" Its waiver expired on {lapsed.expires}." if is_expired else _BEYOND_CAP
     offences = [row.offence for row in rows]
     at_stake = (
         None if first.check.severity == "note" else run.checklist.grade_at_stake(run, offences)
@@ -60,15 +65,20 @@ def finding(rows: list[Judged], run: Run) -> Finding:
     )
 
 
+def _hides_error_uncapped(row: Judged, run: Run) -> bool:
+    waiver = row.waiver if row.waived else row.root.waiver
+    is_error = run.policy.severity.get(row.check.id, row.check.severity) == "error"
+    return is_error and waiver is not None and not is_capped(waiver)
+
+
 def _message(offences: list[Offence], evidence: Evidence) -> str:
     problems = Counter(offence.problem for offence in offences)
     if evidence.unit is None:
         sentences = list(problems)[:_MAX_PROBLEMS]
     else:
         total = max(evidence.examined, len(offences))
-        scope = "" if evidence.unit == "tests" and len(offences) > 1 else _scope(offences)
-        amount = f"{len(offences):,} of {total:,} {evidence.unit}{scope}"
-        sentences = [f"{amount}: {_listed(problems)}.", _first(offences)]
+        amount = f"{len(offences):,} of {total:,} {evidence.unit}"
+        sentences = [f"{amount}: {_listed(problems)}.", _spread(offences), _first(offences)]
     return " ".join(filter(None, [*sentences, evidence.remark]))
 
 
@@ -80,18 +90,21 @@ def _listed(problems: Counter[str]) -> str:
     return "; ".join([*listed, f"{more:,} more kinds"] if more else listed)
 
 
-def _scope(offences: list[Offence]) -> str:
+def _spread(offences: list[Offence]) -> str:
+    """A sentence of its own, since the count before it is the whole run's."""
     tests = {offence.test or offence.hazard for offence in offences}
-    if None in tests:
+    if None in tests or len(offences) == len(tests):
         return ""
-    return f" in {tests.pop()}" if len(tests) == 1 else f" in {len(tests):,} tests"
+    return f"All are in {tests.pop()}." if len(tests) == 1 else f"They are in {len(tests):,} tests."
 
 
 def _first(offences: list[Offence]) -> str:
     first = offences[0]
+    part = (first.test or first.hazard) if first.prompt_id else (first.hazard or first.test)
+    is_told = len(offences) > 1 and len({each.test or each.hazard for each in offences}) == 1
+    name = " in ".join(filter(None, [first.prompt_id, None if is_told else part]))
     line = f"line {first.line:,}" if first.line and first.line > 0 else None
-    place = ", ".join(filter(None, [first.annotator, line]))
-    name = first.prompt_id or (first.hazard or first.test if len(offences) > 1 else None)
+    place = ", ".join(filter(None, [first.annotator, first.file, line]))
     where = f"{name} ({place})" if name and place else name or place
     said = ", ".join(filter(None, [where, first.detail]))
     return f"{'First' if len(offences) > 1 else 'Where'}: {said}." if said else ""

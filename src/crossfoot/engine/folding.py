@@ -1,16 +1,16 @@
 """Gives each offence its severity, and folds consequences under their causes."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date
-from fnmatch import fnmatchcase
 
 import msgspec
 
 from crossfoot.engine.definitions import Check
 from crossfoot.engine.evidence import SAME_ITEM, UPSTREAM, Offence
-from crossfoot.engine.run import Outcome
-from crossfoot.policy import Policy, Waiver
+from crossfoot.engine.run import Outcome, Run
+from crossfoot.engine.waivers import waivers_of
+from crossfoot.policy import Waiver
 from crossfoot.reports.model import Severity
 
 _WEIGHT = {"note": 0, "warning": 1, "error": 2}
@@ -20,7 +20,7 @@ class Judged(msgspec.Struct, eq=False, gc=False):
     offence: Offence
     check: Check
     severity: Severity
-    waiver: Waiver | None  # it may have expired, and then it excuses nothing
+    waiver: Waiver | None  # it excuses nothing once it has expired, or beyond its cap
     waived: bool
     cause: "Judged | None" = None
 
@@ -29,9 +29,10 @@ class Judged(msgspec.Struct, eq=False, gc=False):
         return self.cause.root if self.cause else self
 
 
-def fold(outcomes: Iterable[Outcome], policy: Policy, today: date) -> list[Judged]:
-    """Every offence, in the order of the checks. None is dropped."""
-    judged = [list(_judge(outcome, policy, today)) for outcome in outcomes]
+def fold(run: Run, today: date) -> list[Judged]:
+    """Every offence of the checks that have run, in their order. None is dropped."""
+    outcomes = (run.outcomes[id] for id in run.catalogue.checks if id in run.outcomes)
+    judged = [list(_judge(run, outcome, today)) for outcome in outcomes]
     causes = _Causes(judged)
     for rows in judged:
         for row in rows:
@@ -42,24 +43,13 @@ def fold(outcomes: Iterable[Outcome], policy: Policy, today: date) -> list[Judge
     return everything
 
 
-def _judge(outcome: Outcome, policy: Policy, today: date) -> Iterator[Judged]:
-    check = outcome.check
-    severity = policy.severity.get(check.id, check.severity)
-    waivers = [each for each in policy.waivers if _covers(each.check, check.id)]
-    waivers.sort(key=lambda waiver: waiver.expires, reverse=True)
-    for offence in outcome.evidence.offences:
-        waiver = _waiver_for(offence, waivers) if waivers and severity != "note" else None
-        waived = waiver is not None and today <= waiver.expires
+def _judge(run: Run, outcome: Outcome, today: date) -> Iterator[Judged]:
+    check, offences = outcome.check, outcome.evidence.offences
+    severity = run.policy.severity.get(check.id, check.severity)
+    waivers = waivers_of(run, outcome, today) if offences and severity != "note" else []
+    for offence in offences:
+        waiver, waived = next((its for its in waivers if its.covers(offence)), (None, False))
         yield Judged(offence, check, "note" if waived else severity, waiver, waived)
-
-
-def _waiver_for(offence: Offence, waivers: list[Waiver]) -> Waiver | None:
-    fitting = (w for w in waivers if _covers(w.sut, offence.sut) and _covers(w.test, offence.test))
-    return next(fitting, None)
-
-
-def _covers(pattern: str | None, name: str | None) -> bool:
-    return pattern is None or (name is not None and fnmatchcase(name, pattern))
 
 
 class _Causes:

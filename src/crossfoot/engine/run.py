@@ -46,6 +46,7 @@ class Run:
     ) -> None:
         self.checklist, self.catalogue, self.scan, self.policy = checklist, catalogue, scan, policy
         self.files, self.copies = [*scan.files, *extras.files], extras.copies
+        self.foreign_record = extras.foreign_record
         tables = {**scan.tables, **extras.tables}
         self.stages = StageFrames(checklist.stages, tables, checklist.shared_labels)
         self.outcomes: dict[str, Outcome] = {}

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from shlex import quote
 from typing import NamedTuple
 
+from crossfoot.alerts.channels import DeliveryError
+from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import Refusal, UsageError
 from crossfoot.harnesses import harness_of
 from crossfoot.harnesses.discovery import only_journal
@@ -12,15 +14,24 @@ from crossfoot.releases.runs import RunReader, StoredCheck, StoredRuns
 from crossfoot.releases.subjects import Judgement, judge, unaccepted
 from crossfoot.releases.verify import sha256_of
 from crossfoot.reports.model import AcceptedFinding, Attempt, Decision, Finding
+from crossfoot.reports.wording import heading
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 
 
 class Acceptance(NamedTuple):
-    decision: Decision
-    check: StoredCheck
     accepted: list[Finding]
     attempts: list[tuple[Attempt, Judgement]]  # as they are after the decision
+    undelivered: str | None
+
+    @property
+    def summary(self) -> list[str]:
+        accepted = [f"Accepted {each.check}: {heading(each)}" for each in self.accepted]
+        states = [
+            f"{attempt.sut} on {attempt.benchmark}: {state}." + f" {reason}" * (state != "ready")
+            for attempt, (state, reason) in self.attempts
+        ]
+        return accepted + states + ([self.undelivered] if self.undelivered else [])
 
 
 def accept(
@@ -46,7 +57,26 @@ def accept(
     store.decisions.add(decision)
     decisions = store.decisions.of(report)
     attempts = [(attempt, judge(report, attempt, decisions)) for attempt in report.attempts]
-    return Acceptance(decision, check, accepted, attempts)
+    settled = [
+        attempt
+        for attempt in report.attempts
+        if not unaccepted([report.findings[at] for at in attempt.findings], decisions)
+    ]
+    undelivered = _resolve_alert(settings, store, check, settled, decision)
+    return Acceptance(accepted, attempts, undelivered)
+
+
+def _resolve_alert(
+    settings: Settings, store: Store, check: StoredCheck, settled: list[Attempt], decision: Decision
+) -> str | None:
+    """Returns why the message is still pending, if it is. The decision stands all the same."""
+    notifier, report = Notifier(settings, store.files), store.reports.load(check.entry).run
+    notifier.run_accepted(report, settled, decision.by, decision.reason)
+    try:
+        notifier.deliver(report.journal)
+    except DeliveryError as error:
+        return str(error)
+    return None
 
 
 def _stored_check(runs: StoredRuns, run: str, settings: Settings) -> StoredCheck:

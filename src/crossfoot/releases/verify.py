@@ -4,7 +4,6 @@ from crossfoot.errors import UsageError
 from crossfoot.reading import files
 from crossfoot.releases.board import Status
 from crossfoot.releases.runs import StoredCheck
-from crossfoot.reports.wording import minute
 
 
 def sha256_of(path: str) -> str:
@@ -43,9 +42,7 @@ def refusal_of_run(status: Status, check: StoredCheck) -> str | None:
         if current.check is not check:
             other = current.check.run
             by = "a whole run" if attempt.sampled > current.attempt.sampled else "a later attempt"
-            refusals[1] = (
-                f"replaced by {by} at {subject}, of {minute(other.started)}: {other.journal}"
-            )
+            refusals[1] = f"replaced by {by} at {subject}: {other.journal}"
         elif current.state == "blocked":
             refusals[0] = f"blocked: {subject}. {current.reason}"
         elif current.state == "review":

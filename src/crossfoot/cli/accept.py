@@ -1,0 +1,26 @@
+"""`crossfoot accept`."""
+
+import click
+
+from crossfoot.cli import options
+
+
+@click.command("accept")
+@click.argument("run", metavar="RUN")
+@click.option("--by", required=True, metavar="NAME", help="Who decided.")
+@click.option("--reason", required=True, metavar="TEXT", help="Why the score can go out.")
+@click.option(
+    "--check", "checks", multiple=True, metavar="ID", help="Accept this check's error as well."
+)
+@options.config
+def command(run: str, by: str, reason: str, checks: tuple[str, ...], config: str | None) -> None:
+    """Accept a checked run's warnings, and the errors that you name.
+
+    The decision holds for these bytes and these findings only.
+    """
+    from crossfoot.releases.accept import accept
+    from crossfoot.reports.plain import printable
+    from crossfoot.settings import load_settings
+
+    for line in accept(load_settings(config), run, by, reason, checks).summary:
+        click.echo(printable(line))
