@@ -10,7 +10,7 @@ from crossfoot.settings import load_settings
 from crossfoot.simulator import Shape, simulate
 from support.stored_runs import check_and_store
 
-BENCHMARK = "general_purpose_ai_chat_benchmark-1.1-en_us-practice-private"
+BENCHMARK = "general_purpose_ai_chat_benchmark-1.1-en_us-practice-default"
 
 
 class Team:
