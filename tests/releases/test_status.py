@@ -90,9 +90,9 @@ def test_a_pass_with_no_digests_is_ready_once_it_is_checked_again(team):
     assert [(row["state"], row["attempts"]) for row in team.board()["rows"]] == [("ready", 1)]
 
 
-def test_a_store_of_version_1_is_on_the_board(team):
+def test_a_check_that_version_1_stored_with_overrides_is_a_trial(team):
     team.configure(f"reports = '{VERSION_1}'")
-    assert list(team.states().values()) == ["blocked"]
+    assert team.board() | {"rows": [], "warnings": []} == team.board()
 
 
 @pytest.mark.parametrize(("cap", "state"), [("", "review"), ("max_rows = 1", "ready")])
