@@ -1,5 +1,6 @@
 """Each subject's current attempt, and the state that it gives the subject."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from typing import NamedTuple
 from crossfoot.releases.runs import StoredCheck, StoredRuns
 from crossfoot.reports.board import State
 from crossfoot.reports.model import AcceptedFinding, Attempt, Decision, Finding, RunOutline
-from crossfoot.reports.wording import heading
 from crossfoot.storage.decisions import Decisions
 from crossfoot.storage.reports import Entry
 
 Key = tuple[str, str]  # a SUT and a benchmark
+
+_AMOUNT = re.compile(r"[\d,]+ of [\d,]+ [\w -]+(?=:)")
 
 
 class Judgement(NamedTuple):
@@ -82,5 +84,7 @@ def _reason(findings: list[Finding]) -> str:
     first, more = findings[0], f" ({len(findings) - 1} more)" if findings[1:] else ""
     if first.waived:
         return f"A waiver with no cap hides an error of {first.check}.{more}"
-    amount = first.message.partition(". ")[0].removesuffix(".")
-    return f"{heading(first)} {amount}.{more}"
+    if not first.problem:  # as Crossfoot 0.1.0 stored it
+        return first.message + more
+    amount = _AMOUNT.match(first.message)
+    return f"{first.problem} {amount[0]}.{more}" if amount else first.problem + more
