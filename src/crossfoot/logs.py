@@ -5,6 +5,8 @@ import logging
 import structlog
 from structlog.typing import EventDict
 
+from crossfoot.redaction import redact
+
 STANDARD_LOGGER = logging.getLogger("crossfoot")
 
 
@@ -12,7 +14,7 @@ def _render(_logger: object, _method: str, event: EventDict) -> str:
     """The message, then its fields. `repr` keeps an id from forging a line or a terminal code."""
     message, newline, details = str(event.pop("event")).partition("\n")
     fields = (f"{key}={value!r}" for key, value in event.items())
-    return " ".join([message, *fields]) + newline + details
+    return redact(" ".join([message, *fields]) + newline + details)
 
 
 # A logger of our own leaves the structlog configuration of a host program alone.
