@@ -18,9 +18,11 @@ from pydantic_settings import (
 
 from crossfoot.errors import UsageError
 from crossfoot.policy import Policy, Section
+from crossfoot.redaction import redact
 
 DEFAULT_FILE = Path("crossfoot.toml")
 DEFAULT_REPORTS = ".crossfoot/reports"
+_WEB = ("http://", "https://")
 
 Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -75,6 +77,9 @@ class Settings(BaseSettings):
     plugins: list[str] = []  # modules, or .py files, that define more checks
     record_folders: list[str] = []  # searched for records, besides the usual places
     reports: Text = DEFAULT_REPORTS  # a folder or an fsspec URL
+    reports_url: Text | None = None  # where people reach the pages, if a proxy is in front
+    keep_days: Annotated[float, Field(gt=0)] = 30  # of flow runs and job logs
+    heartbeat_url: SecretStr | None = None
     error_urls: Urls = []
     warning_urls: Urls = []
     watch: list[Text] = []
@@ -82,6 +87,20 @@ class Settings(BaseSettings):
     jobs: dict[Name, Job] = {}
     releases: dict[str, Release] = {}
     parallel_checks: Annotated[int, Field(ge=1)] = min(os.cpu_count() or 1, 4)
+
+    @field_validator("reports_url")
+    @classmethod
+    def _fit_for_a_link(cls, url: str | None) -> str | None:
+        if url and not (url.startswith(_WEB) and redact(url) == url):
+            raise ValueError("it must be an http(s) URL with no password and no query")
+        return url
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _fit_for_a_ping(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(_WEB):
+            raise ValueError("it must be an http(s) URL")
+        return url
 
     @field_validator("jobs")
     @classmethod
