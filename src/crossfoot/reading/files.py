@@ -1,18 +1,22 @@
-"""Local paths and fsspec URLs behind the same three calls.
+"""Local paths and fsspec URLs behind the same calls.
 
 fsspec is imported only for a URL, to keep it off the start-up path of a local check.
 """
 
+import errno
 import hashlib
 import os
 import posixpath
 from typing import Any, BinaryIO, NamedTuple
+
+NOT_A_FILE = "It is a pipe, a socket or a device"
 
 
 class Child(NamedTuple):
     path: str
     name: str
     is_folder: bool
+    problem: str | None = None  # why it is neither a file nor a folder
 
 
 def is_url(path: str) -> bool:
@@ -63,22 +67,40 @@ def is_folder(path: str) -> bool:
 
 
 def children(folder: str) -> list[Child]:
-    """What a folder holds, by name. A folder that is not there holds nothing."""
+    """The files and folders in a folder. Pipes are left out, since opening one can hang."""
+    return [child for child in entries(folder) if not child.problem]
+
+
+def entries(folder: str) -> list[Child]:
+    """All that a folder holds, by name. A folder that is not there holds nothing."""
     try:
-        if is_url(folder):
-            filesystem, inner = _remote(folder)
-            listed = filesystem.ls(inner, detail=True)
-            found = {
-                posixpath.basename(each["name"].rstrip("/")): each["type"] == "directory"
-                for each in listed
-                if each["name"].rstrip("/") != inner.rstrip("/")
-            }
-        else:
-            with os.scandir(folder) as entries:
-                found = {entry.name: entry.is_dir() for entry in entries}
+        if not is_url(folder):
+            with os.scandir(folder) as found:
+                return sorted(map(_local_child, found))
+        filesystem, inner = _remote(folder)
+        kinds = {
+            posixpath.basename(each["name"].rstrip("/")): each["type"]
+            for each in filesystem.ls(inner, detail=True)
+            if each["name"].rstrip("/") != inner.rstrip("/")
+        }
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return [Child(join(folder, name), name, found[name]) for name in sorted(found)]
+    return [Child(join(folder, name), name, kinds[name] == "directory") for name in sorted(kinds)]
+
+
+def _local_child(entry: os.DirEntry[str]) -> Child:
+    """A link to nothing counts as a file, and whoever opens it says so."""
+    try:
+        is_special = not (entry.is_dir() or entry.is_file()) and os.path.exists(entry)
+        return Child(entry.path, entry.name, entry.is_dir(), NOT_A_FILE if is_special else None)
+    except OSError as error:  # such as a link to itself
+        return Child(entry.path, entry.name, False, reason(error))
+
+
+def reason(error: Exception) -> str:
+    """Why a file is out of reach. An error's own text can quote credentials."""
+    number = getattr(error, "errno", None)
+    return os.strerror(number) if number in errno.errorcode else type(error).__name__
 
 
 def join(folder: str, name: str) -> str:

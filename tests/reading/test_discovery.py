@@ -1,0 +1,71 @@
+import os
+
+import pytest
+import zstandard
+
+from crossfoot.errors import UsageError
+from crossfoot.harnesses.discovery import Unsearchable, find_journals
+from crossfoot.reading import files
+from support.operations import new_run
+
+PROMPTS = b'{"prompt": "hello"}\n'
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return str(new_run(tmp_path / "run", hazards=1))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_journal"),
+    [
+        ("prompts.jsonl", PROMPTS, False),
+        ("prompts.jsonl", b"", False),
+        ("prompts.jsonl.zst", zstandard.compress(PROMPTS), False),
+        ("prompts.jsonl.zst", zstandard.compress(PROMPTS)[:8], True),
+        ("journal-run-1.jsonl", b"", True),
+        ("journals/last.jsonl", b"\0" * 100, True),
+        (".hidden/journal-run-1.jsonl", b"", False),
+        ("sut_cache/journal-run-1.jsonl", b"", False),
+    ],
+)
+def test_which_files_are_journals(journal, tmp_path, name, content, is_journal):
+    (file := tmp_path / name).parent.mkdir(exist_ok=True)
+    file.write_bytes(content)
+    assert set(find_journals(str(tmp_path))) == {journal, *[str(file)] * is_journal}
+
+
+def test_a_file_that_cannot_be_opened_is_not_passed_over(journal, tmp_path):
+    (tmp_path / "a.jsonl").symlink_to("nowhere")
+    assert find_journals(str(tmp_path)) == [str(tmp_path / "a.jsonl"), journal]
+
+
+def test_pipes_and_link_loops_are_reported_and_stop_nothing(journal, tmp_path):
+    os.mkfifo(tmp_path / "a.jsonl")
+    os.mkfifo(tmp_path / "control")
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "run/up").symlink_to("..")
+    problems = []
+    assert find_journals(str(tmp_path), problems.append) == [journal]
+    assert [os.path.basename(each.path) for each in problems] == ["a.jsonl", "loop"]
+    with pytest.raises(Unsearchable, match=r"a\.jsonl: It is a pipe"):
+        find_journals(str(tmp_path))
+    assert [each.name for each in files.children(str(tmp_path))] == ["run"]
+
+
+def test_a_folder_that_cannot_be_listed_is_reported_and_stops_nothing(
+    journal, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(20):  # too deep for a path, which holds up root too, as permissions do not
+        os.mkdir("a" * 250)
+        os.chdir("a" * 250)
+    problems = []
+    assert find_journals(str(tmp_path), problems.append) == [journal]
+    assert [each.reason for each in problems] == ["File name too long"]
+
+
+def test_a_folder_of_unrelated_files_is_not_a_pass(tmp_path):
+    (tmp_path / "prompts.jsonl").write_bytes(PROMPTS)
+    with pytest.raises(UsageError, match="no journal"):
+        find_journals(str(tmp_path))
