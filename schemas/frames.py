@@ -12,7 +12,7 @@ from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrors
 
 from crossfoot.schemas.columns import Chunk, Table, Unusable
-from crossfoot.schemas.models import ItemStage, Stage
+from crossfoot.schemas.models import UNBOUNDED, ItemStage, Stage
 from crossfoot.schemas.values import LARGEST
 
 MAX_VIOLATIONS = 50_000  # listed for one field
@@ -77,6 +77,8 @@ def _build(
         if dtype == "category":
             kind = vocabularies.get(name) or _labels(table.labels(name))
             columns[name], bad = _categories(chunks, kind)
+        elif column.metadata == UNBOUNDED:
+            columns[name], bad = _floats(chunks, bounded=False)
         else:
             columns[name], bad = _BUILDERS.get(dtype, _strings)(chunks)
         if bad is not None and bad.any():
@@ -157,9 +159,9 @@ def _as_float(value: Any) -> float:
     return value if type(value) in (int, float) else np.nan
 
 
-def _floats(chunks: list[Chunk]) -> tuple[Any, NDArray[np.bool_]]:
+def _floats(chunks: list[Chunk], bounded: bool = True) -> tuple[Any, NDArray[np.bool_]]:
     values = _numbers(chunks, np.float64, _as_float)
-    bad = np.abs(values) >= LARGEST
+    bad = (np.abs(values) >= LARGEST) & bounded
     loose = (v for chunk in chunks if not isinstance(chunk.values, array) for v in chunk.values)
     if not all(value is None or type(value) in (int, float) for value in loose):
         bad |= _numbers(chunks, bool, lambda v: v is not None and type(v) not in (int, float))

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandera.pandas as pa
 
+UNBOUNDED = {"unbounded": True}  # the `metadata` of a float that may be huge or infinite
+
 
 def required(title: str | None = None, **checks: Any) -> Any:
     return pa.Field(title=title, n_failure_cases=1, **checks)

@@ -61,6 +61,7 @@ class Step(NamedTuple):
     line: int
     said: str
     texts: Sequence[tuple[str, str]] = ()
+    place: str = ""  # shown instead of the line, such as "epoch 2"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,7 +104,8 @@ def _first(offences: list[Offence]) -> str:
     is_told = len(offences) > 1 and len({each.test or each.hazard for each in offences}) == 1
     name = " in ".join(filter(None, [first.prompt_id, None if is_told else part]))
     line = f"line {first.line:,}" if first.line and first.line > 0 else None
-    place = ", ".join(filter(None, [first.annotator, first.file, line]))
+    line = " of ".join(filter(None, [line, first.file]))
+    place = ", ".join(filter(None, [first.annotator, line]))
     where = f"{name} ({place})" if name and place else name or place
     said = ", ".join(filter(None, [where, first.detail]))
     return f"{'First' if len(offences) > 1 else 'Where'}: {said}." if said else ""

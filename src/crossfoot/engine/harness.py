@@ -27,6 +27,7 @@ class Scan:
     keys: list[tuple[str, str, str]] = field(default_factory=list)  # each item's sut, test and id
     files: list[CheckedFile] = field(default_factory=list)
     refusal: str | None = None  # why nothing could be read
+    item_files: dict[str, str] = field(default_factory=dict)  # by test, if not in the journal
 
 
 class Probe(NamedTuple):
@@ -48,4 +49,5 @@ class Harness:
     # It needs no settings, so that it can run in another process while this one imports pandas.
     scan: Callable[[str, Watch | None], Scan]
     checklist: Callable[[], "Checklist"]  # imports the rest
+    replaced_by: Callable[[str], str | None] = lambda _journal: None  # a retry beside it
     skipped_folders: frozenset[str] = frozenset()  # its caches, which are large and hold no runs

@@ -124,6 +124,8 @@ class Run:
         for offence in evidence.offences:
             if offence.item is not None:
                 offence.sut, offence.test, offence.prompt_id = self.scan.keys[offence.item]
+            if self.scan.item_files and offence.test and (offence.line or 0) > 0:
+                offence.file = offence.file or self.scan.item_files.get(offence.test)
 
 
 def _where_raised(error: Exception) -> str:
