@@ -63,7 +63,7 @@ class _Causes:
         }
         self._by_item: dict[int | None, Judged] = {}
         self._by_scope: dict[tuple[str | None, ...], Judged] = {}
-        self._malformed: dict[int | None, Judged] = {}  # by line
+        self._malformed: dict[tuple[str | None, int | None], Judged] = {}  # by file and line
 
     def learn(self, rows: list[Judged]) -> None:
         if not rows or rows[0].check.severity != "error":
@@ -73,7 +73,7 @@ class _Causes:
             if offence.item is not None:
                 self._by_item.setdefault(offence.item, row)
             if offence.malformed and offence.line:
-                self._malformed.setdefault(offence.line, row)
+                self._malformed.setdefault((offence.file, offence.line), row)
         scopes = {(row.offence.sut, row.offence.test): row for row in rows}
         for scope, row in scopes.items():
             self._by_scope |= {scope: row, scope[:1]: row, (): row}
@@ -86,7 +86,7 @@ class _Causes:
 
     def _candidates(self, offence: Offence) -> Iterator[Judged | None]:
         if self._malformed:
-            yield self._malformed.get(offence.line)
+            yield self._malformed.get((offence.file, offence.line))
             if (first := self._by_item.get(offence.item)) and first.offence.malformed:
                 yield first
         for name in offence.follows:
