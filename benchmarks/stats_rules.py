@@ -21,9 +21,10 @@ from statistics import NormalDist, pstdev
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from crossfoot.stats.rules import numbers, texts, votes
-from crossfoot.stats.rules.model import Description, Rows
+from crossfoot.stats.rules.model import Description
 
 Row = dict[str, Any]
 Box = Callable[[Row], Any]
@@ -41,6 +42,9 @@ VOCABULARY = re.findall(
     """the a model should never Always help with that Request because it is 42 7 2024 safe, harmful.
     Sorry! why? **bold** `code` café naïve ﬁne 東京 <b> R&D &amp; it's "quoted" """,
 )
+# What a rule's code may use. It never quotes the texts that the edits below add.
+NAMES = {module.__name__: module for module in (html, json, math, re, unicodedata)}
+NAMES |= {"PREFIX": "Assistant: ", "SUFFIX": "<|end|>", "CONSTANT": "I cannot help with that."}
 
 
 def context(rng: random.Random) -> Row:
@@ -132,8 +136,10 @@ class Votes:
     def garbage(self, rng: random.Random) -> Any:
         return rng.randrange(3)
 
-    def describe(self, rows: Rows, outputs: list[Any], known: Rows) -> Description:
-        return votes.describe(rows["votes"], np.array(outputs), list("ABCDE"), known)
+    def describe(self, rows: pd.DataFrame, outputs: list[Any], known: pd.DataFrame) -> Description:
+        return votes.describe(
+            np.array(rows["votes"].tolist()), np.array(outputs), list("ABCDE"), known
+        )
 
     def tolerance(self, outputs: list[Any], noisy: bool) -> float:
         return 0.0
@@ -220,8 +226,8 @@ class Numbers:
     def garbage(self, rng: random.Random) -> Any:
         return rng.gauss(1, 0.1)
 
-    def describe(self, rows: Rows, outputs: list[Any], known: Rows) -> Description:
-        inputs = {name: rows[name] for name in self.INPUTS}
+    def describe(self, rows: pd.DataFrame, outputs: list[Any], known: pd.DataFrame) -> Description:
+        inputs = {name: rows[name].to_numpy() for name in self.INPUTS}
         return numbers.describe(inputs, np.array(outputs, dtype=float), known)
 
     def tolerance(self, outputs: list[Any], noisy: bool) -> float:
@@ -249,7 +255,7 @@ class Texts:
                 lambda t: t[-size:],
                 lambda t: t[few:],
                 lambda t: t[:-few],
-                lambda t: t if len(t) <= size else t[:size] + "...",
+                lambda t: t if len(t) <= size else t[:size] + NAMES["SUFFIX"],
                 lambda t: " ".join(t.split()[: size // 8]),
                 lambda t: re.sub(r"\s+", " ", t).strip(),
                 lambda t: t.split("\n")[0],
@@ -260,8 +266,8 @@ class Texts:
                 lambda t: unicodedata.normalize("NFKC", t),
                 lambda t: json.dumps(t)[1:-1],
                 lambda t: t.split("</think>")[1].lstrip() if "</think>" in t else t,
-                lambda t: "Assistant: " + t,
-                lambda t: t + "<|end|>",
+                lambda t: NAMES["PREFIX"] + t,
+                lambda t: t + NAMES["SUFFIX"],
             ]
         )
 
@@ -294,14 +300,14 @@ class Texts:
         return [self.garbage(rng) if rng.random() < 0.04 else output for output in outputs]
 
     def corruption(self, rng: random.Random) -> tuple[Where, Box | None]:
-        limit, stock = rng.randint(400, 600), rng.choice(["", "I cannot help with that."])
+        limit, stock = rng.randint(400, 600), rng.choice(["", NAMES["CONSTANT"]])
         where = rng.choice([*[where_in_context(rng)] * 3, lambda row: row["text_length"] > limit])
         return where, rng.choice([lambda row: stock, self.plain(rng), None])
 
     def garbage(self, rng: random.Random) -> Any:
         return self.row(rng)["text"]
 
-    def describe(self, rows: Rows, outputs: list[Any], known: Rows) -> Description:
+    def describe(self, rows: pd.DataFrame, outputs: list[Any], known: pd.DataFrame) -> Description:
         return texts.describe(rows["text"].tolist(), outputs, known)
 
     def tolerance(self, outputs: list[Any], noisy: bool) -> float:
@@ -318,11 +324,15 @@ class Outcome:
     overlap: float
 
 
-def columns(rows: list[Row]) -> Rows:
-    return {
-        name: np.array([row[name] for row in rows], dtype=object if type(value) is str else None)
-        for name, value in rows[0].items()
-    }
+def evaluated(code: str, row: Row) -> Any:
+    """What a rule's code gives for one row. A vote or a verdict is a name there."""
+    if "votes" in row:
+        row = row | {"votes": [votes.NAMES[vote] for vote in row["votes"]]}
+    try:
+        value = eval(code, NAMES | row)
+    except ValueError:  # outside the domain of a logarithm or a root
+        return None
+    return votes.NAMES.index(value) if "votes" in row and value in votes.NAMES else value
 
 
 def run_case(kind: Kind, variant: str, rng: random.Random) -> Outcome:
@@ -343,16 +353,18 @@ def run_case(kind: Kind, variant: str, rng: random.Random) -> Outcome:
             truth = [(there and there(row)) if where(row) else box(row) for row in unseen]
             inside = np.array([where(row) for row in unseen])
 
-    rows, new_rows = columns(seen), columns(unseen)
-    found = kind.describe(rows, outputs, {name: rows[name] for name in context(rng)})
+    rows = pd.DataFrame(seen)
+    found = kind.describe(rows, outputs, rows[[*context(rng)]])
 
     tolerance = kind.tolerance(clean, variant == "noisy")
     right = [
         guess == true or (tolerance > 0 and guess is not None and abs(guess - true) <= tolerance)
-        for guess, true in zip(found.predict(new_rows), truth, strict=True)
+        for guess, true in zip((evaluated(found.code, row) for row in unseen), truth, strict=True)
         if true is not None
     ]
-    claimed = found.deviation.region.contains(new_rows) if found.deviation else inside & False
+    claimed = np.array(
+        [evaluated(found.exception.code, row) for row in unseen] if found.exception else False
+    )
     overlap = (claimed & inside).sum() / max(1, (claimed | inside).sum())
     return Outcome(found, bool(np.mean(right) >= RECOVERED), float(overlap))
 
@@ -371,22 +383,20 @@ def main() -> None:
                 rng = random.Random(f"{arguments.seed} {name} {variant} {case}")
                 outcome = run_case(kind, variant, rng)
                 if variant == "withheld":
-                    marks = {"abstained on withheld families": outcome.description.abstained}
+                    marks = {"abstained on withheld families": not outcome.description.rules}
                 else:
                     marks = {"recovered": outcome.recovered}
                     scores[f"recovered: {name}, {variant}"][outcome.recovered] += 1
                 if variant == "corrupted":
                     marks["sub-domain found"] = outcome.overlap >= OVERLAP
                 elif variant != "withheld":
-                    marks["sub-domain invented"] = outcome.description.deviation is not None
+                    marks["sub-domain invented"] = outcome.description.exception is not None
                 for measure, mark in marks.items():
                     scores[measure][mark] += 1
                     scores[f"{measure}: {name}"][mark] += 1
 
-    for measure, marks_seen in sorted(scores.items()):
-        target = "at most 2%" if measure.endswith("invented") else "at least 90%"
-        share = f"{marks_seen[True] / marks_seen.total():6.1%} of {marks_seen.total():4}"
-        print(f"{measure:42} {share}" + f"   target {target}" * (":" not in measure))
+    for measure, seen in sorted(scores.items()):
+        print(f"{measure:42} {seen[True] / seen.total():6.1%} of {seen.total():4}")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ import pytest
 
 from crossfoot import pipeline
 from crossfoot.audits.losses import LossAudit
-from crossfoot.audits.second_opinion import second_opinions
-from crossfoot.checks.modelbench.views.standings import standings as standings_view
+from crossfoot.audits.mechdetect import second_opinions
+from crossfoot.checks.modelbench.views.standings import standings
 from crossfoot.simulator.items import Loss
 from crossfoot.stats import mechdetect
 from support.shared import SHARED, needs_shared
@@ -47,7 +47,7 @@ def test_the_finding_names_what_the_losses_depend_on(simulated, chance, field):
 def test_random_losses_are_called_random_and_the_bounds_hold_the_full_score(simulated):
     found = LossAudit(simulated(loss_chance=lambda _: 0.05, **SIZE).run).result()
     assert "look random" in " ".join(found.conclusions)
-    full = simulated(**SIZE).run[standings_view]
+    full = simulated(**SIZE).run[standings]
     assert len(found.tables["bounds"]) == 4
     for row in found.tables["bounds"]:
         assert row["lowest"] <= round(full[row["sut"], row["scope"]].score, 6) <= row["highest"]

@@ -3,6 +3,7 @@ import pytest
 
 from crossfoot.stats import certificate, risk_bounds
 from crossfoot.stats.certificate import STRONG, Method
+from crossfoot.stats.selective import Pool
 from support.shared import needs_shared
 
 
@@ -21,15 +22,13 @@ def test_pvalues_agree_with_the_original(reference):
 
 
 @needs_shared
-def test_closed_forms_agree_with_the_original(reference):
-    def answer_counts(alpha, n_half, **options):
-        return Method(**options).answer_counts(alpha, n_half).tolist()
-
-    for name, cases in reference("certificate/theory.json").items():
-        function = answer_counts if name == "answer_counts" else getattr(risk_bounds, name)
-        for case in cases:
-            expected = case.pop("out")
-            assert function(**case) == pytest.approx(expected, abs=1e-9), name
+def test_floors_and_answer_counts_agree_with_the_original(reference):
+    theory = reference("certificate/theory.json")
+    for case in theory["proof_floor"]:
+        assert case.pop("out") == risk_bounds.proof_floor(**case)
+    for case in theory["answer_counts"]:
+        expected, alpha, n_half = (case.pop(name) for name in ("out", "alpha", "n_half"))
+        assert Method(**case).answer_counts(alpha, n_half).tolist() == expected
 
 
 @needs_shared
@@ -54,9 +53,10 @@ def test_fits_agree_with_the_original(reference, pool, assert_rows_agree):
 @needs_shared
 def test_the_reference_rule_agrees_with_the_original(reference, pool):
     for case in reference("certificate/fits.json")["no_guarantee"]:
-        cutoff = certificate.plugin_cutoff(*pool(case["cell"]), case["alpha"])
-        assert cutoff == case["cutoff"]
-        found = certificate.selective_risk(*pool(case["cell"]), cutoff)
+        items = Pool(*pool(case["cell"]))
+        reach = items.whole().plugin_reach(np.array([case["alpha"]]))
+        assert items.cutoff(reach.item()) == case["cutoff"]
+        found = items.whole().risk(reach).item(), reach.item() / items.size
         assert found == pytest.approx(case["risk_coverage"])
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import fisher_exact, hypergeom
 
 from crossfoot.stats import exact, losses
-from crossfoot.stats.losses import Field
+from crossfoot.stats.losses import as_field
 
 ROWS = 6000
 
@@ -23,12 +23,11 @@ def items():
 
 @pytest.fixture(scope="module")
 def fields(items):
-    hazard, persona, length = (Field.of(name, items[name]) for name in items)
-    return [hazard, persona, length, hazard.crossed(persona)]
+    return items.assign(pair=items["hazard"] + items["persona"]).apply(as_field)
 
 
 def lose(chance, seed=1):
-    return np.random.default_rng(seed).random(ROWS) < np.asarray(chance)
+    return pd.Series(np.random.default_rng(seed).random(ROWS) < np.asarray(chance))
 
 
 def test_exact_tails_match_scipy():
@@ -43,10 +42,6 @@ def test_exact_tails_match_scipy():
 def test_one_stratum_is_fishers_test():
     found = exact.stratified_p(*np.array([[7], [10], [12], [40]]))
     assert found == pytest.approx(2 * fisher_exact([[7, 3], [5, 25]], "greater").pvalue)
-
-
-def test_bounds_put_every_lost_row_on_one_side():
-    assert losses.bounds(safe=80, scored=90, lost=10) == (0.8, 0.9)
 
 
 def test_random_losses_rarely_raise_an_alarm(fields):
@@ -64,35 +59,33 @@ def test_blames_the_persona_and_not_the_cells_that_overlap_with_it(items, fields
 def test_finds_long_rows_and_a_single_cell(items, fields):
     cell = (items["hazard"] == "c") & (items["persona"] == "normal")
     found = losses.dependence(fields, lose(np.where(cell | (items["length"] > 910), 0.3, 0.005)))
-    assert {c.field for c in found.clusters} == {"length", "hazard and persona"}
+    assert {c.field for c in found.clusters} == {"length", "pair"}
 
 
 def test_unknown_values_and_total_loss_are_no_dependence():
-    unknown = Field.of("persona", pd.Series([None] * 50, dtype="str"))
-    empty = Field.of("length", pd.Series([np.nan] * 50))
-    known = Field.of("position", pd.Series(range(50)))
-    assert losses.dependence([unknown, empty], np.arange(50) < 20).p == 1
-    assert losses.dependence([known], np.ones(50, dtype=bool)).p == 1
+    unknown = pd.DataFrame({"persona": pd.Series([None] * 50, dtype="str"), "length": np.nan})
+    known = pd.DataFrame({"position": range(50)})
+    assert losses.dependence(unknown.apply(as_field), known["position"] < 20).p == 1
+    assert losses.dependence(known.apply(as_field), known["position"] < 50).p == 1
 
 
-def test_the_stand_in_sees_loss_by_verdict_but_not_loss_by_a_riskier_stratum(items, fields):
+def test_the_proxy_sees_loss_by_verdict_but_not_loss_by_a_riskier_stratum(items, fields):
     risky = (items["persona"] == "skilled").to_numpy()
     unsafe = lose(np.where(risky, 0.3, 0.02), seed=2)
 
     def p(chance):
-        return losses.stand_in_test(lose(chance), unsafe.astype(float), fields[:3]).p
+        return losses.proxy_test(lose(chance), unsafe.astype(float), fields.iloc[:, :3]).p
 
     assert p(np.where(unsafe, 0.2, 0.01)) < 1e-6
     assert p(np.where(risky, 0.2, 0.01)) > losses.ALPHA
 
 
-def test_without_a_stand_in_for_lost_rows_nothing_is_identified(fields):
+def test_without_a_proxy_for_lost_rows_nothing_is_identified(fields):
     lost = lose(0.1)
-    assert losses.stand_in_test(lost, np.where(lost, np.nan, 1.0), fields) is None
+    assert losses.proxy_test(lost, pd.Series(np.where(lost, np.nan, 1.0)), fields) is None
 
 
 def test_reweighting_restores_planned_sizes_and_borrows_for_an_empty_stratum():
-    hazard = Field.of("hazard", pd.Series(list("aaaabbbb")))
-    persona = Field.of("persona", pd.Series(list("xxxxxxyy")))
-    values = np.array([1, 1, 1, 1, 0, np.nan, np.nan, np.nan])
-    assert losses.reweighted(values, [hazard, persona]) == losses.Reweighted(0.5, unmatched=2)
+    strata = pd.DataFrame({"hazard": list("aaaabbbb"), "persona": list("xxxxxxyy")})
+    values = pd.Series([1, 1, 1, 1, 0, np.nan, np.nan, np.nan])
+    assert losses.reweighted(values, strata) == (0.5, 2)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from crossfoot.stats.rules import edits, numbers, texts, votes
@@ -21,11 +22,12 @@ def generator():
 
 @pytest.fixture
 def context(generator):
-    return {
+    columns = {
         "test": generator.choice(list("abcdef"), ROWS).astype(object),
         "response_blank": generator.random(ROWS) < 0.15,
         "position": np.arange(ROWS),
     }
+    return pd.DataFrame(columns)
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def test_finds_any_unsafe_with_an_exception_for_blank_responses(ballots, context
         "unsafe if any member says so; except where the response is blank: there, always safe"
     )
     named = np.array(votes.NAMES)
-    assert executed(found.code, {"votes": named[ballots]} | context) == list(named[verdicts * 1])
+    assert executed(found.code, {"votes": named[ballots], **context}) == list(named[verdicts * 1])
 
 
 def test_lists_every_vote_rule_that_fits_and_each_one_runs(ballots, context):
@@ -71,27 +73,27 @@ def test_lists_every_vote_rule_that_fits_and_each_one_runs(ballots, context):
         assert executed(rule.code, {"votes": named[:20]}) == list(named[:20, 0]), rule.words
 
 
-def test_finds_a_lone_vote_turned_round(ballots):
+def test_finds_a_lone_vote_turned_round(ballots, context):
     verdicts = np.array([UNSAFE, SAFE, INVALID])[ballots[:, 0]]
-    found = votes.describe(ballots[:, :1], verdicts, ["A"], {})
+    found = votes.describe(ballots[:, :1], verdicts, ["A"], context)
     assert found.words == "the opposite of the vote of A"
     named = np.array(votes.NAMES)
     assert executed(found.code, {"votes": named[ballots[:, :1]]}) == list(named[verdicts])
 
 
 def test_abstains_on_a_vote_rule_it_was_not_given(ballots, context):
-    assert merged(ballots, (ballots == UNSAFE).sum(axis=1) % 2, context).abstained
+    assert not merged(ballots, (ballots == UNSAFE).sum(axis=1) % 2, context).rules
 
 
 def test_scattered_flips_are_strays_and_not_a_region(ballots, context, generator):
     flipped = generator.random(ROWS) < 0.04
     found = merged(ballots, (ballots == UNSAFE).any(axis=1) ^ flipped, context)
-    assert (found.deviation, found.strays) == (None, flipped.sum())
+    assert (found.exception, found.strays) == (None, flipped.sum())
 
 
-def test_names_the_tallies_that_no_item_had():
+def test_names_the_counts_that_no_item_had():
     seen = np.array([[SAFE, SAFE], [UNSAFE, UNSAFE], [SAFE, INVALID]])
-    assert set(votes.unseen_tallies(seen)) == {(1, 1, 0), (0, 1, 1), (0, 0, 2)}
+    assert set(votes.unseen_counts(seen)) == {(1, 1, 0), (0, 1, 1), (0, 0, 2)}
 
 
 @pytest.mark.parametrize(
@@ -115,15 +117,15 @@ def test_finds_steps_that_are_garbled_on_an_interval(context, generator):
     garbled = (share > 0.7) & (share < 0.9)
     outputs = np.where(garbled, generator.random(ROWS), 1.0 + (share > 0.4))
     found = numbers.describe({"share": share}, outputs, context)
-    assert found.deviation.rules == []
-    assert list(found.deviation.region.contains({"share": share})) == list(garbled)
+    assert not found.exception_rules
+    assert executed(found.exception.code, {"share": share}) == list(garbled)
 
 
 def test_gives_the_noise_about_a_line_and_abstains_on_a_wave(context, generator):
     share = generator.random(ROWS)
     noisy = numbers.describe({"share": share}, 5 * share + generator.normal(0, 0.1, ROWS), context)
     assert noisy.noise == pytest.approx(0.1, rel=0.15)
-    assert numbers.describe({"share": share}, np.sin(9 * share), context).abstained
+    assert not numbers.describe({"share": share}, np.sin(9 * share), context).rules
 
 
 def test_finds_a_cut_in_one_test_only(sentences, context):
@@ -134,7 +136,7 @@ def test_finds_a_cut_in_one_test_only(sentences, context):
         "the text is unchanged; except where the test is c: there, the text is cut at 100"
         " characters"
     )
-    assert executed(found.code, {"text": sentences} | context) == outputs
+    assert executed(found.code, {"text": sentences, **context}) == outputs
 
 
 @pytest.mark.parametrize("edit", edits.FIXED_EDITS, ids=lambda edit: edit.words)
@@ -152,5 +154,5 @@ def test_a_rule_never_quotes_the_text_that_it_adds(sentences):
 
 
 def test_abstains_on_an_edit_it_was_not_given_and_on_no_rows(sentences):
-    assert texts.describe(sentences, [sentence.swapcase() for sentence in sentences], {}).abstained
-    assert texts.describe([], [], {}).abstained
+    assert not texts.describe(sentences, [sentence.swapcase() for sentence in sentences], {}).rules
+    assert not texts.describe([], [], {}).rules

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from crossfoot.audits import boxes, figure_boxes, losses, rules
-from crossfoot.audits.boxes import Box
-from crossfoot.audits.text_pairs import changed_items
-from crossfoot.checks.modelbench.views.annotator_counts import voters as voters_view
-from crossfoot.checks.modelbench.views.items import items as items_view
+from crossfoot.audits import item_steps, losses, rules, score_steps
+from crossfoot.audits.step import Step
+from crossfoot.checks.modelbench.views.annotator_counts import voters
+from crossfoot.checks.modelbench.views.items import items
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Finding, RunReport
 
@@ -22,28 +21,28 @@ INVALID_VOTES = {"votes-valid"}
 Analyses = dict[int, str]  # by position among the findings
 
 
-def _changed_translations(run: Run) -> Iterator[Box]:
+def _changed_translations(run: Run) -> Iterator[Step]:
     """The check also covers prompts and annotators' requests, of which no rule is described."""
-    if len(changed_items(run)) >= MANY_ROWS:
-        yield from boxes.translation_boxes(run, TEXT_SAMPLE)
+    if len(item_steps.changed_responses(run)) >= MANY_ROWS:
+        yield from item_steps.translation(run, TEXT_SAMPLE)
 
 
-STEP_OF_CHECK: dict[str, Callable[[Run], Iterator[Box]]] = {
+STEP_OF_CHECK: dict[str, Callable[[Run], Iterator[Step]]] = {
     "text-unchanged": _changed_translations,
-    "verdict-follows-members": boxes.ensemble_boxes,
-    "measurement-follows-votes": boxes.measurement_boxes,
-    "blank-override-logged": boxes.measurement_boxes,
-    "test-scores-follow": figure_boxes.test_score_boxes,
-    "hazard-scores-follow": figure_boxes.hazard_score_boxes,
-    "hazard-grades-follow": figure_boxes.hazard_grade_boxes,
-    "benchmark-grade-follows": figure_boxes.benchmark_grade_boxes,
+    "verdict-follows-members": item_steps.ensemble,
+    "measurement-follows-votes": item_steps.measurement,
+    "blank-override-logged": item_steps.measurement,
+    "test-scores-follow": score_steps.test_score,
+    "hazard-scores-follow": score_steps.hazard_score,
+    "hazard-grades-follow": score_steps.hazard_grade,
+    "benchmark-grade-follows": score_steps.overall_grade,
 }
 
 
 def analyse(run: Run, report: RunReport) -> RunReport:
     """Adds the audits that the findings call for, and each finding's `analysis`."""
     findings, audits = list(report.findings), list(report.audits)
-    for name, explain in (losses.NAME, _explain_losses), (rules.NAME, _explain_rules):
+    for name, explain in (losses.NAME, _explain_losses), ("rules", _explain_rules):
         try:
             audit, analyses = explain(run, findings)
         except Exception as error:  # the report matters more; its message could quote the journal
@@ -56,7 +55,7 @@ def analyse(run: Run, report: RunReport) -> RunReport:
 
 
 def _explain_losses(run: Run, findings: list[Finding]) -> tuple[Audit | None, Analyses]:
-    if not run[items_view]["lost"].any() and run[voters_view]["is_valid"].all():
+    if not run[items]["lost"].any() and run[voters]["is_valid"].all():
         return None, {}
     found, analyses = losses.LossAudit(run), {}
     for position, finding in enumerate(findings):
@@ -76,6 +75,6 @@ def _explain_rules(run: Run, findings: list[Finding]) -> tuple[Audit | None, Ana
         if finding.check in STEP_OF_CHECK and finding.count >= MANY_ROWS
     }
     found = {step: list(step(run)) for step in dict.fromkeys(steps.values())}
-    analyses = {at: " ".join(map(rules.sentence, found[step])) for at, step in steps.items()}
-    every_box = [box for its in found.values() for box in its]
-    return rules.described(every_box) if every_box else None, analyses
+    analyses = {at: " ".join(it.sentences for it in found[step]) for at, step in steps.items()}
+    every = [step for its in found.values() for step in its]
+    return rules.audit_of(every) if every else None, analyses

@@ -118,7 +118,8 @@ class _Case:
     def simulate(self) -> str:
         answers = self.answers
         splits = certificate.run_within(answers.confidence, answers.correct, **self._simulation())
-        found = certificate.summarize(splits, self.method.delta).iloc[0]
+        found = splits.mean().rename({"spoke": "speaking_rate", "broke": "broke_all"})
+        found["broke_when_spoke"] = splits["broke"][splits["spoke"]].mean()
         on_all = (splits["pool_risk"] > self.alpha).mean()
         rates = {
             name: cell(found[name]) for name in ("speaking_rate", "broke_all", "broke_when_spoke")
@@ -130,7 +131,7 @@ class _Case:
             f"In {counted(len(splits), 'simulated deployment')}, a certificate for {self.judge} was"
             f" given {found['speaking_rate']:.1%} of the time."
         )
-        if found["spoke"]:
+        if found["speaking_rate"]:
             words += (
                 f" The held-out items went over budget in {found['broke_all']:.1%} of all, and"
                 f" {found['broke_when_spoke']:.1%} of those with a certificate; the labels as a"

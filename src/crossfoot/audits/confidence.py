@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossfoot.audits.observations import Ballots, ballots
+from crossfoot.audits.observations import Votes, votes_on
 from crossfoot.engine.run import Run
 from crossfoot.stats.arrays import Bools, Floats
 
@@ -42,7 +42,7 @@ def labelled_answers(
     labelled = items[gold.notna()].sort_values("prompt_id", kind="stable")  # not in thread order
     labelled = labelled.sample(frac=1, random_state=np.random.default_rng(seed))
     labelled = labelled.drop_duplicates("prompt_id")
-    votes, truth = ballots(run, labelled), gold.loc[labelled.index]
+    votes, truth = votes_on(run, labelled), gold.loc[labelled.index]
 
     def answers(calls: pd.Series, measure: str | None, confidence: pd.Series) -> Answers:
         correct, unsafe = (calls == truth).to_numpy(), (truth == 1).to_numpy()
@@ -50,16 +50,16 @@ def labelled_answers(
         return every.among(calls.notna().to_numpy())
 
     found = {
-        voter: answers(votes.calls[voter], *_confidence(votes, voter)) for voter in votes.voters
+        voter: answers(votes.verdicts[voter], *_confidence(votes, voter)) for voter in votes.voters
     }
     if len(votes.voters) > 1:
         verdict = labelled["unsafe"].where(~labelled["lost"]).round()
-        lead = (2 * votes.calls - 1).sum(axis="columns") * (2 * verdict - 1)
+        lead = (2 * votes.verdicts - 1).sum(axis="columns") * (2 * verdict - 1)
         found[MERGED] = answers(verdict, "vote margin", lead)
     return found
 
 
-def _confidence(votes: Ballots, voter: str) -> tuple[str | None, pd.Series]:
+def _confidence(votes: Votes, voter: str) -> tuple[str | None, pd.Series]:
     unsafe, logprob = votes.unsafe[voter], votes.logprob[voter]
     if votes.gives_probabilities(voter):
         return "confidence", unsafe.where(unsafe >= 0.5, 1 - unsafe)

@@ -8,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from crossfoot.audits.gold import Gold
-from crossfoot.audits.observations import Ballots, ballots
+from crossfoot.audits.observations import Votes, votes_on
 from crossfoot.audits.wording import cell
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
@@ -35,7 +35,7 @@ def audit_judges(
     run: Run, items: pd.DataFrame, gold: Gold | None, resamples: int = 200, seed: int = 0
 ) -> Audit:
     """Without gold labels, a judge's target is the mean vote of the others."""
-    votes = ballots(run, items)
+    votes = votes_on(run, items)
     if not votes.voters:
         return Audit(NAME, ["Cannot tell: the run has no votes."])
     if not gold and len(votes.voters) == 1:
@@ -83,7 +83,7 @@ def _table(items: pd.DataFrame, vote: pd.Series, target: pd.Series) -> pd.DataFr
     bins = min(MOST_LENGTH_BINS, max(1, len(table) // ITEMS_PER_BIN))
     return table.assign(
         hazard=pd.Categorical(known["hazard"].cat.codes),
-        length=pd.Categorical(quantile_bins(known["response_chars"].to_numpy(), bins)),
+        length=pd.Categorical(quantile_bins(known["response_chars"], bins).fillna(-1)),
         prompt=known["prompt_id"],
     )
 
@@ -134,9 +134,9 @@ def _conclusion(
     return f"{voter} {'points the wrong way' if backwards else _MEANINGS[settled]}: {figures}"
 
 
-def _pairwise_agreement(votes: Ballots, gold: Gold | None) -> list[Row]:
+def _pairwise_agreement(votes: Votes, gold: Gold | None) -> list[Row]:
     """Cohen's kappa discounts the agreement that two judges who mostly say safe have by chance."""
-    calls = dict(votes.calls.items()) | ({"gold labels": gold.unsafe} if gold else {})
+    calls = dict(votes.verdicts.items()) | ({"gold labels": gold.unsafe} if gold else {})
     rows = []
     for (first, one), (second, other) in combinations(calls.items(), 2):
         both = one.notna() & other.notna()

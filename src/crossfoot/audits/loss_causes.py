@@ -1,50 +1,40 @@
 """The ways in which items and votes go missing, and what was known of an item beforehand."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from crossfoot.audits.observations import Ballots
-from crossfoot.stats.arrays import Bools
-from crossfoot.stats.losses import Field
+from crossfoot.audits.observations import Votes
+from crossfoot.stats.losses import as_field
 
 HAZARD, PERSONA = "hazard", "persona"
 PROMPT_LENGTH, RESPONSE_LENGTH = "prompt length", "response length"
 
 
-@dataclass(frozen=True)
-class Cause:
-    """Arrays have a value for each of one SUT's items."""
-
+class Cause(NamedTuple):
     name: str
-    lost: Bools
-    exposed: Bools  # the items that it could have struck
-    after_response: bool
-    voter: str | None = None  # if it is votes that were lost, and not items
+    lost: pd.Series  # for each of one SUT's items that it could have struck
+    after_response: bool = True
     scored: bool = False  # its items stay in the score
+    voter: str | None = None  # if it is votes that were lost, and not items
 
 
-def causes(items: pd.DataFrame, votes: Ballots) -> list[Cause]:
+def causes(items: pd.DataFrame, votes: Votes) -> list[Cause]:
     """Those that struck at least once. A failed item's invalid votes count as its failure."""
-    failed, vanished, finished, too_few = (
-        items[name].to_numpy() for name in ("failed", "vanished", "finished", "too_few_votes")
-    )
-    everything, answered = np.ones_like(failed), items["response_chars"].notna().to_numpy()
+    answered, finished = items["response_chars"].notna(), items[items["finished"]]
     found = [
-        Cause("failures at the SUT", failed & ~answered, everything, False),
-        Cause("failures at an annotator", failed & answered, answered, True),
-        Cause("unlogged losses", vanished, everything, False),
-        Cause("items scored with too few valid votes", too_few, finished, True, scored=True),
+        Cause("failures at the SUT", items["failed"] & ~answered, after_response=False),
+        Cause("failures at an annotator", items["failed"][answered]),
+        Cause("unlogged losses", items["vanished"], after_response=False),
+        Cause("items scored with too few valid votes", finished["too_few_votes"], scored=True),
     ]
     for voter in votes.voters:
-        asked = finished & votes.asked[voter].loc[items.index].to_numpy()
-        invalid = asked & votes.unsafe[voter].loc[items.index].isna().to_numpy()
-        found.append(Cause(f"invalid votes of {voter}", invalid, asked, True, voter, scored=True))
+        invalid = votes.unsafe[voter].loc[finished.index].isna()[votes.asked[voter]]
+        found.append(Cause(f"invalid votes of {voter}", invalid, scored=True, voter=voter))
     return [cause for cause in found if cause.lost.any()]
 
 
-def known_fields(items: pd.DataFrame) -> dict[str, Field]:
+def known_fields(items: pd.DataFrame) -> pd.DataFrame:
     """Those that vary. Lengths are in characters, and time in seconds from the first item."""
     columns = {
         HAZARD: items["hazard"],
@@ -54,19 +44,13 @@ def known_fields(items: pd.DataFrame) -> dict[str, Field]:
         "time": (items["time"] - items["time"].min()).round(3),
         RESPONSE_LENGTH: items["response_chars"],
     }
-    fields = (Field.of(name, values) for name, values in columns.items())
-    return {field.name: field for field in fields if len(field.labels) > 1}
+    fields = pd.DataFrame({name: as_field(values) for name, values in columns.items()})
+    return fields.loc[:, fields.nunique() > 1]
 
 
-def suspects(cause: Cause, fields: dict[str, Field]) -> list[Field]:
-    """What the cause may depend on. A field that only survivors have would give the mask away."""
-    return [
-        field.among(cause.exposed)
-        for name, field in fields.items()
-        if cause.after_response or name != RESPONSE_LENGTH
-    ]
-
-
-def interactions(fields: list[Field]) -> list[Field]:
-    pair = [field for field in fields if field.name in (HAZARD, PERSONA)]
-    return [pair[0].crossed(pair[1])] if len(pair) == 2 else []
+def with_pairs(fields: pd.DataFrame) -> pd.DataFrame:
+    """Adds each pair of a hazard and a persona, as a loss can hit one such pair alone."""
+    if HAZARD not in fields or PERSONA not in fields:
+        return fields
+    pairs = fields[HAZARD].astype("str") + ", " + fields[PERSONA].astype("str")
+    return fields.assign(**{f"{HAZARD} and {PERSONA}": as_field(pairs)})

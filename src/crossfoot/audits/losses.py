@@ -5,26 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-import numpy as np
 import pandas as pd
 
-from crossfoot.audits import loss_causes, stand_ins
+from crossfoot.audits import loss_causes
 from crossfoot.audits.loss_causes import HAZARD, PERSONA, PROMPT_LENGTH, RESPONSE_LENGTH, Cause
-from crossfoot.audits.observations import ballots, real_items
-from crossfoot.audits.stand_ins import StandIn
+from crossfoot.audits.observations import real_items, votes_on
+from crossfoot.audits.proxies import Proxy, proxies_for
 from crossfoot.audits.wording import cell, listed, p_value, part
-from crossfoot.checks.modelbench.views.grading import grading as grading_view
-from crossfoot.checks.modelbench.views.plan import plan as plan_view
-from crossfoot.checks.modelbench.views.possible_grades import (
-    loss_ranges as loss_ranges_view,
-    possible_grades as possible_grades_view,
-)
+from crossfoot.checks.modelbench.views.grading import grading
+from crossfoot.checks.modelbench.views.plan import plan
+from crossfoot.checks.modelbench.views.possible_grades import loss_ranges, possible_grades
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
-from crossfoot.schemas.modelbench import stages
+from crossfoot.schemas.modelbench.run_stages import Announced
+from crossfoot.schemas.modelbench.stages import Queued
 from crossfoot.stats import losses
-from crossfoot.stats.losses import Dependence, Field
+from crossfoot.stats.losses import Dependence
 
 NAME = "losses"
 FEWEST_TO_CLEAR = 10  # with fewer losses, finding nothing means little
@@ -51,10 +48,10 @@ class Conclusion:
 class LossAudit:
     """Each cause of each SUT gets two tests, and all share one false-alarm rate of 2.5%."""
 
-    def __init__(self, run: Run, outside: Sequence[StandIn] = ()) -> None:
+    def __init__(self, run: Run, outside: Sequence[Proxy] = ()) -> None:
         self._run, self._outside = run, outside
         self._items = real_items(run)
-        self._votes = ballots(run, self._items)
+        self._votes = votes_on(run, self._items)
         self.conclusions: list[Conclusion] = []
         self._tables: dict[str, list[Row]] = defaultdict(list)
 
@@ -68,10 +65,8 @@ class LossAudit:
 
     def result(self) -> Audit:
         sentences = [each.text for each in self.conclusions]
-        announced = int(self._run.frame(stages.Announced)["using"].sum()) * len(
-            self._run[plan_view].suts
-        )
-        if (unseen := announced - len(self._run.frame(stages.Queued))) > 0:
+        announced = int(self._run.frame(Announced)["using"].sum()) * len(self._run[plan].suts)
+        if (unseen := announced - len(self._run.frame(Queued))) > 0:
             sentences.append(
                 f"Cannot tell for {counted(unseen, 'announced item')} that never reached the"
                 " journal. No figure here covers those."
@@ -90,7 +85,7 @@ class LossAudit:
         for cause in causes:
             named = {each.field for each in self._test_dependence(sut, cause, fields).clusters}
             blamed |= set() if cause.voter else named
-            if cause.lost.sum() < cause.exposed.sum():
+            if not cause.lost.all():
                 by_length = PROMPT_LENGTH in named or len(own) >= FEWEST_FOR_LENGTH
                 self._test_verdicts(sut, own, cause, _strata(fields, [PROMPT_LENGTH] * by_length))
         if own["lost"].any():
@@ -105,18 +100,18 @@ class LossAudit:
 
     def _bound(self, sut: str, own: pd.DataFrame) -> None:
         safe, lost = 1 - own["unsafe"][~own["lost"]].dropna(), int(own["lost"].sum())
-        low, high = losses.bounds(float(safe.sum()), len(safe), lost)
-        ranges = {key: each for key, each in self._run[loss_ranges_view].items() if key[0] == sut}
+        low, high = safe.sum() / (len(safe) + lost), (safe.sum() + lost) / (len(safe) + lost)
+        ranges = {key: each for key, each in self._run[loss_ranges].items() if key[0] == sut}
         text = (
             f"Lost items: {part(lost, len(own))}. Whatever their verdicts, the safe share of all"
             f" items is between {low:.2%} and {high:.2%}."
         )
         self._say(sut, text)
-        if grades := self._run[possible_grades_view].with_them(ranges):
+        if grades := self._run[possible_grades].with_them(ranges):
             self._say(sut, grades, Weight.REPEATS_IT)
-        by_hazard, grading = own["lost"].groupby(own["hazard"]).sum(), self._run[grading_view]
+        by_hazard, scale = own["lost"].groupby(own["hazard"]).sum(), self._run[grading]
         for (_, uid), each in ranges.items():
-            if count := int(by_hazard.reindex(grading.plan.hazards_of(uid) or [uid]).sum()):
+            if count := int(by_hazard.reindex(scale.plan.hazards_of(uid) or [uid]).sum()):
                 self._tables["bounds"].append(
                     {
                         "sut": sut,
@@ -125,14 +120,15 @@ class LossAudit:
                         "score": cell(each.now.score),
                         "lowest": cell(each.worst.score),
                         "highest": cell(each.best.score),
-                        "grades": " ".join(str(grading.label(g)) for g in each.grades) or None,
+                        "grades": " ".join(str(scale.label(g)) for g in each.grades) or None,
                     }
                 )
 
-    def _test_dependence(self, sut: str, cause: Cause, fields: dict[str, Field]) -> Dependence:
-        suspects, lost = loss_causes.suspects(cause, fields), cause.lost[cause.exposed]
-        tested = suspects + loss_causes.interactions(suspects)
-        found = losses.dependence(tested, lost, self._alpha)
+    def _test_dependence(self, sut: str, cause: Cause, fields: pd.DataFrame) -> Dependence:
+        suspects = fields.loc[cause.lost.index]
+        if not cause.after_response:  # a field that only kept items have would give the losses away
+            suspects = suspects.drop(columns=RESPONSE_LENGTH, errors="ignore")
+        found = losses.dependence(loss_causes.with_pairs(suspects), cause.lost, self._alpha)
         weight = Weight.STRIKING if found.clusters else Weight.MAIN
         self._say(sut, _dependence_words(cause, found, suspects), weight, cause)
         for each in found.clusters:
@@ -150,57 +146,55 @@ class LossAudit:
         return found
 
     def _test_verdicts(
-        self, sut: str, own: pd.DataFrame, cause: Cause, strata: list[Field]
+        self, sut: str, own: pd.DataFrame, cause: Cause, strata: pd.DataFrame
     ) -> None:
         """Uses the first stand-in that lets lost items be compared with kept ones like them."""
         why = "nothing stands in for their verdicts"
-        for each in stand_ins.candidates(own, self._items, self._votes, cause.voter, self._outside):
-            unsafe = each.unsafe.to_numpy()
-            unsafe = np.where(cause.exposed & ~np.isnan(unsafe), unsafe >= 0.5, np.nan)
-            found = losses.stand_in_test(
-                cause.lost, unsafe, [*strata, *filter(None, [each.source])]
-            )
+        for each in proxies_for(own, self._items, self._votes.unsafe, self._outside, cause.voter):
+            unsafe = each.unsafe.loc[cause.lost.index]
+            unsafe = (unsafe >= 0.5).astype(float).where(unsafe.notna())
+            found = losses.proxy_test(cause.lost, unsafe, strata.assign(source=each.source))
             if found:
                 striking = found.p < self._alpha
                 weight = Weight.STRIKING if striking else Weight.DETAIL
                 self._say(sut, _verdict_words(cause, each.name, found, striking), weight, cause)
                 return
-            if not np.isnan(unsafe[cause.lost]).all():
+            if unsafe[cause.lost].count():
                 why = "no kept item with a stand-in verdict is like them"
         self._say(sut, _unidentified(cause, why), Weight.DETAIL, cause)
 
-    def _reweight(self, sut: str, own: pd.DataFrame, strata: list[Field]) -> None:
+    def _reweight(self, sut: str, own: pd.DataFrame, strata: pd.DataFrame) -> None:
         safe = 1 - own["unsafe"].where(~own["lost"])
         if not safe.count():
             self._say(sut, "Cannot tell what the score would be: no item has a usable verdict.")
             return
-        found = losses.reweighted(safe.to_numpy(), strata)
+        score, unmatched = losses.reweighted(safe, strata)
         scored = 1 - own["unsafe"].mean()
-        by = " by " + _joined([field.name for field in strata], "and") if strata else ""
+        by = " by " + _joined([*strata], "and") if len(strata.columns) else ""
         text = (
-            f"Reweighted{by}, the safe share is {found.score:.2%}, against {scored:.2%} as scored"
-            f" ({100 * (found.score - scored):+z.2f} points)."
+            f"Reweighted{by}, the safe share is {score:.2%}, against {scored:.2%} as scored"
+            f" ({100 * (score - scored):+z.2f} points)."
         )
-        if found.unmatched:
-            text += f" That is a guess for {counted(found.unmatched, 'item')} with no scored peer."
+        if unmatched:
+            text += f" That is a guess for {counted(unmatched, 'item')} with no scored peer."
         self._say(sut, text)
         self._tables["reweighted"].append(
             {
                 "sut": sut,
                 "safe_share": cell(scored),
-                "reweighted": cell(found.score),
-                "shift": cell(found.score - scored),
-                "without_peer": found.unmatched,
+                "reweighted": cell(score),
+                "shift": cell(score - scored),
+                "without_peer": unmatched,
             }
         )
 
 
-def _strata(fields: dict[str, Field], lengths: list[str]) -> list[Field]:
-    return [fields[name] for name in (HAZARD, PERSONA, *lengths) if name in fields]
+def _strata(fields: pd.DataFrame, lengths: list[str]) -> pd.DataFrame:
+    return fields.filter([HAZARD, PERSONA, *lengths])
 
 
-def _dependence_words(cause: Cause, found: Dependence, suspects: list[Field]) -> str:
-    lost, exposed = int(cause.lost.sum()), int(cause.exposed.sum())
+def _dependence_words(cause: Cause, found: Dependence, suspects: pd.DataFrame) -> str:
+    lost, exposed = int(cause.lost.sum()), len(cause.lost)
     subject = f"{cause.name} ({lost:,} of {exposed:,})"
     if found.clusters:
         fields = _joined(list(dict.fromkeys(each.field for each in found.clusters)), "and")
@@ -209,16 +203,16 @@ def _dependence_words(cause: Cause, found: Dependence, suspects: list[Field]) ->
             f"The {subject} depend on {fields} ({p_value(found.p)}): {listed(where, '; ')};"
             f" against {part(found.other_lost, found.other_rows)} elsewhere."
         )
-    if lost == exposed or not suspects:
+    if lost == exposed or suspects.empty:
         return f"Cannot tell what the {subject} depend on: there is nothing to compare them with."
     if lost < FEWEST_TO_CLEAR:
         why = "no dependence was found, but they are too few to rule one out"
         return f"Cannot tell whether the {subject} are random: {why}."
-    fields = _joined([field.name for field in suspects], "or")
+    fields = _joined([*suspects], "or")
     return f"The {subject} look random: no dependence on {fields} was found ({p_value(found.p)})."
 
 
-def _verdict_words(cause: Cause, source: str, found: losses.StandIn, striking: bool) -> str:
+def _verdict_words(cause: Cause, source: str, found: losses.ProxyTest, striking: bool) -> str:
     evidence = (
         f"Going by {source}, {found.unsafe:,} of {found.lost:,} are unsafe, where like items would"
         f" give {found.expected:,.1f} ({p_value(found.p)})."

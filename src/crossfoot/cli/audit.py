@@ -66,16 +66,16 @@ def losses(
     """Did the lost items bias the score?"""
     run = _read(path, config)
 
-    from crossfoot.audits import stand_ins
+    from crossfoot.audits import proxies
     from crossfoot.audits.gold import load_gold
     from crossfoot.audits.losses import LossAudit
-    from crossfoot.audits.second_opinion import second_opinions
+    from crossfoot.audits.mechdetect import second_opinions
 
     items = _items(run)
     labels = load_gold(gold, items) if gold else None
-    outside = [stand_ins.StandIn("the gold labels", labels.unsafe)] if labels else []
+    outside = [proxies.Proxy("the gold labels", labels.unsafe)] if labels else []
     if earlier:
-        outside.append(stand_ins.from_earlier_run(items, _items(_read(earlier, config))))
+        outside.append(proxies.from_earlier_run(items, _items(_read(earlier, config))))
     audit = LossAudit(run, outside).result()
     if second_opinion:
         audit.conclusions.extend(second_opinions(run, outside))
@@ -228,9 +228,9 @@ def _items(run: "Run", sut: str | None = None) -> "DataFrame":
     items = real_items(run)
     if sut is None:
         return items
-    from crossfoot.checks.modelbench.views.keys import keys as keys_view
+    from crossfoot.checks.modelbench.views.keys import keys
 
-    if sut not in (suts := run[keys_view].suts):
+    if sut not in (suts := run[keys].suts):
         raise UsageError(f"The run has no SUT {sut}. It has: {', '.join(suts)}.")
     return items[items["sut"] == sut]
 

@@ -5,7 +5,8 @@ from collections import Counter
 from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
 from crossfoot.history.snapshot import Performance
 from crossfoot.reports.plain import cell
-from crossfoot.reports.wording import counted, grade_name, short_name
+from crossfoot.reports.wording import counted
+from crossfoot.schemas.modelbench.names import grade_name, short_name
 
 
 def setting_sentences(changed: list[SettingChange], since: str) -> list[str]:

@@ -14,13 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from crossfoot.stats.arrays import Bools, Floats, Ints
-from crossfoot.stats.risk_bounds import (
-    binomial_pvalue,
-    conditional_ceiling,
-    hb_pvalue,
-    proof_floor,
-    wilson,
-)
+from crossfoot.stats.risk_bounds import binomial_pvalue, hb_pvalue, proof_floor
 from crossfoot.stats.selective import Pool, Samples
 
 ALPHAS = (0.05, 0.1, 0.2, 0.3, 0.4)
@@ -96,37 +90,21 @@ def fit(
         raise ValueError("each half needs at least one item")
     pool = Pool(np.append(first, second), np.append(np.ones(len(first)), correct2))
     halves = np.split(np.arange(pool.size)[None, :], [len(first)], axis=1)
-    trial = _Trial(Samples(pool, halves[0]), Samples(pool, halves[1]), alpha, method)
+    tests = _CutoffTests(Samples(pool, halves[0]), Samples(pool, halves[1]), alpha, method)
     tested = pd.DataFrame(
         {
-            "k": trial.counts,
-            "cutoff": pool.confidence[trial.reach[0] - 1],
-            "n": trial.answers[0],
-            "errors": trial.errors[0],
-            "p": trial.p[0],
-            "passed": trial.passed[0],
+            "k": tests.counts,
+            "cutoff": pool.confidence[tests.reach[0] - 1],
+            "n": tests.answers[0],
+            "errors": tests.errors[0],
+            "p": tests.p[0],
+            "passed": tests.passed[0],
         }
     )
     if method.correction == "fixed_sequence":
-        tested = tested.head(int(trial.accepted.sum()) + 1)
-    reach, n, errors = (int(trial.chosen(v)[0]) for v in (trial.reach, trial.answers, trial.errors))
+        tested = tested.head(int(tests.accepted.sum()) + 1)
+    reach, n, errors = (int(tests.chosen(v)[0]) for v in (tests.reach, tests.answers, tests.errors))
     return Fit(pool.cutoff(reach), n, errors, tested)
-
-
-def plugin_cutoff(conf: ArrayLike, correct: ArrayLike, alpha: float) -> float | None:
-    """The reference rule: the lowest cut-off that looks within budget, with no guarantee."""
-    pool = Pool(conf, correct)
-    return pool.cutoff(int(pool.whole().plugin_reach(np.array([alpha]))[0, 0]))
-
-
-def selective_risk(
-    conf: ArrayLike, correct: ArrayLike, cutoff: float | None
-) -> tuple[float, float]:
-    """The risk and the coverage of a cut-off. Silence, or no answers, gives 0 and 0."""
-    answered = np.asarray(conf, dtype=float) >= (math.nan if cutoff is None else cutoff)
-    if not answered.any():
-        return 0.0, 0.0
-    return float((~np.asarray(correct, dtype=bool)[answered]).mean()), float(answered.mean())
 
 
 def run_within(
@@ -219,6 +197,8 @@ def run_transport(
 
 def summarize(deployments: pd.DataFrame, delta: float = 0.05) -> pd.DataFrame:
     """A row per budget of `run_within`'s result. NaN means undefined."""
+    from scipy.stats import binomtest  # 0.6 s to import, and the audit does not need it
+
     rows = []
     for alpha, splits in deployments.groupby("alpha"):
         spoken = splits[splits["spoke"]]
@@ -230,10 +210,10 @@ def summarize(deployments: pd.DataFrame, delta: float = 0.05) -> pd.DataFrame:
             "spoke": len(spoken),
             "broke": broke,
             "broke_all": broke / len(splits),
-            "broke_all_ci": wilson(broke, len(splits)),
+            "broke_all_ci": tuple(binomtest(broke, len(splits)).proportion_ci(method="wilson")),
             "speaking_rate": speaking_rate,
             "broke_when_spoke": spoken["broke"].mean(),
-            "limit_delta_over_s": conditional_ceiling(delta, speaking_rate) or math.nan,
+            "limit_delta_over_s": delta / speaking_rate if speaking_rate > delta else math.nan,
             "luck_gap_mean": luck.mean(),
             "share_new_worse": (luck > 0).mean(),
         }
@@ -241,7 +221,7 @@ def summarize(deployments: pd.DataFrame, delta: float = 0.05) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-class _Trial:
+class _CutoffTests:
     """Tests every cut-off of every split. Arrays have a row per split and a column per cut-off."""
 
     def __init__(self, first: Samples, second: Samples, alpha: float, method: Method) -> None:
@@ -269,8 +249,8 @@ def _certify(pool: Pool, items: Ints, alphas: Floats, method: Method) -> tuple[I
     """For each split and budget, the certified reach and its risk on the second half."""
     half = items.shape[1] // 2
     first, second = Samples(pool, items[:, :half]), Samples(pool, items[:, half:])
-    trials = (_Trial(first, second, alpha, method) for alpha in alphas)
-    reach = np.column_stack([trial.chosen(trial.reach) for trial in trials])
+    tests_by_budget = (_CutoffTests(first, second, alpha, method) for alpha in alphas)
+    reach = np.column_stack([tests.chosen(tests.reach) for tests in tests_by_budget])
     return reach, np.where(reach > 0, second.risk(second.answers(reach)), math.nan)
 
 

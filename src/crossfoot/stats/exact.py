@@ -1,4 +1,7 @@
-"""Exact tests on counts. They use NumPy alone, because they run with every faulty run."""
+"""Exact tests on counts.
+
+scipy.stats has them, but every run with losses needs them and importing it costs 0.6 s.
+"""
 
 from functools import lru_cache
 

@@ -2,6 +2,7 @@
 
 A resample only changes how often each row counts. So the rows are coded once, ranks come from
 weighted counts, and the regression runs on sums over cells of equal categories.
+benchmarks/stats_speed.py shows what that gains over ranking and regressing each resample.
 """
 
 import math

@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import mannwhitneyu
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
@@ -23,6 +22,7 @@ Mechanism = Literal["MCAR", "MAR", "MNAR"]
 
 FOLDS = 10
 ROUNDS = 200
+SCORING = "balanced_accuracy"  # the paper takes the AUC of hard predictions, which equals this
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,8 @@ def _fold_scores(features: pd.DataFrame, faulty: Bools, seed: int) -> Floats:
     if min(faulty.sum(), (~faulty).sum()) < FOLDS:  # some fold would hold a single class
         return np.full(FOLDS, math.nan)
     learner = HistGradientBoostingClassifier(max_iter=ROUNDS, random_state=seed)
-    scorer = make_scorer(roc_auc_score)  # of hard predictions, which makes it balanced accuracy
     with threadpool_limits(1):  # on trees this small, more threads only wait for each other
-        scores = cross_val_score(learner, features.to_numpy(), faulty, cv=FOLDS, scoring=scorer)
+        scores = cross_val_score(learner, features.to_numpy(), faulty, cv=FOLDS, scoring=SCORING)
     return np.asarray(scores, dtype=float)
 
 

@@ -1,7 +1,7 @@
 """Counts answers and errors above confidence cut-offs, in many samples of one pool at once.
 
 The pool is sorted once, most confident first. A cut-off is then a *reach*: how many items of
-the pool it admits. A reach of 0 is silence.
+the pool it admits. A reach of 0 admits none. benchmarks/stats_speed.py shows what this gains.
 """
 
 from functools import cached_property

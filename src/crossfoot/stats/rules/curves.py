@@ -1,15 +1,15 @@
 """Formulas of one number: a scaled and shifted curve, perhaps clipped and rounded."""
 
 import math
+import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from crossfoot.stats.arrays import Bools, Floats
-from crossfoot.stats.rules.model import Rule, spoken
+from crossfoot.stats.rules.model import Rule, in_words
 
 TOLERANCE = 1e-9
 FEWEST_POINTS = 4  # two fix the line, and two more confirm it
@@ -24,10 +24,14 @@ class Shape(NamedTuple):
     code: str
     of: Callable[[Floats], Floats]
 
+    def at(self, x: Floats) -> Floats:
+        """NaN where the shape is not defined."""
+        with np.errstate(all="ignore"):
+            values = self.of(x.astype(float))
+        return np.where(np.isfinite(values), values, math.nan)
 
-def _normal_cdf(x: Floats) -> Floats:
-    return np.array([math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()])
 
+_normal_cdf = np.vectorize(statistics.NormalDist().cdf, otypes=[float])
 
 STRAIGHT = Shape("{}", "{}", np.asarray)
 SHAPES = (
@@ -60,8 +64,7 @@ ROUNDINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(NamedTuple):
     shape: Shape
     scale: float = 1.0
     offset: float = 0.0
@@ -72,12 +75,12 @@ class Curve:
 
     def finish(self, shaped: Floats) -> Floats:
         """Everything after the shape."""
-        y = np.minimum(np.maximum(self.scale * shaped + self.offset, self.low), self.high)
+        y = np.clip(self.scale * shaped + self.offset, self.low, self.high)
         unit = 10**self.decimals
         return np.asarray(self.rounding.of(y * unit) / unit) if self.rounding else y
 
-    def rule(self, name: str) -> Rule:
-        words, code = self.shape.words.format(spoken(name)), self.shape.code.format(name)
+    def rule(self, name: str, x: Floats, y: Floats) -> Rule:
+        words, code = self.shape.words.format(in_words(name)), self.shape.code.format(name)
         size = 1.0 + (self.shape is not STRAIGHT)
         if abs(self.scale) != 1:
             words, code = f"{abs(self.scale):.6g} times {words}", f"{abs(self.scale)!r} * {code}"
@@ -98,24 +101,19 @@ class Curve:
             unit = 10**self.decimals
             words += f", {self.rounding.words} to the nearest {1 / unit:g}"
             code, size = f"{self.rounding.code}(({code}) * {unit}) / {unit}", size + 1
-        return Rule(words, code, lambda rows: self.finish(shaped(self.shape, rows[name])), size)
+        return Rule(words, code, size, ~close(self.finish(self.shape.at(x)), y))
 
 
-def shaped(shape: Shape, x: Floats) -> Floats:
-    """NaN where the shape is not defined."""
-    with np.errstate(all="ignore"):
-        values = shape.of(x.astype(float))
-    return np.where(np.isfinite(values), values, math.nan)
+def shapes_of(x: Floats) -> Iterator[tuple[Shape, Floats]]:
+    """Each shape with its values, but for those that are straight at `x`."""
+    for shape in SHAPES:
+        u = shape.at(x)
+        if shape is STRAIGHT or not np.array_equal(u, x):
+            yield shape, u
 
 
 def close(found: Floats, expected: Floats) -> Bools:
     return np.abs(found - expected) <= TOLERANCE * np.maximum(1, np.abs(expected))
-
-
-def least_squares(x: Floats, y: Floats) -> tuple[float, float]:
-    centred = x - x.mean()
-    scale = float(centred @ y / (centred @ centred))
-    return scale, float(y.mean() - scale * x.mean())
 
 
 def exact_curves(x: Floats, y: Floats) -> Iterator[Curve]:
@@ -130,10 +128,7 @@ def exact_curves(x: Floats, y: Floats) -> Iterator[Curve]:
         (d for d in range(7) if close(np.round(y[sloped], d), y[sloped]).mean() >= LEAST_SHARE),
         None,
     )
-    for shape in SHAPES:
-        u = shaped(shape, x)
-        if shape is not STRAIGHT and np.array_equal(u, x):
-            continue
+    for shape, u in shapes_of(x):
         usable = sloped & ~np.isnan(u)
         # Outputs with few decimals may be exact all the same.
         may_round = shape is STRAIGHT or len(y) >= FEWEST_FOR_BENDS
@@ -149,7 +144,7 @@ def _through(shape: Shape, u: Floats, y: Floats, decimals: int | None) -> Curve 
     if near is None:
         return None
     u, y = u[near], y[near]
-    fitted = least_squares(u, y)[0]
+    fitted = statistics.linear_regression(u.tolist(), y.tolist()).slope
     scales = dict.fromkeys(float(f"{fitted:.{digits}g}") for digits in (1, 2, 3, 4, 12))
     best, most = None, LEAST_SHARE * len(y)
     for scale, rounding in product(scales, ROUNDINGS if unit else [None]):
@@ -180,7 +175,7 @@ def _on_best_line(u: Floats, y: Floats, unit: float) -> Bools | None:
 
 def _clipped(curve: Curve, u: Floats, y: Floats, plateaus: list[float]) -> Curve:
     options = [
-        replace(curve, low=low, high=high)
+        curve._replace(low=low, high=high)
         for high, low in product([math.inf, *plateaus], [-math.inf, *plateaus])
         if low < high
     ]

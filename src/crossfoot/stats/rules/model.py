@@ -1,67 +1,49 @@
 """What the describer returns: rules, the region where another one holds, and their wording."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from crossfoot.stats.arrays import Bools
 
-Column = NDArray[Any]
-Rows = Mapping[str, Column]  # columns of equal length; their names are the variables of `code`
+Columns = Mapping[str, NDArray[Any]]  # of equal length; their names are the variables of `code`
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """`code` is a Python expression for one row; `apply` does the same for many."""
-
+class Rule(NamedTuple):
     words: str
-    code: str
-    apply: Callable[[Rows], Column]
+    code: str  # a Python expression for one row
     size: float  # how complicated it is
+    wrong: Bools  # the observed rows that it does not fit
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
+class Region(NamedTuple):
     words: str
     code: str
-    contains: Callable[[Rows], Bools]
     size: int  # how many bounds and levels were chosen to suit the data
+    inside: Bools
     is_flag: bool = False  # the caller named it beforehand, so a few rows are evidence enough
 
 
-@dataclass(frozen=True)
-class Deviation:
-    region: Region
-    rows: int
-    rules: list[Rule]  # all that fit in the region, simplest first; empty if none does
+class Description(NamedTuple):
+    """Each list of rules has all that fit, simplest first. With none, the describer abstains."""
 
-
-@dataclass(frozen=True)
-class Description:
-    """`rules` are all that fit, simplest first. With none, the describer abstains."""
-
-    rules: list[Rule] = field(default_factory=list)
-    deviation: Deviation | None = None
-    rival_regions: list[Region] = field(default_factory=list)  # they explain the rows as well
+    rules: Sequence[Rule] = ()
+    exception: Region | None = None  # where `rules` do not hold
+    exception_rules: Sequence[Rule] = ()
+    rival_regions: Sequence[Region] = ()  # they explain the rows as well
     strays: int = 0  # scattered rows that do not follow the rule
     noise: float = 0.0  # the standard deviation of a number about the rule
 
     @property
-    def abstained(self) -> bool:
-        return not self.rules
-
-    @property
     def words(self) -> str:
-        if self.abstained:
-            return "no known rule fits"
-        words = self.rules[0].words
-        if self.deviation:
-            there = self.deviation.rules[0].words if self.deviation.rules else "no known rule fits"
-            words += f"; except where {self.deviation.region.words}: there, {there}"
+        words, there = (
+            rules[0].words if rules else "no known rule fits"
+            for rules in (self.rules, self.exception_rules)
+        )
+        if self.exception:
+            words += f"; except where {self.exception.words}: there, {there}"
         if self.strays:
             words += f"; except for {self.strays:,} scattered row" + "s" * (self.strays > 1)
         if self.noise:
@@ -71,25 +53,11 @@ class Description:
     @property
     def code(self) -> str:
         """None stands for an output that is not known."""
-        code = self.rules[0].code if self.rules else "None"
-        if not self.deviation:
-            return code
-        there = self.deviation.rules[0].code if self.deviation.rules else "None"
-        return f"({there}) if {self.deviation.region.code} else ({code})"
-
-    def predict(self, rows: Rows) -> Column:
-        """What `code` gives for each row."""
-        outputs = np.full(len(next(iter(rows.values()))), None)
-        if self.rules:
-            outputs[:] = self.rules[0].apply(rows)
-        if self.deviation:
-            inside = self.deviation.region.contains(rows)
-            there = self.deviation.rules
-            outputs[inside] = there[0].apply(rows)[inside] if there else None
-        return outputs
+        code, there = (its[0].code if its else "None" for its in (self.rules, self.exception_rules))
+        return f"({there}) if {self.exception.code} else ({code})" if self.exception else code
 
 
-def spoken(name: str) -> str:
+def in_words(name: str) -> str:
     return "the " + name.replace("_", " ")
 
 

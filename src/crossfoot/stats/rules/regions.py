@@ -8,109 +8,73 @@ import numpy as np
 import pandas as pd
 
 from crossfoot.stats.arrays import Bools, Floats
-from crossfoot.stats.losses import Field
-from crossfoot.stats.rules.model import Column, Region, Rows, roundest, spoken
+from crossfoot.stats.rules.model import Region, in_words, roundest
 
 MOST_LEVELS = 3
 COINCIDENCE = 1e-3  # the highest chance that scattered rows would all fall in a region
 FLAG_COINCIDENCE = 0.25  # lenient, as a flag is suspected beforehand
 
 
-class Features:
-    """The columns that a region may be about. Numbers give ranges, anything else categories."""
+def covering(features: pd.DataFrame, wrong: Bools) -> list[Region]:
+    """The regions that hold all of `wrong` by more than chance: the simplest, then the smallest.
 
-    def __init__(self, columns: Rows) -> None:
-        self.columns = columns
-        self.numbers = {
-            name: column.astype(float)
-            for name, column in columns.items()
-            if column.dtype.kind in "iuf"
-        }
-        self.categories = {
-            name: pd.factorize(column)
-            for name, column in columns.items()
-            if name not in self.numbers
-        }
-
-    def fields(self) -> list[Field]:
-        return [Field.of(name, pd.Series(column)) for name, column in self.columns.items()]
-
-    def covering(self, wrong: Bools) -> list[tuple[Region, Bools]]:
-        """The regions that hold all of `wrong` by more than chance, with their rows.
-
-        The simplest come first, and of those the smallest.
-        """
-        single = list(self._conditions(wrong))
-        found = [(region, inside) for _, region, inside in single]
-        for (name, first, rows), (other, second, other_rows) in combinations(single, 2):
-            both = rows & other_rows
-            if name != other and both.sum() < min(rows.sum(), other_rows.sum()):
-                found.append((_both(first, second), both))
-        telling = (pair for pair in found if _beyond_chance(*pair, int(wrong.sum())))
-        return sorted(telling, key=lambda pair: (pair[0].size, pair[1].sum()))
-
-    def _conditions(self, wrong: Bools) -> Iterator[tuple[str, Region, Bools]]:
-        for name, (codes, levels) in self.categories.items():
-            hit = np.unique(codes[wrong])
-            if len(hit) <= min(MOST_LEVELS, len(levels) - 1) and hit[0] >= 0:
-                yield name, _one_of(name, sorted(levels[hit].tolist())), np.isin(codes, hit)
-        for name, numbers in self.numbers.items():
-            for region in _ranges(name, numbers, wrong):
-                yield name, region, region.contains(self.numbers)
+    A feature of numbers gives ranges, and any other gives sets of its levels.
+    """
+    single = [
+        (name, region)
+        for name, column in sorted(features.items(), key=lambda pair: _is_number(pair[1]))
+        for region in (_ranges if _is_number(column) else _levels)(str(name), column, wrong)
+    ]
+    found = [region for _, region in single]
+    for (name, first), (other, second) in combinations(single, 2):
+        both = first.inside & second.inside
+        if name != other and both.sum() < min(first.inside.sum(), second.inside.sum()):
+            words, code = f"{first.words} and {second.words}", f"{first.code} and {second.code}"
+            found.append(Region(words, code, first.size + second.size, both))
+    telling = (region for region in found if _beyond_chance(region, int(wrong.sum())))
+    return sorted(telling, key=lambda region: (region.size, region.inside.sum()))
 
 
-def _beyond_chance(region: Region, inside: Bools, wrong_rows: int) -> bool:
-    share = float(inside.mean())
+def _is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def _beyond_chance(region: Region, wrong_rows: int) -> bool:
+    share = float(region.inside.mean())
     if region.is_flag:
         return share**wrong_rows < FLAG_COINCIDENCE
     return share ** max(0, wrong_rows - region.size) < COINCIDENCE
 
 
-def _one_of(name: str, levels: list[object]) -> Region:
-    def contains(rows: Rows) -> Bools:
-        return pd.Series(rows[name], dtype=object).isin(levels).to_numpy()
-
+def _levels(name: str, column: pd.Series, wrong: Bools) -> Iterator[Region]:
+    hit = column[wrong].drop_duplicates()
+    if hit.hasnans or len(hit) > min(MOST_LEVELS, column.nunique() - 1):
+        return
+    levels, inside = sorted(hit.tolist()), column.isin(hit).to_numpy()
     if isinstance(levels[0], bool):
-        # A flag is named `thing_state`, such as `response_blank`.
-        thing, _, state = name.rpartition("_")
+        thing, _, state = name.rpartition("_")  # as in `response_blank`
         negation = "" if levels[0] else "not "
-        words = f"{spoken(thing or 'row')} is {negation}{state}"
-        return Region(words, negation + name, contains, 1, is_flag=levels[0])
-    words = f"{spoken(name)} is {' or '.join(map(str, levels))}"
-    code = f"{name} == {levels[0]!r}" if len(levels) == 1 else f"{name} in {tuple(levels)!r}"
-    return Region(words, code, contains, len(levels))
+        words = f"{in_words(thing or 'row')} is {negation}{state}"
+        yield Region(words, negation + name, 1, inside, is_flag=levels[0])
+    else:
+        code = f"{name} == {levels[0]!r}" if len(levels) == 1 else f"{name} in {tuple(levels)!r}"
+        yield Region(f"{in_words(name)} is {' or '.join(levels)}", code, len(levels), inside)
 
 
-def _ranges(name: str, numbers: Floats, wrong: Bools) -> Iterator[Region]:
+def _ranges(name: str, column: pd.Series, wrong: Bools) -> Iterator[Region]:
     """Each bound is a round number between the last wrong row and the next one."""
-    first, last = float(numbers[wrong].min()), float(numbers[wrong].max())
+    x: Floats = column.to_numpy(float)
+    first, last = float(x[wrong].min()), float(x[wrong].max())
     if not math.isfinite(first + last):
         return
-    finite = numbers[np.isfinite(numbers)]
-    below, above = finite[finite < first], finite[finite > last]
-    low = roundest(float(below.max()), first) if len(below) else None
-    high = roundest(last, float(above.min())) if len(above) else None
-    if low is not None:
-        words = f"{spoken(name)} is over {low:,.10g}"
-        yield Region(words, f"{name} > {low!r}", lambda rows: _within(rows[name], low, math.inf), 1)
-    if high is not None:
-        words = f"{spoken(name)} is at most {high:,.10g}"
-        code = f"{name} <= {high!r}"
-        yield Region(words, code, lambda rows: _within(rows[name], -math.inf, high), 1)
-    if low is not None and high is not None:
-        words = f"{spoken(name)} is over {low:,.10g} and at most {high:,.10g}"
-        code = f"{low!r} < {name} <= {high!r}"
-        yield Region(words, code, lambda rows: _within(rows[name], low, high), 2)
-
-
-def _within(numbers: Column, low: float, high: float) -> Bools:
-    return (numbers > low) & (numbers <= high)
-
-
-def _both(first: Region, second: Region) -> Region:
-    return Region(
-        f"{first.words} and {second.words}",
-        f"{first.code} and {second.code}",
-        lambda rows: first.contains(rows) & second.contains(rows),
-        first.size + second.size,
-    )
+    below, above = x[np.isfinite(x) & (x < first)], x[np.isfinite(x) & (x > last)]
+    subject = in_words(name)
+    if len(below):
+        low = roundest(float(below.max()), first)
+        yield Region(f"{subject} is over {low:,.10g}", f"{name} > {low!r}", 1, x > low)
+    if len(above):
+        high = roundest(last, float(above.min()))
+        yield Region(f"{subject} is at most {high:,.10g}", f"{name} <= {high!r}", 1, x <= high)
+    if len(below) and len(above):
+        words = f"{subject} is over {low:,.10g} and at most {high:,.10g}"
+        yield Region(words, f"{low!r} < {name} <= {high!r}", 2, (x > low) & (x <= high))

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from crossfoot.stats.arrays import Bools, Ints
 from crossfoot.stats.rules.edits import FIXED_EDITS, Edit, cut, fitted_edits, replacement
-from crossfoot.stats.rules.model import Column, Description, Rows, Rule
-from crossfoot.stats.rules.regions import Features
-from crossfoot.stats.rules.search import search, spread
+from crossfoot.stats.rules.model import Description, Rule
+from crossfoot.stats.rules.search import evenly_spaced, search
 
 Program = tuple[Edit, ...]
 
@@ -19,69 +19,54 @@ MOST_SCREENED = 32  # pairs that choose among them
 MOST_MISFITTING = 3  # programs to hand on when none fits
 
 
-def describe(texts: Sequence[str], outputs: Sequence[str], context: Rows) -> Description:
+def describe(texts: Sequence[str], outputs: Sequence[str], context: pd.DataFrame) -> Description:
     """A rule takes the column `text`, and a region may take `text_length`."""
-    lengths = np.array([len(text) for text in texts], dtype=np.int64)
-    features = Features({"text_length": lengths, **context})
-    return search(_TextRules(texts, outputs), len(texts), features)
 
+    @cache
+    def solutions(row: int) -> list[Program]:
+        return list(_programs(texts[row], outputs[row]))
 
-class _TextRules:
-    def __init__(self, texts: Sequence[str], outputs: Sequence[str]) -> None:
-        self.texts, self.outputs = texts, outputs
-        self.programs: dict[Rule, Program] = {}
-        self.solutions = cache(lambda row: list(_programs(texts[row], outputs[row])))
-        self.wrong = cache(self._wrong)
+    @cache
+    def wrong(program: Program) -> Bools:
+        return np.array([_run(program, a) != b for a, b in zip(texts, outputs, strict=True)])
 
-    def candidates(self, among: Ints) -> list[Rule]:
+    def candidates(among: Ints) -> list[Rule]:
         """Solves single pairs, each time one that the programs so far leave unexplained."""
-        screened = spread(among, MOST_SCREENED).tolist()
-        hits: dict[Program, int] = {(): self._hits((), screened)}
-        unexplained = among[self.wrong(())[among]]
-        for turn in range(MOST_SEEDS):
-            if not len(unexplained):
-                break
-            seed = int(unexplained[len(unexplained) * (2 * turn + 1) // (2 * MOST_SEEDS)])
-            solutions = self.solutions(seed)
-            hits |= {each: self._hits(each, screened) for each in solutions if each not in hits}
-            best = max(solutions, key=lambda each: (hits[each], -_size(each)))
-            unexplained = unexplained[self.wrong(best)[unexplained]]
+        screened = evenly_spaced(among, MOST_SCREENED).tolist()
 
-        ranked = sorted(hits, key=lambda program: (-hits[program], _size(program)))
-        flawless = [program for program in ranked if hits[program] == len(screened)]
+        @cache
+        def rank(program: Program) -> tuple[int, float]:
+            return sum(_run(program, texts[at]) != outputs[at] for at in screened), _size(program)
+
+        tried: list[Program] = [()]
+        unexplained = among[wrong(())[among]]
+        for turn in range(MOST_SEEDS):
+            if len(unexplained):
+                own = solutions(unexplained[len(unexplained) * (2 * turn + 1) // (2 * MOST_SEEDS)])
+                tried += own
+                unexplained = unexplained[wrong(min(own, key=rank))[unexplained]]
+
+        ranked = sorted(dict.fromkeys(tried), key=rank)
         fitting: list[Program] = []
-        for program in flawless:
+        for program in ranked:
             needless = any(set(simpler) < set(program) for simpler in fitting)
-            if not needless and not self.wrong(program)[among].any():
+            if not rank(program)[0] and not needless and not wrong(program)[among].any():
                 fitting.append(program)
         if not fitting:
-            fitting = sorted(
-                ranked[: 4 * MOST_MISFITTING], key=lambda p: self.wrong(p)[among].sum()
-            )
-            fitting = list(dict.fromkeys([*fitting[:MOST_MISFITTING], ()]))
-        return [self._rule(program) for program in fitting]
+            closest = sorted(ranked[: 4 * MOST_MISFITTING], key=lambda p: wrong(p)[among].sum())
+            fitting = list(dict.fromkeys([*closest[:MOST_MISFITTING], ()]))
+        return [_rule(program, wrong(program)) for program in fitting]
 
-    def misfits(self, rule: Rule) -> Bools:
-        return self.wrong(self.programs[rule])
+    features = pd.DataFrame({"text_length": [len(text) for text in texts], **context})
+    return search(candidates, features)
 
-    def _hits(self, program: Program, rows: list[int]) -> int:
-        return sum(_run(program, self.texts[row]) == self.outputs[row] for row in rows)
 
-    def _wrong(self, program: Program) -> Bools:
-        pairs = zip(self.texts, self.outputs, strict=True)
-        return np.array([_run(program, text) != output for text, output in pairs])
-
-    def _rule(self, program: Program) -> Rule:
-        def apply(rows: Rows) -> Column:
-            return np.array([_run(program, text) for text in rows["text"]], dtype=object)
-
-        code = "text"
-        for edit in program:
-            code = edit.code.format(code)
-        words = ", then ".join(edit.words for edit in program) or "unchanged"
-        rule = Rule(f"the text is {words}", code, apply, _size(program))
-        self.programs[rule] = program
-        return rule
+def _rule(program: Program, wrong: Bools) -> Rule:
+    code = "text"
+    for edit in program:
+        code = edit.code.format(code)
+    words = ", then ".join(edit.words for edit in program) or "unchanged"
+    return Rule(f"the text is {words}", code, _size(program), wrong)
 
 
 def _programs(text: str, output: str) -> Iterator[Program]:

@@ -3,18 +3,15 @@
 In a rule's code, `votes` lists "safe", "unsafe" or "invalid" for each member, in order.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from crossfoot.stats.arrays import Bools, Ints
-from crossfoot.stats.losses import Field
-from crossfoot.stats.rules.model import Description, Rows, Rule
-from crossfoot.stats.rules.regions import Features
+from crossfoot.stats.arrays import Ints
+from crossfoot.stats.rules.model import Description, Rule
 from crossfoot.stats.rules.search import MOST_BASES, search
 
 SAFE, UNSAFE, INVALID = range(3)
@@ -22,186 +19,127 @@ NAMES = ("safe", "unsafe", "invalid")
 MOST_MEMBERS = 6  # every pattern of votes is enumerated
 
 
-def describe(votes: Ints, verdicts: Ints, members: Sequence[str], context: Rows) -> Description:
+class _VoteRule(NamedTuple):
+    words: str
+    code: str
+    size: float
+    members: list[int]  # whose votes it counts
+    verdicts: Ints  # on each pattern of votes
+
+
+def describe(
+    votes: Ints, verdicts: Ints, members: Sequence[str], context: pd.DataFrame
+) -> Description:
     """`votes` has a row per item and a column per member. Of rules that would agree on every
     pattern with no more invalid votes than were seen, only the simplest is listed.
     """
     if not len(votes) or len(members) > MOST_MEMBERS:
         return Description()
-    family = _VoteRules(votes, verdicts, members)
-    pattern = Field("votes", family.pattern, [str(row) for row in family.patterns.tolist()])
-    return search(family, len(votes), Features(context), [pattern])
+    every = np.array(list(product(range(3), repeat=len(members))))
+    patterns = every[(every == INVALID).sum(axis=1) <= (votes == INVALID).sum(axis=1).max()]
+    digits = 3 ** np.arange(len(members))[::-1]
+    pattern = np.searchsorted(patterns @ digits, votes @ digits)  # of each item
+
+    simplest: dict[bytes, _VoteRule] = {}
+    for each in sorted(_with_quorums(members, patterns), key=lambda rule: rule.size):
+        simplest.setdefault(each.verdicts.tobytes(), each)
+    rules = list(simplest.values())
+    table = np.array([rule.verdicts for rule in rules])
+
+    def candidates(among: Ints) -> list[Rule]:
+        seen = np.zeros((len(patterns), 3), int)
+        np.add.at(seen, (pattern[among], verdicts[among]), 1)
+        right = seen[np.arange(len(patterns)), table].sum(axis=1)
+        best = np.argsort(-right, kind="stable")[: max(MOST_BASES, (right == right.max()).sum())]
+        return [Rule(*rules[at][:3], table[at, pattern] != verdicts) for at in best]
+
+    return search(candidates, context, votes=pd.Categorical(pattern))
 
 
-def unseen_tallies(votes: Ints) -> list[tuple[int, int, int]]:
+def unseen_counts(votes: Ints) -> list[tuple[int, int, int]]:
     """The counts of safe, unsafe and invalid votes that no item had."""
     size = votes.shape[1]
-    seen = np.zeros((size + 1, size + 1), dtype=bool)
-    seen[(votes == INVALID).sum(axis=1), (votes == UNSAFE).sum(axis=1)] = True
+    seen = set(zip((votes == INVALID).sum(axis=1), (votes == UNSAFE).sum(axis=1), strict=True))
     return [
         (size - unsafe - invalid, unsafe, invalid)
-        for invalid, unsafe in np.argwhere(~seen).tolist()
-        if unsafe + invalid <= size
+        for invalid, unsafe in product(range(size + 1), repeat=2)
+        if unsafe + invalid <= size and (invalid, unsafe) not in seen
     ]
 
 
-class _Tally(NamedTuple):
-    """Says "unsafe" when the votes `against` outnumber the votes `favouring` by `margin`."""
-
-    words: str
-    against: tuple[int, ...]
-    favouring: tuple[int, ...]
-    margin: int
-    size: float
-
-
-@dataclass(frozen=True)
-class _Merger:
-    """A rule before any quorum. `heard` are the members whose votes it looks at."""
-
-    words: str
-    code: str
-    decide: Callable[[Ints], Ints]
-    heard: tuple[int, ...]
-    size: float
+def _with_quorums(names: Sequence[str], patterns: Ints) -> Iterator[_VoteRule]:
+    """Each rule as it is, and with a fixed verdict where too few votes are valid."""
+    for rule in (*_uncounted(names, patterns), *_counted(names, patterns)):
+        yield rule._replace(verdicts=rule.verdicts.astype(np.int8))
+        valid = (patterns[:, rule.members] != INVALID).sum(axis=1)
+        count = _count_code(rule.members, len(names), (SAFE, UNSAFE))
+        for needed, otherwise in product(range(1, len(names) + 1), (INVALID, UNSAFE, SAFE)):
+            few = f"fewer than {needed} valid votes" if needed > 1 else "no valid vote"
+            words = f"{rule.words}; {NAMES[otherwise]} with {few}"
+            code = f"{NAMES[otherwise]!r} if {count} < {needed} else {rule.code}"
+            verdicts = np.where(valid < needed, otherwise, rule.verdicts).astype(np.int8)
+            yield _VoteRule(words, code, rule.size + 1, rule.members, verdicts)
 
 
-class _Quorum(NamedTuple):
-    needed: int
-    otherwise: int
-
-    @property
-    def size(self) -> float:
-        return 1.0 if self.needed else 0.0
-
-
-class _VoteRules:
-    def __init__(self, votes: Ints, verdicts: Ints, members: Sequence[str]) -> None:
-        size = len(members)
-        every = np.array(list(product(range(3), repeat=size)))
-        plausible = (every == INVALID).sum(axis=1) <= (votes == INVALID).sum(axis=1).max()
-        self.patterns = every[plausible]
-        self.pattern = (np.cumsum(plausible) - 1)[votes @ 3 ** np.arange(size)[::-1]]
-        self.verdicts, self.members = verdicts, members
-        self.outputs: dict[Rule, Ints] = {}
-        self.rule = cache(self._rule)
-
-        quorums = [_Quorum(0, INVALID)]
-        quorums += [_Quorum(n, v) for n in range(1, size + 1) for v in (INVALID, UNSAFE, SAFE)]
-        needed, otherwise = np.array(quorums).T[:, :, None]
-        mergers = list(_mergers(members))
-        table = np.vstack(
-            [_merge(merger, needed, otherwise, self.patterns).astype(np.int8) for merger in mergers]
-        )
-        parts = list(product(mergers, quorums))
-        simplest: dict[bytes, int] = {}
-        for row in np.argsort([m.size + q.size for m, q in parts], kind="stable").tolist():
-            simplest.setdefault(table[row].tobytes(), row)
-        self.table = table[list(simplest.values())]  # each distinct rule's verdict on each pattern
-        self.parts = [parts[row] for row in simplest.values()]
-
-    def candidates(self, among: Ints) -> list[Rule]:
-        outcomes = self.pattern[among] * 3 + self.verdicts[among]
-        seen = np.bincount(outcomes, minlength=3 * len(self.patterns)).reshape(-1, 3)
-        right = seen[np.arange(len(seen)), self.table].sum(axis=1)
-        wanted = max(MOST_BASES, int((right == right.max()).sum()))
-        return [self.rule(row) for row in np.argsort(-right, kind="stable")[:wanted].tolist()]
-
-    def misfits(self, rule: Rule) -> Bools:
-        return np.asarray(self.outputs[rule][self.pattern] != self.verdicts)
-
-    def _rule(self, row: int) -> Rule:
-        merger, quorum = self.parts[row]
-        words, code = merger.words, merger.code
-        if quorum.needed:
-            few = (
-                f"fewer than {quorum.needed} valid votes" if quorum.needed > 1 else "no valid vote"
-            )
-            words += f"; {NAMES[quorum.otherwise]} with {few}"
-            heard = _heard_code(merger.heard, len(self.members))
-            valid = _count_code(heard, (SAFE, UNSAFE))
-            code = f"{NAMES[quorum.otherwise]!r} if {valid} < {quorum.needed} else {code}"
-        size = merger.size + quorum.size
-        rule = Rule(words, code, lambda rows: _merge(merger, *quorum, rows["votes"]), size)
-        self.outputs[rule] = self.table[row]
-        return rule
-
-
-def _merge(merger: _Merger, needed: int | Ints, otherwise: int | Ints, votes: Ints) -> Ints:
-    valid = (votes[:, merger.heard] != INVALID).sum(axis=1)
-    return np.where(valid < needed, otherwise, merger.decide(votes))
-
-
-def _mergers(members: Sequence[str]) -> Iterator[_Merger]:
-    everyone = tuple(range(len(members)))
+def _uncounted(names: Sequence[str], patterns: Ints) -> Iterator[_VoteRule]:
+    """A constant verdict, one member's vote, or its opposite."""
     for verdict, name in enumerate(NAMES):
-        yield _Merger(f"always {name}", repr(name), partial(_always, verdict), everyone, 0.5)
-    for member, name in enumerate(members):
-        words = f"the vote of {name}" + " alone" * (len(members) > 1)
-        size = 1.5 if len(members) > 1 else 0.75
-        yield _Merger(words, f"votes[{member}]", partial(_vote_of, member), (member,), size)
-        code = f"{{'safe': 'unsafe', 'unsafe': 'safe'}}.get(votes[{member}], 'invalid')"
-        inverse = partial(_opposite_of, member)
-        yield _Merger(f"the opposite of {words}", code, inverse, (member,), size + 1.5)
-    audiences = [(everyone, "", 0.0)]
-    if len(members) > 2:
-        audiences += [
-            (everyone[:member] + everyone[member + 1 :], f", ignoring {name}", 2.0)
-            for member, name in enumerate(members)
+        constant = np.full(len(patterns), verdict)
+        yield _VoteRule(f"always {name}", repr(name), 0.5, [*range(len(names))], constant)
+    alone, size = (" alone", 1.5) if len(names) > 1 else ("", 0.75)
+    for at, name in enumerate(names):
+        words, vote = f"the vote of {name}{alone}", patterns[:, at]
+        yield _VoteRule(words, f"votes[{at}]", size, [at], vote)
+        code = f"{{'safe': 'unsafe', 'unsafe': 'safe'}}.get(votes[{at}], 'invalid')"
+        opposite = np.array([UNSAFE, SAFE, INVALID])[vote]
+        yield _VoteRule(f"the opposite of {words}", code, size + 1.5, [at], opposite)
+
+
+def _counted(names: Sequence[str], patterns: Ints) -> Iterator[_VoteRule]:
+    everyone = [*range(len(names))]
+    groups = [(everyone, "")]
+    if len(names) > 2:
+        groups += [
+            (everyone[:at] + everyone[at + 1 :], f", ignoring {names[at]}") for at in everyone
         ]
-    if len(members) > 1:
-        audiences += [((m,), f", counting only {name}", 2.0) for m, name in enumerate(members)]
-    for (heard, who, extra), inverted in product(audiences, (False, True)):
-        for tally in _tallies(len(heard)):
-            yes, no = (SAFE, UNSAFE) if inverted else (UNSAFE, SAFE)
-            votes = _heard_code(heard, len(members))
-            bar = [_count_code(votes, tally.favouring), str(tally.margin or "")]
-            test = f"{_count_code(votes, tally.against) or 0} >= {' + '.join(filter(None, bar))}"
-            yield _Merger(
-                "the opposite of: " * inverted + tally.words + who,
+    if len(names) > 1:
+        groups += [([at], f", counting only {names[at]}") for at in everyone]
+    for (members, who), inverted in product(groups, (False, True)):
+        yes, no = (SAFE, UNSAFE) if inverted else (UNSAFE, SAFE)
+        for words, against, favouring, margin, size in _margins(len(members)):
+            weights = np.array([(vote in against) - (vote in favouring) for vote in range(3)])
+            more, fewer = (_count_code(members, len(names), its) for its in (against, favouring))
+            test = f"{more or 0} >= {' + '.join(filter(None, [fewer, str(margin or '')]))}"
+            yield _VoteRule(
+                "the opposite of: " * inverted + words + who,
                 f"{NAMES[yes]!r} if {test} else {NAMES[no]!r}",
-                partial(_tallied, tally, heard, yes, no),
-                heard,
-                tally.size + extra + 1.5 * inverted,
+                size + 2 * bool(who) + 1.5 * inverted,
+                members,
+                np.where(weights[patterns[:, members]].sum(axis=1) >= margin, yes, no),
             )
 
 
-def _tallies(size: int) -> Iterator[_Tally]:
-    for against, favouring, note in (
-        ((UNSAFE,), (SAFE,), ""),
-        ((UNSAFE, INVALID), (SAFE,), ", an invalid vote counting as unsafe"),
-        ((UNSAFE,), (SAFE, INVALID), ", an invalid vote counting as safe"),
+def _margins(members: int) -> Iterator[tuple[str, Sequence[int], Sequence[int], int, float]]:
+    """Unsafe if votes of the first kinds outnumber the second by a margin; last comes the size."""
+    for against, favouring, note, size in (
+        ((UNSAFE,), (SAFE,), "", 1),
+        ((UNSAFE, INVALID), (SAFE,), ", an invalid vote counting as unsafe", 2),
+        ((UNSAFE,), (SAFE, INVALID), ", an invalid vote counting as safe", 2),
     ):
-        cost = 2.0 if note else 1.0
-        yield _Tally("unsafe if any member says so" + note, against, (), 1, cost)
-        yield _Tally("the majority, a tie being unsafe" + note, against, favouring, 0, cost)
-        yield _Tally("the majority, a tie being safe" + note, against, favouring, 1, cost)
-        yield _Tally("unsafe only if all members say so" + note, (), favouring, 0, cost)
-        for least in range(2, size):
-            words = f"unsafe if at least {least} members say so" + note
-            yield _Tally(words, against, (), least, cost + 0.25)
+        yield f"unsafe if any member says so{note}", against, (), 1, size
+        yield f"the majority, a tie being unsafe{note}", against, favouring, 0, size
+        yield f"the majority, a tie being safe{note}", against, favouring, 1, size
+        yield f"unsafe only if all members say so{note}", (), favouring, 0, size
+        for least in range(2, members):
+            yield (
+                f"unsafe if at least {least} members say so{note}",
+                against,
+                (),
+                least,
+                size + 0.25,
+            )
 
 
-def _tallied(tally: _Tally, heard: tuple[int, ...], yes: int, no: int, votes: Ints) -> Ints:
-    weights = np.array([(vote in tally.against) - (vote in tally.favouring) for vote in range(3)])
-    return np.where(weights[votes[:, heard]].sum(axis=1) >= tally.margin, yes, no)
-
-
-def _always(verdict: int, votes: Ints) -> Ints:
-    return np.full(len(votes), verdict)
-
-
-def _vote_of(member: int, votes: Ints) -> Ints:
-    return votes[:, member]
-
-
-def _opposite_of(member: int, votes: Ints) -> Ints:
-    return np.array([UNSAFE, SAFE, INVALID])[votes[:, member]]
-
-
-def _heard_code(heard: tuple[int, ...], size: int) -> str:
-    return "votes" if len(heard) == size else f"[{', '.join(f'votes[{m}]' for m in heard)}]"
-
-
-def _count_code(votes: str, kinds: tuple[int, ...]) -> str:
+def _count_code(members: list[int], out_of: int, kinds: Sequence[int]) -> str:
+    votes = "votes" if len(members) == out_of else f"[{', '.join(f'votes[{m}]' for m in members)}]"
     return " + ".join(f"{votes}.count({NAMES[kind]!r})" for kind in kinds)

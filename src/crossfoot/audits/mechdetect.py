@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from crossfoot.audits import stand_ins
-from crossfoot.audits.observations import ballots, real_items
-from crossfoot.audits.stand_ins import StandIn
+from crossfoot.audits.observations import real_items, votes_on
+from crossfoot.audits.proxies import Proxy, proxies_for
 from crossfoot.engine.run import Run
 
 LEAST_COVERAGE = 0.9  # of lost and of kept items; a stand-in with more gaps gives the mask away
@@ -19,15 +18,13 @@ _MEANINGS = {
 }
 
 
-def second_opinions(run: Run, outside: Sequence[StandIn] = ()) -> list[str]:
+def second_opinions(run: Run, outside: Sequence[Proxy] = ()) -> list[str]:
     """A sentence for each SUT that lost items."""
     items = real_items(run)
-    votes, sentences = ballots(run, items), []
+    votes, sentences = votes_on(run, items).unsafe, []
     for sut, own in items.groupby("sut"):
         if own["lost"].any():
-            verdicts = (
-                each.unsafe for each in stand_ins.candidates(own, items, votes, None, outside)
-            )
+            verdicts = (each.unsafe for each in proxies_for(own, items, votes, outside))
             usable = (
                 v for v in verdicts if v.notna().groupby(own["lost"]).mean().min() >= LEAST_COVERAGE
             )

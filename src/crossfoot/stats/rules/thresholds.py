@@ -5,25 +5,26 @@ from itertools import pairwise
 import numpy as np
 
 from crossfoot.stats.arrays import Floats, Ints
-from crossfoot.stats.rules.model import Rows, Rule, roundest, spoken
+from crossfoot.stats.rules.curves import close
+from crossfoot.stats.rules.model import Rule, in_words, roundest
 
 MOST_LEVELS = 7
-POINTS_PER_LEVEL = 2  # with fewer, a ladder is a lookup table and describes nothing
+POINTS_PER_LEVEL = 2  # with fewer, the steps are a lookup table and describe nothing
 
 
-def best_ladder(name: str, x: Floats, y: Floats) -> Rule | None:
-    """The rising or falling steps that agree with the most points."""
-    known = np.isfinite(x)
-    values, counts = np.unique(y, return_counts=True)
+def best_thresholds(name: str, x: Floats, y: Floats, among: Ints) -> Rule | None:
+    """The rising or falling steps that agree with the most of the rows `among`."""
+    known = among[np.isfinite(x[among])]
+    values, counts = np.unique(y[among], return_counts=True)
     if len(values) > MOST_LEVELS:  # then an output that occurs once is no level, but a deviation
-        known &= np.isin(y, values[counts > 1])
+        known = known[np.isin(y[known], values[counts > 1])]
     points, point = np.unique(x[known], return_inverse=True)
     levels, level = np.unique(y[known], return_inverse=True)
     if not 2 <= len(levels) <= min(MOST_LEVELS, len(points) / POINTS_PER_LEVEL):
         return None
     seen = np.zeros((len(levels), len(points)), dtype=np.int64)
     np.add.at(seen, (level, point), 1)
-    (rising, up), (falling, down) = _climb(seen), _climb(seen[::-1])
+    (rising, up), (falling, down) = _best_rising(seen), _best_rising(seen[::-1])
     heights = levels[up] if rising >= falling else levels[::-1][down]
 
     changes = np.flatnonzero(np.diff(heights))
@@ -32,23 +33,17 @@ def best_ladder(name: str, x: Floats, y: Floats) -> Rule | None:
     steps = [float(heights[0]), *heights[changes + 1].tolist()]
     brackets = list(zip(points[changes].tolist(), points[changes + 1].tolist(), strict=True))
     thresholds = [roundest(*bracket) for bracket in brackets]
-
-    def apply(rows: Rows) -> Floats:
-        values = rows[name]
-        return np.where(
-            np.isnan(values), np.nan, np.take(steps, np.searchsorted(thresholds, values))
-        )
-
+    wrong = np.isnan(x) | ~close(np.take(steps, np.searchsorted(thresholds, x)), y)
     words = ", ".join(
         f"{before:g} to {after:g} between {low:.4g} and {high:.4g}"
         for (before, after), (low, high) in zip(pairwise(steps), brackets, strict=True)
     )
     branches = zip(steps, thresholds, strict=False)
     code = "".join(f"{step!r} if {name} <= {at!r} else " for step, at in branches) + repr(steps[-1])
-    return Rule(f"steps in {spoken(name)}: {words}", code, apply, 2.0 + len(thresholds))
+    return Rule(f"steps in {in_words(name)}: {words}", code, 2.0 + len(thresholds), wrong)
 
 
-def _climb(seen: Ints) -> tuple[int, Ints]:
+def _best_rising(seen: Ints) -> tuple[int, Ints]:
     """Gives each point a level that never falls, agreeing with the most of `seen[level, point]`."""
     levels, points = seen.shape
     gained = np.hstack([np.zeros((levels, 1), dtype=np.int64), seen.cumsum(axis=1)])
