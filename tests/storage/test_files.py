@@ -1,16 +1,31 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.storage.files import Files, StoreError
+from crossfoot.storage.files import DamagedFile, Files, StoreError
 from crossfoot.storage.names import Revision, location_key, safe_name
+from support.minio import minio
 
 
-@pytest.fixture(params=["", "file://", "memory://"])
+@pytest.fixture(scope="module")
+def object_store():
+    with minio() as server, patch.dict("os.environ", server.environment):
+        yield server
+
+
+@pytest.fixture(params=["", "file://", "memory://", pytest.param("s3", marks=pytest.mark.e2e)])
 def files(request, tmp_path):
+    if request.param == "s3":
+        return Files(request.getfixturevalue("object_store").new_bucket())
     return Files(f"{request.param}{tmp_path}/store")
+
+
+on_real_stores = pytest.mark.parametrize(
+    "files", ["", pytest.param("s3", marks=pytest.mark.e2e)], indirect=True
+)
 
 
 def test_files_are_written_listed_read_and_removed(files):
@@ -29,9 +44,36 @@ def test_a_name_is_claimed_once(files):
     assert [files.claim("a/claim"), files.claim("a/claim")] == [True, False]
 
 
-def test_one_of_many_racing_claims_wins(tmp_path):
+@on_real_stores
+def test_one_of_many_racing_claims_wins(files):
     with ThreadPoolExecutor(8) as pool:
-        assert sum(pool.map(Files(str(tmp_path)).claim, ["claim"] * 64)) == 1
+        assert sum(pool.map(files.claim, ["claim"] * 32)) == 1
+
+
+@on_real_stores
+def test_a_lock_lets_one_writer_in_at_a_time(files):
+    def add_one(_):
+        with files.lock("lock"):
+            files.write("count", b"%d" % (int(files.read("count") or 0) + 1))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_one, range(12)))
+    assert files.read("count") == b"12"
+
+
+def test_the_lock_of_a_dead_holder_runs_out(tmp_path):
+    (tmp_path / "lock-0").touch()
+    os.utime(tmp_path / "lock-0", (0, 0))
+    files = Files(str(tmp_path))
+    with files.lock("lock"):
+        assert files.names("") == ["lock-0", "lock-1"]
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b"[1]", b'["\xff"]'])
+def test_a_damaged_file_is_named(tmp_path, content):
+    (tmp_path / "list").write_bytes(content)
+    with pytest.raises(DamagedFile, match="list is damaged"):
+        Files(str(tmp_path)).read_json("list", list[str])
 
 
 def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path, monkeypatch):
@@ -41,9 +83,9 @@ def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path, monkeypatch):
     files = Files(str(tmp_path))
     files.write("a/report", b"old")
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(StoreError):
+    with pytest.raises(StoreError, match="it is full"):
         files.write("a/report", b"new")
-    assert (files.names("a"), files.read("a/report")) == (["report"], b"old")
+    assert (os.listdir(tmp_path / "a"), files.read("a/report")) == (["report"], b"old")
 
 
 def test_an_unknown_protocol_is_a_usage_error():

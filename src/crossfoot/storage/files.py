@@ -1,9 +1,11 @@
 """The few file operations that the store needs, alike on a disk and in object storage."""
 
+import errno
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from posixpath import basename, dirname
 from typing import TypeVar
 from uuid import uuid4
@@ -16,9 +18,16 @@ from crossfoot.errors import CrossfootError, UsageError
 
 Shape = TypeVar("Shape")
 
+# s3fs makes a FileExistsError only of Amazon's form of the first. The second is a lost race.
+_CLAIM_REFUSALS = ("PreconditionFailed", "ConditionalRequestConflict")
+
 
 class StoreError(CrossfootError):
     """The store cannot be read or written."""
+
+
+class DamagedFile(StoreError):
+    """A file in the store does not hold what its name promises."""
 
 
 class Files:
@@ -64,8 +73,8 @@ class Files:
         content = self.read(name)
         try:
             return None if content is None else msgspec.json.decode(content, type=shape)
-        except msgspec.DecodeError:
-            raise StoreError(f"{self.address(name)} is damaged; delete it.") from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise DamagedFile(f"{self.address(name)} is damaged; delete it.") from None
 
     def age(self, name: str) -> float | None:
         """Seconds since the file was written."""
@@ -84,12 +93,16 @@ class Files:
                 return
             self._fs.makedirs(dirname(path), exist_ok=True)
             draft = f"{dirname(path)}/.{uuid4().hex}"
-            with self._fs.open(draft, "wb") as file:
-                file.write(content)
-                if self._is_local:
-                    file.flush()
-                    os.fsync(file.fileno())
-            self._fs.mv(draft, path)
+            try:
+                with self._fs.open(draft, "wb") as file:
+                    file.write(content)
+                    if self._is_local:
+                        file.flush()
+                        os.fsync(file.fileno())
+                self._fs.mv(draft, path)
+            except OSError:  # on a full disk, each try would leave another draft
+                self._fs.rm_file(draft)
+                raise
 
     def claim(self, name: str) -> bool:
         """Creates an empty file. Of several processes that try at once, one gets True."""
@@ -102,16 +115,43 @@ class Files:
                     open(path, "xb").close()
                 else:
                     self._fs.pipe_file(path, b"", mode="create")
-            except FileExistsError:
-                return False
+            except OSError as error:
+                if isinstance(error, FileExistsError) or _s3_code(error) in _CLAIM_REFUSALS:
+                    return False
+                raise
         return True
+
+    @contextmanager
+    def lock(self, name: str, seconds: float = 60) -> Iterator[None]:
+        """Waits for its turn. A holder that has taken more than `seconds` counts as dead."""
+        while not (claim := self._free_claim(name, seconds)):
+            time.sleep(0.1)
+        try:
+            yield
+        finally:
+            with suppress(StoreError):  # it runs out by itself
+                self.remove(claim)
 
     def remove(self, name: str) -> None:
         with _store_errors("write to"), suppress(FileNotFoundError):
             self._fs.rm_file(self._path(name))
 
+    def _free_claim(self, name: str, seconds: float) -> str | None:
+        """A dead holder's claim stays and the next is taken, since removing it would be a race."""
+        for number in count():
+            claim = f"{name}-{number}"
+            if self.claim(claim):
+                return claim
+            if abs(self.age(claim) or 0) < seconds:
+                break
+        return None
+
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
+
+
+def _s3_code(error: OSError) -> object:
+    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
 
 
 @contextmanager
@@ -124,5 +164,6 @@ def _store_errors(action: str) -> Iterator[None]:
 
 def _store_error(action: str, error: Exception) -> StoreError:
     """Names the class of the error. Its text can quote a URL with credentials."""
-    reason = type(error).__name__
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    reason = "it is full" if is_full else type(error).__name__
     return StoreError(f"Cannot {action} the store that the `reports` setting names ({reason}).")
