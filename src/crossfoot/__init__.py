@@ -27,7 +27,8 @@ def check(
     from crossfoot.settings import load_settings
 
     settings, runs = load_settings(fspath(config) if config else None), []
-    for journal in find_journals(fspath(path)):
+    found = find_journals(fspath(path), lambda it: runs.append(unchecked(it.path, it.reason)))
+    for journal in found:
         try:
             runs.append(check_journal(journal, settings, fspath(record) if record else None))
         except Exception as error:

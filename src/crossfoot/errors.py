@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from crossfoot.redaction import redact
+
 
 class ExitCode(IntEnum):
     PASSED = 0
@@ -14,6 +16,9 @@ class CrossfootError(Exception):
     """Crossfoot could not do its job. The message is for the user and holds no journal text."""
 
     exit_code = ExitCode.CROSSFOOT_FAILED
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
 
 
 class UsageError(CrossfootError):

@@ -25,7 +25,7 @@ def journals_at(paths: Iterable[str]) -> tuple[list[str], ExitCode]:
     problems: list[CrossfootError] = []
     for path in paths:
         try:
-            journals |= dict.fromkeys(find_journals(path))
+            journals |= dict.fromkeys(find_journals(path, problems.append))
         except CrossfootError as error:
             problems.append(error)
     last = None if journals else problems.pop()

@@ -15,6 +15,7 @@ def command(context: click.Context, files: tuple[str, ...], config: str | None) 
 
     The exit code is 0 only if each is, byte for byte, a file of a run that is ready.
     """
+    from crossfoot.redaction import redact
     from crossfoot.releases.board import Status
     from crossfoot.releases.verify import refusal_of_file, sha256_of
     from crossfoot.reports.plain import printable
@@ -25,5 +26,5 @@ def command(context: click.Context, files: tuple[str, ...], config: str | None) 
     status = Status(Store(load_settings(config).reports))
     refusals = {path: refusal_of_file(status, sha256) for path, sha256 in digests.items()}
     for path, refusal in refusals.items():
-        click.echo(printable(f"{path}: {f'REFUSED, {refusal}' if refusal else 'ready'}"))
+        click.echo(printable(f"{redact(path)}: {f'REFUSED, {refusal}' if refusal else 'ready'}"))
     context.exit(ExitCode.ERRORS_FOUND if any(refusals.values()) else ExitCode.PASSED)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from crossfoot.engine.findings import finding, group
 from crossfoot.engine.folding import Judged, fold
 from crossfoot.engine.run import Outcome, Run
+from crossfoot.redaction import redact
 from crossfoot.reports.model import Attempt, CheckResult, RunReport, Verdict, worst
 
 version = cache(metadata.version)
@@ -47,9 +48,10 @@ def report(run: Run) -> RunReport:
         return "error" if crashed else worst(findings[at].severity for at in positions)
 
     started = None if header.started is None else datetime.fromtimestamp(header.started, UTC)
+    files = [replace(each, path=redact(each.path)) for each in run.files]
     concerning = zip(summary.attempts, _findings_of(summary.attempts, groups), strict=True)
     return RunReport(
-        journal=run.scan.journal,
+        journal=redact(run.scan.journal),
         verdict=verdict(range(len(findings))),
         findings=findings,
         checks=checks,
@@ -60,11 +62,11 @@ def report(run: Run) -> RunReport:
         benchmarks=list(header.benchmarks),
         suts=list(header.suts),
         scheme=summary.scheme,
-        records=list(dict.fromkeys(each.path for each in run.files if each.role == "record")),
+        records=list(dict.fromkeys(each.path for each in files if each.role == "record")),
         harness=run.scan.harness,
         crossfoot_version=version("crossfoot"),
         policy=run.policy.model_dump(mode="json"),
-        files=run.files,
+        files=files,
         attempts=[replace(each, verdict=verdict(its), findings=its) for each, its in concerning],
     )
 

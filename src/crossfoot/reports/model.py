@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from crossfoot.redaction import redact
+
 FORMAT_VERSION = 1
 
 Severity = Literal["error", "warning", "note"]
@@ -200,9 +202,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 def unchecked(journal: str, reason: str) -> RunReport:
     """The report of a journal that Crossfoot failed to read, so that it is not passed over."""
-    failure = CheckResult("journal-readable", "crashed", 0, reason, "journal")
+    failure = CheckResult("journal-readable", "crashed", 0, redact(reason), "journal")
     return RunReport(
-        journal=journal, verdict="error", findings=[], checks=[failure], tables=Tables()
+        journal=redact(journal), verdict="error", findings=[], checks=[failure], tables=Tables()
     )
 
 
