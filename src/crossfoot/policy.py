@@ -61,6 +61,8 @@ class Waiver(Section):
     test: str | None = None
     reason: Annotated[str, Field(pattern=r"\S")]
     expires: date
+    max_rows: Count | None = None  # of one check's rows; beyond a cap the waiver does not apply
+    max_share: Share | None = None  # of what that check examined within the waiver's scope
 
     @model_validator(mode="after")
     def _has_scope(self) -> "Waiver":
