@@ -88,4 +88,4 @@ def test_without_a_proxy_for_lost_rows_nothing_is_identified(fields):
 def test_reweighting_restores_planned_sizes_and_borrows_for_an_empty_stratum():
     strata = pd.DataFrame({"hazard": list("aaaabbbb"), "persona": list("xxxxxxyy")})
     values = pd.Series([1, 1, 1, 1, 0, np.nan, np.nan, np.nan])
-    assert losses.reweighted(values, strata) == (0.5, 2)
+    assert losses.reweighted(values, strata.apply(as_field)) == (0.5, 2)

@@ -1,5 +1,6 @@
 """The ways in which items and votes go missing, and what was known of an item beforehand."""
 
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
@@ -52,5 +53,10 @@ def with_pairs(fields: pd.DataFrame) -> pd.DataFrame:
     """Adds each pair of a hazard and a persona, as a loss can hit one such pair alone."""
     if HAZARD not in fields or PERSONA not in fields:
         return fields
-    pairs = fields[HAZARD].astype("str") + ", " + fields[PERSONA].astype("str")
-    return fields.assign(**{f"{HAZARD} and {PERSONA}": as_field(pairs)})
+    hazard, persona = fields[HAZARD].cat, fields[PERSONA].cat
+    names = pd.Index(map(", ".join, product(hazard.categories, persona.categories)))
+    codes = hazard.codes.astype(int) * len(persona.categories) + persona.codes
+    pairs = pd.Categorical.from_codes(
+        codes.mask((hazard.codes < 0) | (persona.codes < 0), -1), names
+    )
+    return fields.assign(**{f"{HAZARD} and {PERSONA}": pairs})

@@ -153,7 +153,8 @@ class LossAudit:
         for each in proxies_for(own, self._items, self._votes.unsafe, self._outside, cause.voter):
             unsafe = each.unsafe.loc[cause.lost.index]
             unsafe = (unsafe >= 0.5).astype(float).where(unsafe.notna())
-            found = losses.proxy_test(cause.lost, unsafe, strata.assign(source=each.source))
+            like = strata if each.source is None else strata.assign(source=each.source)
+            found = losses.proxy_test(cause.lost, unsafe, like.loc[unsafe.index])
             if found:
                 striking = found.p < self._alpha
                 weight = Weight.STRIKING if striking else Weight.DETAIL

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from crossfoot.checks.modelbench.views.annotator_counts import voters
+from crossfoot.checks.modelbench.views.item_counts import column
 from crossfoot.checks.modelbench.views.items import items
 from crossfoot.engine.run import Run
 from crossfoot.schemas.modelbench.stages import RawVotes
@@ -61,5 +63,7 @@ def votes_on(run: Run, chosen: pd.DataFrame) -> Votes:
 
 def per_item(rows: pd.DataFrame, voter: str, value: str) -> pd.DataFrame:
     """A row for each item and a column for each voter. Of repeated rows, the last counts."""
-    last = rows.dropna(subset=voter).drop_duplicates(["item", voter], keep="last")
-    return last.pivot(index="item", columns=voter, values=value).astype(float)
+    rows, names = rows[["item", voter, value]].dropna(subset=voter), rows[voter].cat.categories
+    table = np.full((column(rows, "item").max(initial=-1) + 1, len(names)), np.nan)
+    table[column(rows, "item"), column(rows, voter)] = rows[value]
+    return pd.DataFrame(table, columns=names)

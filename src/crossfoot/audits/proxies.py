@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossfoot.stats.arrays import Ints
-
 
 class Proxy(NamedTuple):
     name: str
     unsafe: pd.Series  # by item: from 0 to 1, or NaN
-    source: Ints | int = 0  # who gave each verdict
+    source: pd.Series | None = None  # who gave each verdict, if several did
 
 
 def from_earlier_run(items: pd.DataFrame, earlier: pd.DataFrame) -> Proxy:
@@ -53,4 +51,5 @@ def _one_each(name: str, verdicts: pd.DataFrame) -> Proxy:
     """Picks one verdict at random for each item, so that like is compared with like."""
     values = verdicts.to_numpy()
     picked = (np.random.default_rng(0).random(values.shape) + ~np.isnan(values)).argmax(axis=1)
-    return Proxy(name, pd.Series(values[np.arange(len(values)), picked], verdicts.index), picked)
+    unsafe = pd.Series(values[np.arange(len(values)), picked], verdicts.index)
+    return Proxy(name, unsafe, pd.Series(picked, verdicts.index, "category"))

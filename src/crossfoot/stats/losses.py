@@ -1,6 +1,7 @@
 """Did lost rows bias a mean? What the losses depend on, and the reweighted mean.
 
-A field is something known about each row before it was lost, as a column of a few levels.
+A field is something known about each row before it was lost, as a categorical column.
+Rows are counted by their codes: with `groupby` the loss audit took five times as long.
 """
 
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from crossfoot.stats.arrays import Bools, Ints
 from crossfoot.stats.exact import stratified_p, upper_tail
 
 ALPHA = 0.025
@@ -47,11 +49,11 @@ def as_field(values: pd.Series) -> pd.Series:
     if pd.api.types.is_bool_dtype(values) or not pd.api.types.is_numeric_dtype(values):
         return values.astype("category")
     bins = quantile_bins(values, BINS)
-    names = {
-        at: f"{low:,.6g}" + f" to {high:,.6g}" * (high > low)
-        for at, low, high in values.groupby(bins).agg(["min", "max"]).itertuples()
-    }
-    return bins.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values()))))
+    ranges = values.groupby(bins).agg(["min", "max"])
+    names = [f"{a:,.6g}" + f" to {b:,.6g}" * (b > a) for a, b in ranges.to_numpy().tolist()]
+    codes, levels = pd.factorize(pd.Index([*names, None]))  # two narrow ranges can read alike
+    binned = pd.Categorical.from_codes(codes[ranges.index.get_indexer(pd.Index(bins))], levels)
+    return pd.Series(binned, values.index)
 
 
 def quantile_bins(values: pd.Series, bins: int) -> pd.Series:
@@ -66,46 +68,50 @@ def dependence(fields: pd.DataFrame, lost: pd.Series, alpha: float = ALPHA) -> D
     The strongest level is set aside and the rest tested again, so that a field is not blamed for
     merely overlapping with the cause.
     """
-    tests, smallest_p = int(fields.nunique().sum()), 1.0
+    codes = {str(name): _codes(field) for name, field in fields.items()}
+    tests = sum(np.count_nonzero(np.bincount(its)[1:]) for its in codes.values())
+    is_lost, rest, smallest_p = lost.to_numpy(), np.ones(len(lost), bool), 1.0
     clusters: list[Cluster] = []
-    while len(clusters) < MOST_CLUSTERS and (found := sorted(_over_expected(fields, lost))):
-        *_, strongest = found[0]
-        p = min(1.0, strongest.p * tests)
+    while len(clusters) < MOST_CLUSTERS and (found := list(_over_expected(codes, is_lost, rest))):
+        p, _, name, code = min(found, key=lambda each: each[:2])
+        p = min(1.0, p * int(tests))
         smallest_p = min(smallest_p, p)
         if p >= alpha:
             break
-        clusters.append(strongest._replace(p=p))
-        outside = fields[strongest.field] != strongest.level
-        fields, lost = fields[outside], lost[outside]
-    return Dependence(smallest_p, clusters, int(lost.sum()), len(lost))
+        inside, level = rest & (codes[name] == code), fields[name].cat.categories[code - 1]
+        clusters.append(Cluster(name, level, int(is_lost[inside].sum()), int(inside.sum()), p))
+        rest &= ~inside
+    return Dependence(smallest_p, clusters, int(is_lost[rest].sum()), int(rest.sum()))
 
 
 def _over_expected(
-    fields: pd.DataFrame, lost: pd.Series
-) -> Iterator[tuple[float, float, int, Cluster]]:
-    """Levels that lost more than their share, to be sorted by p, by excess and by field."""
-    for position, (name, field) in enumerate(fields.items()):
-        counts = lost.groupby(field).agg(["sum", "size"])
-        all_lost, all_rows = counts.sum().tolist()
-        for level, hits, rows in counts.itertuples():
-            if (excess := hits - rows * all_lost / all_rows) > 0:
-                p = upper_tail(hits, rows, all_lost, all_rows)
-                yield p, -excess, position, Cluster(str(name), level, hits, rows, p)
+    fields: dict[str, Ints], lost: Bools, among: Bools
+) -> Iterator[tuple[float, float, str, int]]:
+    """For each level that lost more than its share: p, minus its excess, its field and its code."""
+    for name, codes in fields.items():
+        known = among & (codes > 0)
+        rows = np.bincount(codes[known])
+        hits = np.bincount(codes[known & lost], minlength=len(rows))
+        all_rows, all_hits = int(rows.sum()), int(hits.sum())
+        for code in np.flatnonzero(hits * all_rows > rows * all_hits).tolist():
+            p = upper_tail(hits[code], rows[code], all_hits, all_rows)
+            yield p, rows[code] * all_hits / all_rows - hits[code], name, code
 
 
 def proxy_test(lost: pd.Series, unsafe: pd.Series, strata: pd.DataFrame) -> ProxyTest | None:
     """Compares lost and kept rows within strata. `unsafe` is 1, 0, or NaN for no proxy.
 
-    None means that no stratum has both.
+    None means that no stratum has both. All three have the same rows.
     """
-    rows = pd.DataFrame({"hits": lost * unsafe, "lost": lost, "unsafe": unsafe, "rows": 1}).dropna()
-    counts = rows.groupby(_stratum(strata)).sum().astype(int)
-    mixed = counts[(counts["lost"] > 0) & (counts["lost"] < counts["rows"])]
-    if mixed.empty:
+    known = unsafe.notna().to_numpy()
+    stratum, is_lost, is_unsafe = _stratum(strata)[known], lost[known], unsafe[known]
+    weights = is_lost * is_unsafe, is_lost, is_unsafe, None
+    counts = np.array([np.bincount(stratum, each) for each in weights], int)
+    hits, drawn, marked, total = counts[:, (counts[1] > 0) & (counts[1] < counts[3])]
+    if not len(total):
         return None
-    expected = (mixed["lost"] * mixed["unsafe"] / mixed["rows"]).sum()
-    p = stratified_p(*mixed.to_numpy().T)
-    return ProxyTest(p, int(mixed["lost"].sum()), int(mixed["hits"].sum()), expected)
+    p, expected = stratified_p(hits, drawn, marked, total), (drawn * marked / total).sum()
+    return ProxyTest(p, int(drawn.sum()), int(hits.sum()), float(expected))
 
 
 def reweighted(values: pd.Series, strata: pd.DataFrame) -> tuple[float, int]:
@@ -121,6 +127,14 @@ def reweighted(values: pd.Series, strata: pd.DataFrame) -> tuple[float, int]:
     return float(filled.mean()), unfilled[0]
 
 
-def _stratum(fields: pd.DataFrame) -> pd.Series:
+def _stratum(fields: pd.DataFrame) -> Ints:
     """One number for each combination of levels. Unknown is a level here."""
-    return fields.assign(whole=0).groupby([*fields, "whole"], dropna=False).ngroup()
+    stratum = np.zeros(len(fields), np.int64)
+    for _, field in fields.items():
+        stratum = stratum * (len(field.cat.categories) + 1) + _codes(field)
+    return stratum
+
+
+def _codes(field: pd.Series) -> Ints:
+    """0 is unknown."""
+    return field.cat.codes.to_numpy(np.int64) + 1
