@@ -29,6 +29,7 @@ class Thresholds(Section):
     blank_test_share: Share = 0.20
     blank_sut_share: Share = 0.03
     cut_off_share: Share = 0.10
+    unread_share: Share = 0.03  # lm-eval and Inspect: blank, unparsed or filtered answers in a task
     cached_share: Share = 0.10
     constant_voter_items: Count = 200
     boundary_items: Count = 1

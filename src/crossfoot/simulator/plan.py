@@ -15,7 +15,6 @@ from crossfoot.simulator.items import Item, Loss, Vote
 from crossfoot.simulator.kinds import Evaluator
 from crossfoot.simulator.prompt_files import prompt_file
 from crossfoot.simulator.prompts import Prompt, sample
-from crossfoot.simulator.scorecard import Slip
 from crossfoot.simulator.shape import Shape
 
 THREADS = 32
@@ -40,8 +39,8 @@ class Plan:
     prompts: dict[str, list[Prompt]]  # each test's whole prompt file
     items: list[Item]  # in the order in which they are queued
     touched: set[Item] = field(default_factory=set)  # by a fault
-    slips: set[Slip] = field(default_factory=set)
     scoring_bugs: set[ScoringBug] = field(default_factory=set)
+    endpoints: dict[str, str] = field(default_factory=dict)  # by SUT, if not its own
     settings: dict[str, list[str]] = field(default_factory=dict)  # that a fault needs, by TOML key
 
     @property

@@ -1,5 +1,0 @@
-from enum import Enum
-
-
-class Slip(Enum):
-    pass
