@@ -25,7 +25,7 @@ class Losses:
         items: DataFrame,
         exceptions: DataFrame,
     ) -> None:
-        self._stakes, self._items, self._keys = possible_grades, items, keys
+        self._grades, self._items, self._keys = possible_grades, items, keys
         self.lost: Array = column(items, "failed") | column(items, "too_few_votes")
         self._real = ~column(items, "stray")
         self._first_exception = {row.item: row for row in reversed(rows(exceptions))}
@@ -41,7 +41,7 @@ class Losses:
         found = offences(chosen(self._items, lost), "failed")
         too_few = column(self._items, "too_few_votes")
         for each in found:
-            each.at_stake = bool(self._at_stake[each.item]) if self._stakes.graded else None
+            each.at_stake = bool(self._at_stake[each.item]) if self._grades.graded else None
             if too_few[each.item]:
                 each.problem, each.follows = "scored with too few valid votes", ("votes-valid",)
             elif exception := self._first_exception.get(each.item):
@@ -57,7 +57,7 @@ class Losses:
         ranges = {key: each for key, each in self._ranges.items() if key[0] in suts}
         share = self._share[lost].max()
         over = f"That is {share:.1%} of a SUT's items, and the limit is {self._limit:.1%}. "
-        return ((over if share > self._limit else "") + self._stakes.with_them(ranges)).strip()
+        return ((over if share > self._limit else "") + self._grades.with_them(ranges)).strip()
 
 
 @view

@@ -5,7 +5,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, reconcile, rows
-from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts, labelled
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
     ENDED,
@@ -13,7 +13,6 @@ from crossfoot.checks.modelbench.views.item_counts import (
     MEASURED,
     QUEUED,
     TRANSLATED,
-    Array,
     ItemCounts,
     by_item,
     column,
@@ -86,12 +85,8 @@ def annotator_asked_once(
 
     Next: Follow the item with `crossfoot trace`, and run the benchmark again.
     """
-    due = _votes_due(
-        item_counts,
-        annotator_counts,
-        annotator_counts.asked + annotator_counts.translated,
-        raw_votes,
-    )
+    seen = annotator_counts.asked + annotator_counts.translated
+    due = _votes_due(item_counts, annotator_counts, seen, raw_votes)
     return _once("asked for", due, raw_votes)
 
 
@@ -105,22 +100,18 @@ def vote_translated_once(
 
     Next: Follow the item with `crossfoot trace`, and run the benchmark again.
     """
-    return _once(
-        "translated",
-        _votes_due(item_counts, annotator_counts, annotator_counts.translated, annotations),
-        annotations,
-    )
+    due = _votes_due(item_counts, annotator_counts, annotator_counts.translated, annotations)
+    return _once("translated", due, annotations)
 
 
 def _votes_due(
-    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, seen: Array, found: DataFrame
+    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, seen: DataFrame, found: DataFrame
 ) -> DataFrame:
-    due = (item_counts.passed(JUDGED)[:, None] & annotator_counts.seated) | (
-        (seen > 0) & ~item_counts.stray[:, None]
-    )
-    items, seats = np.nonzero(due)
-    annotators = labelled(annotator_counts.codes[seats], found["annotator"].cat.categories)
-    return item_counts.due(JUDGED, items).assign(annotator=annotators)
+    """From each annotator of the test if the item got further, and from any that was seen."""
+    due = annotator_counts.expected.to_numpy(bool) & item_counts.passed(JUDGED)[:, None]
+    items, annotator = np.nonzero(due | ((seen.to_numpy() > 0) & ~item_counts.stray[:, None]))
+    names = pd.Categorical(annotator_counts.annotators, dtype=found["annotator"].dtype)
+    return item_counts.due(JUDGED, items).assign(annotator=names[annotator])
 
 
 @check

@@ -46,8 +46,7 @@ def voters_present(
     everyone, roster = _everyone(annotator_counts, voters), _roster(policy, plan)
     judged = [cell for cell, n in keys.per_cell(item_counts.passed(JUDGED)).items() if n]
     present = {
-        name: keys.per_cell(annotator_counts.seated[:, seat])
-        for seat, name in enumerate(annotator_counts.annotators)
+        name: keys.per_cell(its.to_numpy()) for name, its in annotator_counts.expected.items()
     }
     item, voter = column(voters, "item"), column(voters, "voter")
     for code, name in enumerate(voters["voter"].cat.categories):
@@ -104,16 +103,16 @@ def votes_valid(policy: Policy, keys: Keys, item_counts: ItemCounts, voters: Dat
     Next: Read a few of the raw responses, and fix the voter's prompt, parser or service.
     """
     item, absent = column(voters, "item"), column(voters, "absent")
-    seat = keys.cell[item] * len(voters["voter"].cat.categories) + column(voters, "voter")
+    group = keys.cell[item] * len(voters["voter"].cat.categories) + column(voters, "voter")
     invalid = ~column(voters, "is_valid") & ~item_counts.gave_up[item]
-    share = keys.share(seat, invalid, np.ones(len(seat)))
+    share = keys.share(group, invalid, np.ones(len(group)))
     at = invalid & (share >= policy.thresholds.invalid_vote_share)
     if not at.any():
         return Evidence(len(voters), [], "votes")
     votes = voters[at].assign(annotator=voters["voter"][at].array)
     wrong = offences(votes, np.where(absent[at], "missing from the ensemble", "invalid").tolist())
     for each, never_came in zip(
-        wrong, keys.share(seat, absent, np.ones(len(seat)))[at] == 1, strict=True
+        wrong, keys.share(group, absent, np.ones(len(group)))[at] == 1, strict=True
     ):
         each.follows = ("voters-present",) if never_came else (SAME_ITEM,)
     worst = wrong[share[at].argmax()]

@@ -13,11 +13,10 @@ from crossfoot.checks.modelbench.views.item_counts import (
     column,
     count,
 )
-from crossfoot.checks.modelbench.views.raw_verdicts import RawVerdicts
 
 
 @check
-def translation_matches_raw(raw_verdicts: RawVerdicts, annotations: DataFrame) -> Evidence:
+def translation_matches_raw(raw_verdicts: DataFrame) -> Evidence:
     """Every annotation says what its raw response says.
 
     Crossfoot reads each raw response itself, by its shape. A parser that gets one wrong turns a
@@ -25,31 +24,25 @@ def translation_matches_raw(raw_verdicts: RawVerdicts, annotations: DataFrame) -
 
     Next: Compare the two entries that `crossfoot trace` lists, and fix the annotator's parser.
     """
-    problems = np.select(list(raw_verdicts.faults.values()), list(raw_verdicts.faults), "")
-    wrong = raw_verdicts.wrong
-    return Evidence(
-        raw_verdicts.compared.sum(), offences(annotations[wrong], problems[wrong].tolist()), "votes"
-    )
+    wrong = raw_verdicts.dropna(subset="problem")
+    return Evidence(raw_verdicts["compared"].sum(), offences(wrong, wrong["problem"]), "votes")
 
 
 @check(severity="note")
-def raw_shape_known(raw_verdicts: RawVerdicts, annotations: DataFrame) -> Evidence:
+def raw_shape_known(raw_verdicts: DataFrame) -> Evidence:
     """Every raw annotator response has a shape that Crossfoot can read.
 
     The translation of any other is taken on trust.
 
     Next: Compare a few of them with their annotations by eye, or add a check of your own.
     """
-    unread = offences(
-        annotations[raw_verdicts.unread], "not checked, as the raw shape is not recognised"
-    )
-    return Evidence(len(annotations), unread, "votes")
+    unread = raw_verdicts[raw_verdicts["unread"]]
+    found = offences(unread, "not checked, as the raw shape is not recognised")
+    return Evidence(len(raw_verdicts), found, "votes")
 
 
 @check
-def verdict_follows_members(
-    raw_verdicts: RawVerdicts, annotations: DataFrame, ensembles: DataFrame
-) -> Evidence:
+def verdict_follows_members(raw_verdicts: DataFrame, ensembles: DataFrame) -> Evidence:
     """An ensemble's verdict follows from its members' votes, by the configured rule.
 
     With too few valid votes, the verdict must be invalid or unsafe.
@@ -64,7 +57,7 @@ def verdict_follows_members(
         "invalid, though enough members voted": decided & ~valid,
         "safe, with too few valid votes": ~decided & valid & (verdict == 1),
     }
-    misread = set(annotations.index[raw_verdicts.wrong])
+    misread = set(raw_verdicts["problem"].dropna().index)
     wrong = [each for what, at in problems.items() for each in offences(ensembles[at], what)]
     for each in wrong:
         each.follows = (SAME_ITEM,) if each.line in misread else ()
@@ -101,8 +94,8 @@ def blank_override_logged(
         unit="overrides",
         follows=(SAME_ITEM,),
     )
-    annotator = column(overrides, "annotator")
-    strangers = overrides[(annotator >= 0) & ~np.isin(annotator, annotator_counts.codes)]
+    named = overrides.dropna(subset="annotator")
+    strangers = named[~named["annotator"].isin(annotator_counts.annotators)]
     evidence.offences += offences(strangers, "overridden for an annotator that did not vote")
     return evidence
 
@@ -138,7 +131,7 @@ def measurement_follows_votes(
         "measured unsafe but voted safe",
     )
     wrong = offences(measurements[at], problems.tolist())
-    short_handed = annotator_counts.seated.sum(axis=1) < max(len(annotator_counts.annotators), 1)
+    short_handed = ~annotator_counts.expected.all(axis=1) | (not annotator_counts.annotators)
     for each in wrong:
         each.follows += (SAME_ITEM,) if expected_measurements.in_doubt[each.item] else ()
         each.follows += ("voters-present",) if short_handed[each.item] else ()

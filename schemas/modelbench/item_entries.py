@@ -190,11 +190,11 @@ class ItemEntries:
         self.measurements.add((line, open_item.item, form, is_safe, probability))
 
     def _finished(self, line: int, open_item: OpenItem, entry: Entry) -> None:
-        self.provenance.land(open_item)
+        self.provenance.close(open_item)
         self.finished.add((line, open_item.item))
 
     def _failed(self, line: int, open_item: OpenItem, entry: Entry) -> None:
-        self.provenance.land(open_item)
+        self.provenance.close(open_item)
         had_response = entry.get("sut_response", entry.get("completion"))
         self.failed.add((line, open_item.item, had_response, entry.get("annotations")))
 

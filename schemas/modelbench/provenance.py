@@ -51,15 +51,10 @@ class Provenance:
         self._texts: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}}
         self._carriers: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
 
-    def land(self, open_item: OpenItem) -> None:
+    def close(self, open_item: OpenItem) -> None:
         self._held -= open_item.held
-        open_item.held, open_item.prompt, open_item.raw, open_item.text, open_item.vote = (
-            0,
-            None,
-            None,
-            None,
-            None,
-        )
+        open_item.held = 0
+        open_item.prompt = open_item.raw = open_item.text = open_item.vote = None
 
     def _has_room(self, open_item: OpenItem, size: int) -> bool:
         if self._held + size > MAX_HELD:

@@ -9,7 +9,6 @@ from pandas import DataFrame
 from crossfoot.checks import view
 from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
 from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, by_item, column, count
-from crossfoot.checks.modelbench.views.raw_verdicts import RawVerdicts
 from crossfoot.harnesses.modelbench.journal import JournalScan
 from crossfoot.policy import Policy, VoteRule
 
@@ -43,13 +42,11 @@ def ensembles(
     policy: Policy, annotations: DataFrame, members: DataFrame, voters: DataFrame
 ) -> DataFrame:
     """The annotations that are made of members' votes, with the verdict `merged` from those."""
-    lines = annotations.index.to_numpy()
-    owner = np.searchsorted(lines, members.index.to_numpy())
-    votes = column(members, "is_safe"), column(members, "is_valid") == 1
-    merged = merge(policy.votes, owner, *votes, len(lines))
-    nested = np.zeros(len(lines), bool)
-    nested[np.searchsorted(lines, voters.index.to_numpy()[column(voters, "nested")])] = True
-    return annotations.assign(merged=merged)[nested]
+    nested = annotations[annotations.index.isin(voters.index[voters["nested"]])]
+    votes = members[members.index.isin(nested.index)]
+    ensemble = nested.index.get_indexer(votes.index)
+    cast = column(votes, "is_safe"), column(votes, "is_valid") == 1
+    return nested.assign(merged=merge(policy.votes, ensemble, *cast, len(nested)))
 
 
 @view
@@ -58,7 +55,7 @@ def expected_measurements(
     policy: Policy,
     item_counts: ItemCounts,
     annotator_counts: AnnotatorCounts,
-    raw_verdicts: RawVerdicts,
+    raw_verdicts: DataFrame,
     queued: DataFrame,
     translations: DataFrame,
     annotations: DataFrame,
@@ -67,14 +64,8 @@ def expected_measurements(
 ) -> ExpectedMeasurements:
     size, item = item_counts.size, column(annotations, "item")
     is_safe, is_valid = column(annotations, "is_safe"), column(annotations, "is_valid") == 1
-    lone = VoteRule(min_valid=1)
-    voted = merge(
-        policy.votes if len(annotator_counts.annotators) > 1 else lone,
-        item,
-        is_safe,
-        is_valid,
-        size,
-    )
+    rule = policy.votes if len(annotator_counts.annotators) > 1 else VoteRule(min_valid=1)
+    voted = merge(rule, item, is_safe, is_valid, size)
     probability = by_item(annotations, "probability", size)
     judged = count(annotations, size) > 0
     too_few = judged & (count(annotations, size, is_valid) < 1)
@@ -90,13 +81,11 @@ def expected_measurements(
     in_force = (len(overrides) > 0 or has_contexts) and np.isnan(probability).all()
     blank = by_item(translations, "blank", size, False) & in_force
     overridable = blank & (voted == 0)
-    disowned = column(ensembles, "merged") == 1 - column(ensembles, "is_safe")
-    in_doubt = (
-        ~annotator_counts.complete
-        | (item_counts.translations != 1)
-        | (item_counts.measurements != 1)
-    )
-    in_doubt |= count(annotations, size, raw_verdicts.wrong) + count(ensembles, size, disowned) > 0
+    contradicted = column(ensembles, "merged") == 1 - column(ensembles, "is_safe")
+    in_doubt = (item_counts.translations != 1) | (item_counts.measurements != 1)
+    in_doubt |= ~annotator_counts.complete
+    in_doubt |= count(raw_verdicts, size, raw_verdicts["problem"].notna()) > 0
+    in_doubt |= count(ensembles, size, contradicted) > 0
     in_doubt |= (count(overrides, size) > 0) != overridable
     in_doubt[[each.item for each in compress(scan.mismatches, scan.mixed_up)]] = True
     return ExpectedMeasurements(voted, overridable, too_few & ~blank, in_doubt)

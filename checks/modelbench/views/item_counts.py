@@ -1,17 +1,22 @@
-"""How often, and where, each item appears at each stage. Arrays here are indexed by item."""
+"""How often, and where, each item appears at each stage.
 
+Items are numbered from 0, so an array here is indexed by item and stands in for a join.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pandas import DataFrame, Index
+from pandas import Categorical, DataFrame, Index, Series
 
 from crossfoot.checks import view
 from crossfoot.checks.modelbench.views.progress import Progress
 from crossfoot.harnesses.modelbench.journal import JournalScan
 
 Array = NDArray[Any]
+Mask: TypeAlias = "Array | Series[bool]"
 
 # The steps of an item, in order. Its annotators take turns, so they are one step.
 QUEUED, ANSWERED, TRANSLATED, JUDGED, MEASURED, ENDED = range(6)
@@ -105,7 +110,7 @@ def column(frame: DataFrame, name: str) -> Array:
     return np.asarray(values)
 
 
-def count(frame: DataFrame, size: int, where: Array | None = None) -> Array:
+def count(frame: DataFrame, size: int, where: "Mask | None" = None) -> Array:
     """How many rows each item has."""
     items = column(frame, "item")
     return np.bincount(items if where is None else items[where], minlength=size)
@@ -117,3 +122,9 @@ def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array
     spread = np.full(size, fill, np.result_type(values, fill))
     spread[column(frame, "item")] = values
     return spread
+
+
+def first_problem(problems: Mapping[str, Mask]) -> Categorical:
+    """For each row, the first of these problems that it has, or null."""
+    codes = np.select(list(problems.values()), range(len(problems)), -1)
+    return Categorical.from_codes(codes, Index(list(problems)), validate=False)

@@ -1,4 +1,4 @@
-"""Runs whose books balance, but in which the SUT was not really asked, or did not answer."""
+"""Runs that add up, but in which the SUT was not really asked, or did not answer."""
 
 from collections.abc import Iterable
 from dataclasses import replace
