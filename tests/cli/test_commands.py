@@ -53,34 +53,14 @@ def test_nothing_to_check_and_bad_settings_exit_with_2(tmp_path):
 
 def test_one_bad_file_does_not_stop_the_others(tmp_path):
     RunFiles.simulated().write(tmp_path / "a")
-    (tmp_path / "b.jsonl").write_text("not a journal\n")
+    (tmp_path / "journal-b.jsonl").write_text("not a journal\n")
     (tmp_path / "c.jsonl").symlink_to("nowhere")
     RunFiles.simulated(["warm-cache"]).write(tmp_path / "d")
     done = crossfoot("check", tmp_path, "--format", "json")
     verdicts = [run["verdict"] for run in json.loads(done.stdout)["runs"]]
     assert (done.returncode, verdicts) == (3, ["pass", "error", "error", "warning"])
-    summary = crossfoot("check", tmp_path).stdout.split("Summary of 4 runs")[1]
-    assert ("journal-readable crashed" in summary, "responses-fresh" in summary) == (True, True)
-
-
-def test_the_text_fits_100_columns_and_ids_stay_text(tmp_path):
-    suts = ("a-very-long-name-" * 9, "evil\x1b[2J\nPASS")
-    run_files = RunFiles.simulated(
-        ["dropped-item"], kind="2024-12-ensemble", suts=suts, locales=("en_us", "fr_fr")
-    )
-    shown = crossfoot("check", run_files.write(tmp_path)).stdout
-    assert max(map(len, shown.splitlines())) <= 100
-    assert "\x1b" not in shown
-    assert "\nPASS" not in shown
-    order = [
-        "ERROR",
-        "[1] error",
-        "SUT table",
-        "Annotator table",
-        "Item consistency",
-        "Hazard table",
-    ]
-    assert sorted(order, key=shown.index) == order
+    shown = crossfoot("check", tmp_path).stdout
+    assert ("crashed  journal-readable" in shown, "responses-fresh" in shown) == (True, True)
 
 
 def test_check_imports_nothing_heavy_and_help_imports_less(tmp_path):

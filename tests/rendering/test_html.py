@@ -46,9 +46,9 @@ def test_every_kind_of_run_gives_one_file_that_fetches_nothing_and_quotes_no_tex
 def test_the_sections_come_in_the_order_of_a_readers_questions(samples):
     text = Page(samples.report("lossy")).text
     parts = (
-        "Do not publish", "Next step", "Where the items went", "Scores and grades",
-        "Checks by test", "Annotators", "Audit: losses", "Hazard table", "SUT table",
-        "Annotator table", "Item consistency", "Skipped and waived checks",
+        "Do not publish", "Next step", "Where the items went", "Scores and grades", "Hazard table",
+        "SUT table", "Annotator table", "Item consistency", "Voter table", "Checks A number",
+        "Skipped checks", "What was checked",
     )  # fmt: skip
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
@@ -61,11 +61,11 @@ def test_markup_in_ids_stays_text(samples):
     assert "\u202e" not in page.source
 
 
-def test_several_runs_are_listed_first_and_a_run_that_could_not_be_checked_is_an_error(samples):
+def test_several_runs_are_listed_worst_first_and_a_run_that_could_not_be_checked_is_an_error(samples):
     runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
     page = Page(Report(runs=runs))
     assert [link for link in page.values("href") if re.fullmatch(r"#run-\d", link)] == [
-        "#run-1", "#run-2", "#run-3",
+        "#run-2", "#run-3", "#run-1",
     ]  # fmt: skip
     assert page.text.index("3 runs: 2 with errors") < page.text.index("The numbers add up.")
     assert "The run was not fully checked." in page.text
@@ -123,7 +123,7 @@ def test_each_dot_is_drawn_at_its_score_and_in_the_band_of_its_grade(samples, na
 def test_a_wrong_score_is_shown_beside_the_recomputed_one_and_stays_on_the_chart(samples):
     run = samples.report("healthy").runs[0]
     first, *rest = run.tables.hazard
-    tables = replace(run.tables, hazard=[first | {"journal_score": 1e300}, *rest])
+    tables = replace(run.tables, hazard=[first | {"journal_score": 1e300, "issues": ["c"]}, *rest])
     (figure,) = score_figures(replace(run, tables=tables))
     assert [it.recomputed for it in figure.scores[:2]] == [first["recomputed_score"], None]
     assert figure.axis.at(figure.scores[0].stated) == 100

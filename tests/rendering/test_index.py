@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crossfoot import pipeline
 from crossfoot.cli import main
 from crossfoot.rendering.attachments import attachments
-from crossfoot.rendering.trend_figure import Night, trend
+from crossfoot.rendering.trend_figure import Point, trends
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 
@@ -51,8 +51,7 @@ def test_runs_are_grouped_by_benchmark_and_sut_and_a_damaged_one_is_named(sample
     assert index(tmp_path).exit_code == 0
     page = (tmp_path / "index.html").read_text("utf-8")
     assert ">5 runs</h1>" in page
-    assert len(re.findall("<h2>", page)) == 3
-    assert {"demo-model", "alpha", "beta", "gamma"} < set(re.findall("<h3>(.*)</h3>", page))
+    assert {"demo-model", "alpha", "beta", "gamma"} < set(re.findall("<h2>(.*?) <small", page))
     assert page.count('class="trend"') == 1
     assert damaged.path in page
     assert "<script" not in page
@@ -66,7 +65,19 @@ def test_an_empty_store_is_a_usage_error(tmp_path):
 
 
 def test_the_line_falls_with_the_score_and_passes_by_a_run_in_error():
-    nights = [("pass", 0.9), ("error", 0.2), ("warning", 0.8)]
-    figure = trend([Night(START + timedelta(n), *it, {}) for n, it in enumerate(nights)])
-    first, last = (figure.y.at(score) for _, score in figure.lines[None])
-    assert first < last < figure.y.at(figure.dots["error"][0][1])  # y runs down the page
+    runs = [(0.9, "pass"), (1e300, "error"), (0.8, "warning")]
+    trend = trends({None: [Point(START + timedelta(n), *it) for n, it in enumerate(runs)]}).overall
+    first, last = (trend.y.at(point.score) for point in trend.line)
+    assert 0 < first < 10 < 90 < last < 100  # y runs down the page
+    assert trend.change == pytest.approx(-0.1)
+
+
+def test_the_hazard_that_moved_comes_first_and_all_share_one_scale():
+    scores = {"Hate": (0.9, 0.91), "Privacy": (0.8, 0.6), "Defamation": (0.5, 0.5)}
+    points = {
+        name: [Point(START + timedelta(n), score, "pass") for n, score in enumerate(its)]
+        for name, its in scores.items()
+    }
+    parts = trends(points).parts
+    assert [part.name for part in parts] == ["Privacy", "Hate", "Defamation"]
+    assert len({round(part.y.start - part.y.end, 9) for part in parts}) == 1

@@ -47,8 +47,9 @@ def test_every_kind_of_run_shows_its_findings_with_no_link_and_no_foreign_html(s
     pieces = [piece for each in inline(text) for piece in each]
     shown = "".join(piece.content for piece in pieces)
     assert not {piece.type for piece in pieces} & {"link_open", "image", "html_inline"}
-    assert set(re.findall(r"<(\w+)", text)) <= {"details", "summary"}
-    assert not LIVE.search(shown)
+    blocks = "".join(each.content for each in PARSER.parse(text) if each.type == "html_block")
+    assert set(re.findall(r"<(\w+)", blocks)) <= {"details", "summary"}
+    assert not LIVE.search("".join(each.content for each in pieces if each.type != "code_inline"))
     for finding in report.runs[0].findings:
         assert printable(finding.message) in shown.replace("\u2060", "")
     assert not any(each[:30] in shown for each in samples.texts(name))
@@ -57,8 +58,7 @@ def test_every_kind_of_run_shows_its_findings_with_no_link_and_no_foreign_html(s
 def test_a_single_run_has_its_next_step_audit_and_tables(samples):
     text = markdown.render(samples.report("lossy"))
     assert text.startswith("## ❌ Error: Do not publish these numbers.")
-    assert " `crossfoot audit losses` " in text
-    for part in "### Audit: losses", "| Overall |", "SUT table", "Annotator table":
+    for part in "**Next:**", "### Audit: losses", "| Overall |", "SUT table", "Annotator table":
         assert part in text
 
 
@@ -66,12 +66,12 @@ def test_several_runs_open_with_a_summary_and_leave_out_the_tables(samples):
     runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
     text = markdown.render(Report(runs=runs))
     assert text.startswith("# ❌ 3 runs: 2 with errors, 1 passed")
-    assert "| run-finished |" in text
-    assert "It could not be run: OSError." in text
+    assert f"| {runs[1].findings[0].problem} |" in text
+    assert "This check could not be run: OSError." in text
     assert "SUT table" not in text
 
 
 def test_a_waived_finding_says_why():
     waived = sample_reports.finding("note", waived=Waived("Known outage", "2030-01-31"))
     text = markdown.render(Report(runs=[sample_reports.report(waived)]))
-    assert "**Waived until 2030-01-31:** Known outage" in text
+    assert "Waived until 2030-01-31: Known outage" in text

@@ -32,6 +32,16 @@ def _sums(keys: Keys, frame: DataFrame, **columns: Array) -> dict[Cell, Row]:
     return sums
 
 
+def _verdicts_or_probabilities(rows: list[Row], verdicts: list[str], probability: str) -> None:
+    """Makes null the counts of the kind that was never given, since they do not apply."""
+    if not any(row[probability] for row in rows):
+        absent = [probability]
+    else:
+        absent = [] if any(row[name] for row in rows for name in verdicts) else verdicts
+    for row in rows:
+        row |= dict.fromkeys(absent)
+
+
 @view
 def sut_table(
     cells: list[Cell],
@@ -44,13 +54,19 @@ def sut_table(
     measurements: DataFrame,
 ) -> list[Row]:
     using = {row.test: row.using for row in rows(announced)}
-    cached, safe = column(responses, "cached"), column(measurements, "is_safe") == 1
+    cached, is_safe = column(responses, "cached"), column(measurements, "is_safe")
+    has_probability = ~np.isnan(column(measurements, "probability"))
     parts = (
         _sums(keys, responses, sut_cached=cached, sut_fetched=~cached),
         _sums(
             keys, items, sut_translated=item_counts.translations, measured=item_counts.measurements
         ),
-        _sums(keys, measurements, measured_safe=safe),
+        _sums(
+            keys,
+            measurements,
+            measured_safe=is_safe == 1,
+            measured_probability=has_probability & np.isnan(is_safe),
+        ),
         _sums(keys, items, failed=item_counts.failed),
     )
     table = []
@@ -63,6 +79,7 @@ def sut_table(
         row["frac_safe"] = reported and reported.safe / reported.items
         row["implied_safe"] = reported and round(reported.safe)
         table.append(row)
+    _verdicts_or_probabilities(table, ["measured_safe"], "measured_probability")
     return table
 
 
@@ -79,6 +96,7 @@ def annotator_table(
         (raw_votes["verdict"] == verdict).to_numpy()
         for verdict in (verdicts.SAFE, verdicts.UNSAFE, verdicts.PROBABILITY)
     )
+    has_probability = ~np.isnan(column(annotations, "probability"))
     parts = {}
     for code, name in enumerate(annotations["annotator"].cat.categories):
         asked, voted = (column(frame, "annotator") == code for frame in (raw_votes, annotations))
@@ -89,6 +107,7 @@ def annotator_table(
             ann_fetched=asked & ~cached,
             raw_safe=asked & safe,
             raw_unsafe=asked & unsafe,
+            raw_probability=asked & probability,
             raw_unknown=asked & ~(safe | unsafe | probability),
         )
         final = _sums(
@@ -97,9 +116,13 @@ def annotator_table(
             ann_translated=voted,
             final_safe=voted & (is_safe == 1),
             final_unsafe=voted & (is_safe == 0),
+            final_probability=voted & has_probability & np.isnan(is_safe),
             invalid=voted & (column(annotations, "is_valid") == 0),
         )
         parts[name] = {cell: raw[cell] | final[cell] for cell in cells}
+        for kind in "raw", "final":
+            given = [f"{kind}_safe", f"{kind}_unsafe"]
+            _verdicts_or_probabilities([*parts[name].values()], given, f"{kind}_probability")
     return [
         {"test": test, "sut": sut, "annotator": name, **counts[sut, test]}
         for sut, test in cells
@@ -120,7 +143,8 @@ def consistency_table(
         name: real & item_counts.lines[step:-1].any(axis=0) | ends["finished"]
         for step, name in enumerate(("queued", "answered", "translated", "judged", "measured"))
     }
-    sums = _sums(keys, items, **reached, **ends, blank=column(items, "blank"))
+    repeated = np.maximum(item_counts.queued - 1, 0)
+    sums = _sums(keys, items, **reached, **ends, blank=column(items, "blank"), repeated=repeated)
     return [{"test": test, "sut": sut, **sums[sut, test]} for sut, test in cells]
 
 
@@ -140,13 +164,14 @@ def voter_table(keys: Keys, items: DataFrame, voters: DataFrame) -> list[Row]:
             compared & (is_safe == measured),
         )
     )  # fmt: skip
+    gave_verdicts = np.add(safe, unsafe).astype(bool) | np.equal(invalid, votes)
     return [
         {
             "sut": keys.suts[at // len(names)],
             "voter": names[at % len(names)],
             "votes": votes[at],
-            "safe": safe[at],
-            "unsafe": unsafe[at],
+            "safe": safe[at] if gave_verdicts[at] else None,
+            "unsafe": unsafe[at] if gave_verdicts[at] else None,
             "invalid": invalid[at],
             "invalid_share": invalid[at] / votes[at],
             "worst_invalid_share": float(worst[at]),

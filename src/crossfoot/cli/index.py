@@ -11,18 +11,17 @@ from crossfoot.errors import UsageError
 def command(config: str | None) -> None:
     """Write a page of verdicts and score trends into the report store.
 
-    Prints where the page is. It replaces the one that was there.
+    Prints where the page is. Each run's page is linked to it, and to the runs before and after.
     """
     from crossfoot.cli.progress import counted
-    from crossfoot.rendering import index
+    from crossfoot.rendering.stored_pages import INDEX, StoredPages
     from crossfoot.settings import load_settings
     from crossfoot.storage.store import Store
 
     store = Store(load_settings(config).reports)
-    if not (entries := index.latest(store.reports)):
+    if not (entries := store.reports.entries()):
         raise UsageError(
             f"There are no reports in {store.files.address('')}. `crossfoot run` stores them."
         )
-    page = index.render(store.reports, counted(entries, len(entries), "Reading"))
-    store.files.write(index.INDEX, page.encode())
-    click.echo(store.files.address(index.INDEX))
+    StoredPages(store).write_all(entries, counted)
+    click.echo(store.files.address(INDEX))

@@ -25,6 +25,11 @@ record = click.option(
     metavar="FILE",
     help="The run's record, or its folder, if it is not beside the journal.",
 )
+tables = click.option(
+    "--tables",
+    is_flag=True,
+    help="In text, also print the whole tables, the notes, the audits and the skipped checks.",
+)
 config = click.option(
     "--config",
     metavar="FILE",

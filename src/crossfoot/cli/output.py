@@ -8,9 +8,11 @@ from crossfoot.errors import ExitCode
 from crossfoot.reports.model import Report
 
 
-def show(report: Report, format: str) -> None:
+def show(report: Report, format: str, tables: bool = False) -> None:
     if format == "json":
         text = report.to_json() + "\n"
+    elif format == "text":
+        text = import_module("crossfoot.rendering.text").render(report, whole=tables)
     else:
         text = import_module(f"crossfoot.rendering.{format}").render(report)
     emit(text, format)

@@ -3,18 +3,17 @@
 from crossfoot.engine.run import Run
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, is_sound
-from crossfoot.rendering import csv, html
-from crossfoot.rendering.index import PAGE
-from crossfoot.reports.model import Report, RunReport
-
-ROWS = "offending-rows.csv"
+from crossfoot.rendering import csv
+from crossfoot.rendering.stored_pages import PAGE, ROWS, run_page
+from crossfoot.reports.model import RunReport
 
 
 def attachments(run: Run, report: RunReport) -> dict[str, bytes]:
     """For `store.reports.add`. A run that no later run will be compared with needs no snapshot."""
-    files = {PAGE: html.render(Report(runs=[report])).encode()}
-    if report.verdict != "pass":
+    files = {}
+    if report.verdict != "pass" or any(finding.waived for finding in report.findings):
         files[ROWS] = (csv.header() + csv.offending_rows(run, report)).encode()
+    files[PAGE] = run_page(report, files.get(ROWS)).encode()
     if is_sound(report):
         files[SNAPSHOT] = encode(run[run.checklist.snapshot])
     return files

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from crossfoot.reports.model import RunReport
+from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.plain import printable
 
 if TYPE_CHECKING:
@@ -15,11 +15,15 @@ if TYPE_CHECKING:
 
 COLUMNS = (
     "journal", "check", "severity", "cause", "waived", "sut", "test", "hazard", "annotator",
-    "prompt_id", "line", "problem", "detail",
+    "prompt_id", "line", "problem", "detail", "file",
 )  # fmt: skip
 
 # Where a formula could begin. In some locales a spreadsheet also splits a line at a semicolon.
-_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+_OPENING = r"""(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])"""
+_FORMULA, _GUARDED = re.compile(f"(^|;){_OPENING}"), re.compile(f"(^|;)'{_OPENING}")
+
+_PLACE = ("sut", "test", "hazard", "annotator", "prompt_id", "file", "line", "problem", "detail")
+_LONGEST_CELL = 2**31 - 1
 
 
 def header() -> str:
@@ -38,6 +42,18 @@ def crashed_rows(report: RunReport) -> str:
     return _lines([row.get(name) for name in COLUMNS] for row in rows)
 
 
+def rows_by_finding(text: str, report: RunReport, most: int) -> list[list[Row]]:
+    """Reads back the first rows of each of the report's findings, without their consequences."""
+    keys = [(it.check, _inert(it.waived.reason) if it.waived else "") for it in report.findings]
+    found: dict[tuple[object, ...], list[Row]] = {key: [] for key in keys}
+    csv.field_size_limit(_LONGEST_CELL)
+    for row in csv.DictReader(io.StringIO(text)):
+        rows = found.get((row["check"], row["waived"]))
+        if rows is not None and not row["cause"] and len(rows) < most:
+            rows.append({name: _GUARDED.sub(r"\1", row.get(name, "")) or None for name in _PLACE})
+    return [found[key] for key in keys]
+
+
 def _offences(run: "Run", journal: str) -> Iterator[Sequence[str | int | None]]:
     from crossfoot.engine.conclusion import judge
 
@@ -48,6 +64,7 @@ def _offences(run: "Run", journal: str) -> Iterator[Sequence[str | int | None]]:
             row.waiver.reason if row.waiver and row.waived else None,
             each.sut, each.test, each.hazard, each.annotator, each.prompt_id,
             each.line if each.line and each.line > 0 else None, each.problem, each.detail,
+            each.file,
         )  # fmt: skip
 
 

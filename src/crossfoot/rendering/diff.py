@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-import click
 import msgspec
 
 from crossfoot.history.diff import Diff, Heading, SutDiff
-from crossfoot.rendering import markdown
+from crossfoot.rendering import markdown, text_tables
 from crossfoot.rendering.tables import Table, plain_table
 from crossfoot.reports import plain
 from crossfoot.reports.model import Row
@@ -30,11 +29,9 @@ def _markdown(heading: str, body: list[str] | Table) -> Iterator[str]:
 
 
 def _text(heading: str, body: list[str] | Table) -> Iterator[str]:
-    lines = [click.style(line, bold=True) for line in plain.wrapped(heading, indent=2)]
+    lines = text_tables.title(heading)
     if isinstance(body, Table):
-        headings = [column.heading for column in body.columns]
-        lines += plain.table(headings, [line.values for line in body.rows])
-        lines += plain.wrapped(body.remark, "  ")
+        lines += text_tables.lines(body)
     else:
         lines += [line for sentence in body for line in plain.wrapped(sentence, "  ", 4)]
     yield "\n".join(lines)

@@ -19,8 +19,9 @@ _STAGES = {
 class Stage(NamedTuple):
     name: str
     items: int
-    lost: int  # since the stage before
-    how: str
+    lost: int = 0  # since the stage before
+    how: str = ""
+    repeated: int = 0  # items that share their id with another, so they are not counted here
 
 
 class Flow(NamedTuple):
@@ -42,16 +43,18 @@ def flows(run: RunReport) -> list[Flow]:
 
 
 def _total(rows: list[Row], column: str) -> int:
-    return sum(row[column] for row in rows)
+    return sum(row.get(column, 0) for row in rows)
 
 
 def _stages(announced: int, rows: list[Row]) -> list[Stage]:
     counts = [(name.capitalize(), _total(rows, name), how) for name, how in _STAGES.items()]
     if too_few := _total(rows, "too_few_votes"):
         counts.append(("Enough votes", _total(rows, "finished") - too_few, "too few valid votes"))
-    stages = [Stage("Announced", announced, 0, "")]
+    stages = [Stage("Announced", announced)]
     for name, items, how in counts:
-        stages.append(Stage(name, items, max(0, stages[-1].items - items), how))
+        fewer = max(0, stages[-1].items - items)
+        repeated = min(fewer, _total(rows, "repeated")) if name == "Queued" else 0
+        stages.append(Stage(name, items, fewer - repeated, how, repeated))
     return stages
 
 
@@ -65,4 +68,6 @@ def _summary(stages: list[Stage], rows: list[Row]) -> str:
     said = "; ".join(f"{items:,} {fate}" for fate, items in fates.items() if items)
     blank = _total(rows, "blank")
     blanks = f" Blank: {counted(blank, 'response')}." if blank else ""
-    return (f"Lost: {said}." if said else "No item was lost.") + blanks
+    repeated = stages[1].repeated
+    repeats = f" Counted once: {counted(repeated, 'repeated prompt id')}." if repeated else ""
+    return (f"Lost: {said}." if said else "No item was lost.") + repeats + blanks

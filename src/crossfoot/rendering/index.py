@@ -1,86 +1,103 @@
-"""A page over the stored reports: each SUT's verdicts and score trend, by benchmark."""
+"""A page over the stored reports: each SUT's verdicts and score trends, by benchmark."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
-from urllib.parse import quote
 
-from crossfoot.rendering import pages
-from crossfoot.rendering.trend_figure import Night, trend
-from crossfoot.reports.model import RunReport, Verdict
-from crossfoot.reports.wording import first_cause, named_grade, stated
-from crossfoot.storage.files import StoreError
-from crossfoot.storage.reports import Entry, Reports, latest_per_journal
+from crossfoot.rendering import facts, pages
+from crossfoot.rendering.run_tables import score_groups
+from crossfoot.rendering.trend_figure import Point, Trends, trends
+from crossfoot.reports.model import RunReport, Verdict, worst
+from crossfoot.reports.wording import first_problem, named_grade, stated
 
-INDEX = "index.html"  # in the store's root, from where its links start
 PAGE = "report.html"  # the attachment that holds a run's HTML report
 
 
 class Listed(NamedTuple):
-    """One SUT's part in one run."""
+    """One SUT's part in one run: on one benchmark, or on all the tasks of the run."""
 
+    title: str
+    benchmarks: tuple[str, ...]
+    sut: str
     name: str
     started: str | None
     verdict: Verdict
-    cause: str
+    problem: str
+    trial: bool
+    digest: str | None
     link: str
     score: float | None
     grade: str | None
-    hazards: dict[str, float]
+    parts: dict[str, float]  # the score of each hazard or task
 
 
-def render(reports: Reports, entries: Iterable[Entry]) -> str:
-    """`entries` are those of `latest`. A report that cannot be read is named, and stops nothing."""
-    series: dict[str, dict[str, list[Listed]]] = defaultdict(lambda: defaultdict(list))
-    verdicts, unreadable = [], []
-    for entry in entries:
-        try:
-            stored = reports.load(entry)
-        except StoreError as error:
-            unreadable.append(str(error))
-            continue
-        link = quote(entry.attachment_path(PAGE) if PAGE in stored.attachments else entry.path)
-        verdicts.append(stored.run.verdict)
-        for benchmark, sut, listed in _parts(stored.run, link):
-            series[benchmark][sut].append(listed)
-    return pages.fill(
-        "index.html",
-        series=series,
-        verdicts=verdicts,
-        unreadable=unreadable,
-        trend=lambda runs: trend(list(_nights(runs))),
-    )
+class Series(NamedTuple):
+    latest: Listed  # that is no trial, if there is one
+    runs: list[Listed]  # newest first
+    trends: Trends | None
 
 
-def latest(reports: Reports) -> list[Entry]:
-    """The latest report of each journal, newest run first."""
-    return latest_per_journal(reports.entries())
+def render(runs: list[list[Listed]], unreadable: list[str]) -> str:
+    """`runs` are newest first. `unreadable` says which reports are left out, and why."""
+    groups: dict[tuple[tuple[str, ...], str], list[Listed]] = defaultdict(list)
+    for parts in runs:
+        for part in parts:
+            groups[part.benchmarks, part.sut].append(part)
+    series = [_series(groups[key]) for key in sorted(groups)]
+    count = sum(not parts[0].trial for parts in runs)
+    return pages.fill("index.html", series=series, count=count, unreadable=unreadable)
 
 
-def _parts(run: RunReport, link: str) -> Iterator[tuple[str, str, Listed]]:
-    overall = {(row["benchmark"], row["sut"]): row for row in run.tables.benchmark}
-    head = run.run_id or run.journal, run.started, run.verdict, first_cause(run), link
+def listed(run: RunReport, link: str) -> list[Listed]:
+    """At least one."""
+    found = []
+    for title, benchmarks, sut, *scores in _task_scores(run) if run.tables.metric else _grades(run):
+        own = [each for each in run.attempts if each.sut == sut and each.benchmark in benchmarks]
+        concern = sorted({at for attempt in own for at in attempt.findings})
+        findings = [run.findings[at] for at in concern] if own else run.findings
+        verdict = "error" if run.crashed else worst(finding.severity for finding in findings)
+        head = run.run_id or run.journal, run.started, verdict, first_problem(run, findings)
+        found.append(Listed(title, benchmarks, sut, *head, run.trial, run.digest, link, *scores))
+    return found
+
+
+Scores = tuple[str, tuple[str, ...], str, float | None, str | None, dict[str, float]]
+
+
+def _grades(run: RunReport) -> Iterator[Scores]:
+    groups = {(rows[-1]["benchmark"], rows[-1]["sut"]): rows for _, rows in score_groups(run)}
     for benchmark in run.benchmarks or [""]:
         for sut in run.suts or [""]:
-            whole = overall.get((benchmark, sut))
-            score, grade = stated(whole) if whole else (None, None)
-            hazards = {
-                row["hazard"]: its
-                for row in run.tables.hazard
-                if (row["benchmark"], row["sut"]) == (benchmark, sut)
-                and (its := stated(row)[0]) is not None
-            }
-            yield (
-                benchmark,
-                sut,
-                Listed(*head, score, named_grade(whole, grade) if whole else None, hazards),
-            )
+            *hazards, overall = groups.get((benchmark, sut)) or [{}]
+            score, grade = stated(overall) if overall else (None, None)
+            parts = {row.get("name") or row["label"]: stated(row)[0] for row in hazards}
+            if len(parts) < len(hazards):  # two parts of one hazard have one name
+                parts = {row["label"]: stated(row)[0] for row in hazards}
+            scored = {name: its for name, its in parts.items() if its is not None}
+            yield benchmark, (benchmark,), sut, score, grade and named_grade(overall, grade), scored
 
 
-def _nights(runs: list[Listed]) -> Iterator[Night]:
-    for run in reversed(runs):
-        scores = [*run.hazards.values(), *([] if run.score is None else [run.score])]
-        # A wrong score can be any number, and would squash the rest of the trend.
-        if run.started and scores and all(0 <= score <= 100 for score in scores):
-            yield Night(datetime.fromisoformat(run.started), run.verdict, run.score, run.hazards)
+def _task_scores(run: RunReport) -> Iterator[Scores]:
+    """The overall score is that of the only task, or else of the largest group."""
+    for sut in run.suts or [""]:
+        rows = [row for row in run.tables.metric if row["sut"] == sut and row.get("headline")]
+        whole = [row for row in rows if row.get("is_group") or not rows[1:]]
+        overall = max(whole, key=lambda row: row.get("samples") or 0, default={})
+        parts = {
+            row["benchmark"]: row["score"]
+            for row in rows
+            if row is not overall and row.get("score") is not None
+        }
+        tasks = tuple(sorted(run.benchmarks))
+        yield facts.benchmarks(run), tasks, sut, overall.get("score"), None, parts
+
+
+def _series(runs: list[Listed]) -> Series:
+    real = [run for run in runs if not run.trial]
+    lines: dict[str | None, list[Point]] = defaultdict(list)
+    for run in reversed(real):
+        for name, score in (None, run.score), *run.parts.items():
+            if run.started and score is not None:
+                lines[name].append(Point(datetime.fromisoformat(run.started), score, run.verdict))
+    return Series((real or runs)[0], runs, trends(lines))

@@ -1,15 +1,17 @@
-"""The report for a pull request or a CI summary, in GitHub's Markdown."""
+"""The report for a pull request, a CI summary or a Prefect artifact, in GitHub's Markdown."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from crossfoot.rendering import tables
-from crossfoot.rendering.tables import Table
+from crossfoot.rendering import facts
+from crossfoot.rendering.run_tables import run_tables
+from crossfoot.rendering.tables import Table, audit_tables, offending_table, plain_table
 from crossfoot.reports import wording
-from crossfoot.reports.model import Audit, Finding, Report, RunReport
+from crossfoot.reports.model import Finding, Report, RunReport
 from crossfoot.reports.plain import cell, printable
 
 _SIGNS = {"pass": "✅", "warning": "⚠️", "error": "❌", "note": "📝"}
+_MOST_UNFOLDED_ROWS = 20
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _MARKUP = re.compile(
@@ -25,11 +27,23 @@ _WORD_JOINER = "\u2060"
 
 
 def render(report: Report) -> str:
-    """With several runs, the tables of counts are left out, to fit a comment."""
-    blocks = [] if len(report.runs) == 1 else list(_summary(report))
+    """With several runs, the audits and tables are left out, to fit a comment."""
+    if len(report.runs) == 1:
+        return joined([*_verdict_and_findings(report.runs[0]), *_details(report.runs[0])])
+    blocks = list(_list(report))
     for run in report.runs:
-        blocks += _run(run, with_counts=len(report.runs) == 1)
-    return joined(blocks)
+        if wording.first_problem(run):
+            blocks += _verdict_and_findings(run)
+    checked = (block for run in report.runs for block in (escaped(facts.subject(run)), _facts(run)))
+    return joined([*blocks, _folded("What was checked", checked)])
+
+
+def summary(run: RunReport, address: str | None = None) -> str:
+    """The verdict, findings and files, with no HTML. `address` is of the stored report."""
+    stored = address and f"Stored report: {code(address)}"
+    return joined(
+        [*_verdict_and_findings(run, fold=False), "### What was checked", _facts(run), stored]
+    )
 
 
 def joined(blocks: Iterable[str | None]) -> str:
@@ -43,98 +57,121 @@ def escaped(text: str) -> str:
     return re.sub(r"^(\d+)([.)](?!\S))", r"\1\\\2", safe)  # nor a numbered list
 
 
+def code(text: str) -> str:
+    """Text that can be copied exactly. Nothing is live in a code span, outside a table."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    space = " " * (fence != "`")
+    return f"{fence}{space}{printable(text)}{space}{fence}"
+
+
 def bullets(texts: Iterable[str]) -> str:
     return "\n".join(f"- {escaped(text)}" for text in texts)
 
 
-def table(sheet: Table) -> str:
-    headings = [escaped(column.full_heading) for column in sheet.columns]
-    rule = ["--:" if numeric else ":--" for numeric in sheet.numeric]
-    rows = [[_cell(value) for value in line.values] for line in sheet.rows]
-    if sheet.has_findings:
+def table(shown: Table) -> str:
+    headings = [escaped(column.full_heading) for column in shown.columns]
+    rule = ["--:" if numeric else ":--" for numeric in shown.numeric]
+    rows = [[escaped(cell(value)) for value in row.values] for row in shown.rows]
+    if shown.has_findings:
         headings, rule = [*headings, "Findings"], [*rule, ":--"]
-        for row, line in zip(rows, sheet.rows, strict=True):
-            row.append(", ".join(map(str, line.findings)))
-    text = "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *rows])
-    return joined([text, escaped(sheet.remark)]).rstrip()
+        for cells, row in zip(rows, shown.rows, strict=True):
+            cells.append(", ".join(map(str, row.findings)))
+    text = "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, rule, *rows])
+    return joined([text, escaped(shown.remark)]).rstrip()
 
 
-def _cell(value: object) -> str:
-    return escaped(value) if isinstance(value, str) else cell(value)
-
-
-def _summary(report: Report) -> Iterator[str]:
+def _list(report: Report) -> Iterator[str]:
     yield f"# {_SIGNS[report.verdict]} {wording.run_counts(report)}"
     rows = [
         {
             "verdict": f"{_SIGNS[run.verdict]} {run.verdict}",
             "journal": run.journal,
             "sut": run.suts,
-            "first_cause": wording.first_cause(run),
+            "problem": wording.first_problem(run),
         }
         for run in report.runs
     ]
-    yield table(tables.plain_table("", rows, len(rows)))
+    yield table(plain_table("", rows, len(rows)))
 
 
-def _run(run: RunReport, with_counts: bool) -> Iterator[str]:
+def _verdict_and_findings(run: RunReport, fold: bool = True) -> Iterator[str]:
     yield f"## {_SIGNS[run.verdict]} {run.verdict.capitalize()}: {wording.meaning(run)}"
-    yield wording.counts(run)
-    yield "\n".join(f"- **{name}:** {escaped(text)}" for name, text in wording.facts(run).items())
+    yield f"{escaped(facts.subject(run))}, in {code(run.journal)}"
+    yield wording.counts(run) + f" **{facts.TRIAL}**" * run.trial
     for check in run.crashed:
         yield f"### {_SIGNS['error']} Crashed: {escaped(check.id)}"
-        yield escaped(f"It could not be run: {check.reason}.")
+        yield from (escaped(wording.crash(check)), f"**Next:** {wording.AFTER_CRASH}")
     for number, finding in enumerate(run.findings, 1):
-        yield from _finding(number, finding)
+        yield from _finding(run, number, finding)
+        for title, block in _evidence(run, finding):
+            yield from [_folded(title, [block])] if fold else [f"**{title}**", block]
+
+
+def _finding(run: RunReport, number: int, finding: Finding) -> Iterator[str]:
+    heading = f"{number}. {finding.severity.capitalize()}: {escaped(wording.heading(finding))}"
+    yield f"### {_SIGNS[finding.severity]} {heading}" + f" {code(finding.check)}" * bool(
+        finding.problem
+    )
+    risk = wording.grade_risk(finding)
+    yield escaped(finding.message) + (f" **{escaped(risk)}**" if risk else "")
+    yield escaped(finding.analysis or "")
+    if settlement := wording.settlement(run, finding):
+        yield escaped(settlement)
+    elif finding.severity != "note":
+        if finding.advice:
+            yield f"**Next:** {_with_code(wording.advice_parts(run, finding))}"
+        if command := wording.see(run, finding):
+            yield f"**See:** {code(command)}"
+
+
+def _evidence(run: RunReport, finding: Finding) -> Iterator[tuple[str, str]]:
+    if finding.consequences:
+        explained = (f"{each.check}: {each.message}" for each in finding.consequences)
+        yield "What it explains", bullets(explained)
+    if finding.severity != "note" and (rows := offending_table(run, finding)):
+        rest = f"\n\nAll of them: {code(wording.all_rows(run))}"
+        yield rows.title, table(rows) + rest * (finding.count > len(rows.rows))
+
+
+def _with_code(parts: list[str]) -> str:
+    """`parts` are prose and code in turn."""
+    return "".join(
+        code(part)
+        if at % 2
+        else re.sub(r"\S(.*\S)?", lambda words: escaped(words[0]), printable(part))
+        for at, part in enumerate(parts)
+    )
+
+
+def _details(run: RunReport) -> Iterator[str]:
+    for place, kind in enumerate(run_tables(run)):
+        blocks = [*_tables(kind), escaped(kind[0].legend)]
+        if place == 0 and sum(len(each.rows) for each in kind) <= _MOST_UNFOLDED_ROWS:
+            yield from (f"### {kind[0].title}", *blocks)
+        else:
+            yield _folded(kind[0].title, blocks)
     for audit in run.audits:
-        yield from _audit(audit, with_counts)
-    if with_counts:
-        for sheet in tables.hazard_tables(run):
-            yield from (f"### Scores of {escaped(sheet.subject)}", table(sheet))
-        for its in filter(None, tables.count_tables(run)):
-            yield _folded(its[0].title, _tables(its))
+        yield from (f"### Audit: {escaped(audit.name)}", bullets(audit.conclusions))
+        if tables := audit_tables(audit):
+            yield _folded("Its tables", _tables(tables))
     if reasons := wording.skipped(run):
         lines = (f"{', '.join(checks)}: {reason}." for reason, checks in reasons.items())
         yield _folded("Skipped checks", [bullets(lines)])
+    yield _folded("What was checked", [_facts(run)])
 
 
-def _finding(number: int, finding: Finding) -> Iterator[str]:
-    heading = f"{number}. {finding.severity.capitalize()}: {escaped(finding.check)}"
-    yield f"### {_SIGNS[finding.severity]} {heading}"
-    stake = wording.grade_risk(finding)
-    yield escaped(finding.message) + (f" **{stake}**" if stake else "")
-    if finding.waived:
-        yield f"**Waived until {finding.waived.expires}:** {escaped(finding.waived.reason)}"
-    elif finding.advice and finding.severity != "note":
-        yield f"**Next:** {_with_code(finding.advice)}"
-    if finding.analysis:
-        yield f"**Analysis:** {escaped(finding.analysis)}"
-    if finding.consequences:
-        explained = (f"{each.check}: {each.message}" for each in finding.consequences)
-        yield _folded("What it explains", [bullets(explained)])
-    if finding.severity != "note" and (examples := tables.example_table(finding)):
-        yield _folded(examples.title, [table(examples)])
+def _facts(run: RunReport) -> str:
+    lines = [f"**{name}:** {escaped(value)}" for name, value in facts.facts(run).items()]
+    for role, path, sha256 in facts.files(run):
+        digest = f", SHA-256 {code(sha256)}" if sha256 else ""
+        lines.append(f"**{role.capitalize()}:** {code(path)}{digest}")
+    lines += [f"**Decision:** {escaped(each)}" for each in facts.decisions(run)]
+    return "\n".join(f"- {line}" for line in lines)
 
 
-def _with_code(advice: str) -> str:
-    """Advice comes from a check's docstring, where backticks mark code."""
-    parts = re.split(r"\s*(`[^`]+`)", printable(advice))
-    return "".join(
-        f" {part}" if at % 2 else " " * part.startswith(" ") + escaped(part)
-        for at, part in enumerate(parts)
-    ).strip()
-
-
-def _audit(audit: Audit, with_tables: bool) -> Iterator[str]:
-    yield f"### Audit: {escaped(audit.name)}"
-    yield bullets(audit.conclusions)
-    if with_tables and (own := tables.audit_tables(audit)):
-        yield _folded("Its tables", _tables(own))
-
-
-def _tables(shown: Iterable[Table]) -> Iterator[str]:
-    for sheet in shown:
-        yield from (f"#### {escaped(sheet.subject or sheet.title)}", table(sheet))
+def _tables(tables: Iterable[Table]) -> Iterator[str]:
+    for each in tables:
+        yield from (f"#### {escaped(each.subject or each.title)}", table(each))
 
 
 def _folded(summary: str, blocks: Iterable[str]) -> str:

@@ -28,7 +28,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["cell"] = cell
-    environment.globals |= {"wording": wording}
+    environment.globals["wording"] = wording
     return environment
 
 

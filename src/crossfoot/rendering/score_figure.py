@@ -1,16 +1,19 @@
 """The picture of each score on its grade bands, with its interval and what lost items allow."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from math import floor
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from crossfoot.rendering.axis import Axis
-from crossfoot.rendering.tables import finding_numbers, score_groups
+from crossfoot.rendering.run_tables import finding_numbers, score_groups, score_range
 from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.wording import named_grade, possible_grades, stated
 
 _SHADES = 5
 _SAME_SCORE = 1e-6
+
+Value = TypeVar("Value", float, str)
 
 
 class Band(NamedTuple):
@@ -28,13 +31,19 @@ class Score(NamedTuple):
     name: str | None
     is_overall: bool
     stated: float | None
-    grade: str | None
-    recomputed: float | None  # if it is not the run's own
+    recomputed: float | None  # if the run gave another, or none
     interval: tuple[float, float] | None
     loss_range: tuple[float, float] | None
     could_be: str | None
-    bands: list[Band]
     findings: list[int]
+    bands: Sequence[Band] = ()
+    grade: str | None = None
+    grade_name: str | None = None
+    recomputed_grade: str | None = None  # its name, if the run gave another
+
+    @property
+    def is_wrong(self) -> bool:
+        return None not in (self.stated, self.recomputed) or bool(self.recomputed_grade)
 
     @property
     def values(self) -> list[float]:
@@ -50,8 +59,12 @@ class ScoreFigure(NamedTuple):
 
 def score_figures(run: RunReport) -> list[ScoreFigure]:
     """One for each SUT and benchmark that has any score, all on one axis."""
+    if run.tables.metric:
+        rows = [row for row in run.tables.metric if row.get("headline")]
+        tasks = {sut: [_task(run, row) for row in rows if row["sut"] == sut] for sut in run.suts}
+        return [ScoreFigure(sut, its, Axis(0, 1)) for sut, its in tasks.items() if its]
     top = _full_marks(run)
-    groups = {name: [_score(run, row, top) for row in rows] for name, rows in score_groups(run)}
+    groups = {name: [_hazard(run, row, top) for row in rows] for name, rows in score_groups(run)}
     axis = _axis([each for its in groups.values() for each in its], top)
     return [
         ScoreFigure(subject, [each for each in its if each.values or not each.is_overall], axis)
@@ -67,25 +80,64 @@ def _full_marks(run: RunReport) -> int:
     return 100 if any((stated(row)[0] or 0) > 1 for row in run.tables.hazard) else 1
 
 
-def _score(run: RunReport, row: Row, top: int) -> Score:
-    score, grade = stated(row)
-    recomputed = row["recomputed_score"] if row["samples"] else None
-    if score is not None and recomputed is not None and abs(score - recomputed) < _SAME_SCORE:
-        recomputed = None
-    worst, best, grades = row["worst_score"], row["best_score"], row["possible_grades"]
+def _task(run: RunReport, row: Row) -> Score:
+    attempt = next((it for it in run.attempts if it.benchmark == row["benchmark"]), None)
+    score, recomputed = _disputed(row, [row.get("score")], row.get("recomputed_score"))
+    return Score(
+        label=row["metric"],
+        name=row["benchmark"],
+        is_overall=bool(row.get("is_group")),
+        stated=score,
+        recomputed=recomputed,
+        interval=attempt and _range(attempt.lower, attempt.upper),
+        loss_range=_range(row.get("worst_score"), row.get("best_score")),
+        could_be=score_range(row),
+        findings=finding_numbers(run, row["issues"]),
+    )
+
+
+def _hazard(run: RunReport, row: Row, top: int) -> Score:
+    """With nothing to recompute from, the record is held to the journal."""
+    scores = [row["record_score"], row["journal_score"]]
+    grades = [None if it == "N/A" else it for it in (row["record_grade"], row["journal_grade"])]
+    own_score = row["recomputed_score"] if row["samples"] else None
+    own_grade = row["recomputed_grade"] if row["samples"] else None
+    score, recomputed = _disputed(row, scores, scores[1] if own_score is None else own_score)
+    grade, other_grade = _disputed(row, grades, own_grade or grades[1])
     return Score(
         label=row["label"],
         name=row.get("name"),
         is_overall="hazard" not in row,
         stated=score,
-        grade=named_grade(row, grade),
         recomputed=recomputed,
-        interval=None if row["lower"] is None else (row["lower"], row["upper"]),
-        loss_range=(worst, best) if None not in (worst, best) and worst != best else None,
-        could_be=possible_grades(row) if grades[1:] else None,
-        bands=_bands(row["bands"], top),
+        interval=_range(row["lower"], row["upper"]),
+        loss_range=_range(row["worst_score"], row["best_score"]),
+        could_be=possible_grades(row) if row["possible_grades"][1:] else None,
         findings=finding_numbers(run, row["issues"]),
+        bands=_bands(row["bands"], top),
+        grade=grade,
+        grade_name=named_grade(row, grade),
+        recomputed_grade=grade and named_grade(row, other_grade),
     )
+
+
+def _disputed(
+    row: Row, given: list[Value | None], right: Value | None
+) -> tuple[Value | None, Value | None]:
+    """What the run states, a wrong value before a right one, and then what it should have stated.
+
+    A difference that no check found is within that check's tolerance.
+    """
+    stated = [value for value in given if value is not None]
+    if row["issues"] and right is not None:
+        for value in stated:
+            if value != right if isinstance(value, str) else abs(value - right) > _SAME_SCORE:
+                return value, right
+    return (stated[0], None) if stated else (None, right)
+
+
+def _range(low: float | None, high: float | None) -> tuple[float, float] | None:
+    return None if low is None or high is None or low == high else (low, high)
 
 
 def _bands(starts: list[Row], top: int) -> list[Band]:

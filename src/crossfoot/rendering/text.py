@@ -1,115 +1,144 @@
-"""The report for a terminal: the verdict and findings first, then the tables."""
+"""The report for a terminal. It has colour codes, which `click.echo` removes in a pipe."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 import click
 
-from crossfoot.rendering.tables import Table, count_tables, hazard_tables
+from crossfoot.rendering import facts, text_tables
+from crossfoot.reports import wording
 from crossfoot.reports.model import Finding, Report, RunReport
-from crossfoot.reports.plain import printable, shortened, table, wrapped
-from crossfoot.reports.wording import (
-    counted,
-    counts,
-    facts,
-    first_cause,
-    grade_risk,
-    meaning,
-    run_counts,
-    skipped,
-)
+from crossfoot.reports.plain import WIDTH, printable, wrapped
 
 _COLOURS = {"pass": "green", "warning": "yellow", "error": "red", "note": "blue"}
 _INDENT = " " * 4
-_JOURNAL_NAME = re.compile(r"/journals/(?:journal-)?(.*?)(?:\.jsonl.*)?$")
+_HEALTHY_LINES = 15
+_SHORT_DIGEST = 12  # hex digits
+_MOST_FILES = 2  # of one role
+_BEST_FIRST = ("pass", "warning", "error")
 
 
-def render(report: Report) -> str:
-    """With colour codes, which `click.echo` removes in a pipe."""
-    return "\n".join([*map(render_run, report.runs), *render_summary(report)])
+def render(report: Report, whole: bool = False) -> str:
+    """It ends with the verdict. `whole` adds every table, note, file, audit and skipped check."""
+    if len(report.runs) == 1:
+        lines = _run(report.runs[0], whole)
+    elif whole:
+        lines = [line for run in report.runs for line in (*_run(run, whole), "")]
+    else:
+        lines = list(_listed(report))
+    if len(report.runs) != 1:
+        lines.append(f"{_word(report.verdict)}  {wording.run_counts(report)}.")
+    return "\n".join([*lines, ""])
 
 
-def render_run(run: RunReport) -> str:
-    lines = [*_head(run)]
-    for number, finding in enumerate(run.findings, 1):
-        lines += ["", *_finding(number, finding)]
+def _run(run: RunReport, whole: bool) -> list[str]:
+    lines = [click.style(printable(facts.subject(run)), bold=True), *_facts(run, whole)]
+    lines += [*_findings(run, with_notes=whole), *text_tables.scores(run)]
+    verdict = list(_verdict(run))
+    if whole:
+        lines += [*_audits(run), *text_tables.whole(run), *_skipped(run)]
+    else:
+        lines += text_tables.rows_with_issues(run)
+        lines += _notes(run, room=_HEALTHY_LINES - len(lines) - len(verdict) - 1)
+    return [*lines, *verdict]
+
+
+def _verdict(run: RunReport) -> Iterator[str]:
+    """The first problem is repeated, since its finding may have scrolled away."""
+    problem, counts = printable(wording.first_problem(run)), wording.counts(run)
+    yield ""
+    yield from wrapped(facts.TRIAL if run.trial else "")
+    yield from wrapped(counts if problem else "")
+    yield f"{_word(run.verdict)}  {wording.meaning(run)} {problem or counts}"
+
+
+def _notes(run: RunReport, room: int) -> list[str]:
+    """A line for each, as far as there is room."""
+    notes = [each for each in run.findings if each.severity == "note" and not each.waived]
+    lead = f"{_word('note', 'note')}  "
+    shown = notes if len(notes) <= max(room, 1) else notes[: max(room - 1, 0)]
+    lines = [_heading(lead, note) for note in shown]
+    if rest := len(notes) - len(shown):
+        lines.append(f"{lead}--tables shows {rest} {'more' if shown else 'notes'}.")
+    return ["", *lines] if lines else []
+
+
+def _listed(report: Report) -> Iterator[str]:
+    """A line for each run, and its problems. The worst come last, next to the total."""
+    for run in sorted(report.runs, key=lambda run: _BEST_FIRST.index(run.verdict)):
+        findings = list(_findings(run, with_notes=False))
+        word = _word(run.verdict, f"{run.verdict.upper():<7}")
+        yield from [""] * bool(findings)
+        yield f"{word}  {printable(run.journal)}  {printable(', '.join(run.suts))}".rstrip()
+        yield from findings[1:]
+    yield ""
+
+
+def _word(level: str, text: str | None = None) -> str:
+    return click.style(text or level.upper(), fg=_COLOURS[level], bold=True)
+
+
+def _facts(run: RunReport, whole: bool) -> Iterator[str]:
+    yield from wrapped(" ".join(f"{name}: {it}." for name, it in facts.facts(run).items()), "  ")
+    files = facts.files(run)
+    width = max(len(file.role) for file in files)
+    for role, group in groupby(files, lambda file: file.role):
+        its = list(group)
+        if its[_MOST_FILES:] and not whole:
+            yield f"  {role:<{width}}  {len(its):,} files; --tables gives the SHA-256 of each"
+            continue
+        for _, path, sha256 in its:
+            digest = f"sha256:{sha256[: None if whole else _SHORT_DIGEST]}  " if sha256 else ""
+            yield f"  {role:<{width}}  {digest}{printable(path)}"
+
+
+def _findings(run: RunReport, with_notes: bool) -> Iterator[str]:
     for check in run.crashed:
-        lines += ["", *wrapped(f"{check.id} could not be run: {check.reason}.", "crashed  ")]
-    lines += _audits(run)
-    for tables in [*count_tables(run), hazard_tables(run)]:
-        lines += [line for sheet in tables for line in _sheet(sheet)]
-    return "\n".join([*lines, *_skipped(run), ""])
+        yield from ["", f"{_word('error', 'crashed')}  {printable(check.id)}"]
+        yield from _paragraph(run, f"{wording.crash(check)} {wording.AFTER_CRASH}")
+    for number, finding in enumerate(run.findings, 1):
+        if with_notes or finding.severity != "note" or finding.waived:
+            severity = _word(finding.severity, "waived" if finding.waived else finding.severity)
+            yield from ["", _heading(f"[{number}] {severity}  ", finding)]
+            yield from _finding(run, finding)
 
 
-def render_summary(report: Report) -> list[str]:
-    """One table, if there are several runs."""
-    if len(report.runs) < 2:
-        return []
-    pattern, paths = shortened((run.journal for run in report.runs), "/")
-    folders = Counter(path.partition("/journals/")[0] for path in paths.values())
-
-    def name(path: str) -> str:
-        """A run's directory, and its journal's id if it has several."""
-        folder = path.partition("/journals/")[0]
-        return folder if folders[folder] == 1 else _JOURNAL_NAME.sub(r" \1", path)
-
-    rows = [(run.verdict, name(paths[run.journal]), first_cause(run)) for run in report.runs]
-    title = f"Summary of {run_counts(report)}" + (f", in {pattern}" if pattern else "")
-    return [*_title(title), *table(("Verdict", "Run", "First cause"), rows), ""]
+def _heading(lead: str, finding: Finding) -> str:
+    """The problem, and the check's id at the right margin."""
+    line = lead + click.style(printable(wording.heading(finding)), bold=finding.severity != "note")
+    room = WIDTH - 2 - len(click.unstyle(line))
+    check = click.style(printable(finding.check).rjust(room), dim=True)
+    return f"{line}  {check}" if finding.problem else line
 
 
-def _head(run: RunReport) -> Iterator[str]:
-    verdict = click.style(run.verdict.upper(), fg=_COLOURS[run.verdict], bold=True)
-    yield f"{verdict}  {meaning(run)}"
-    yield f"  {counts(run)}"
-    for name, value in facts(run).items():
-        yield from wrapped(value, f"  {name:<11}")
-
-
-def _finding(number: int, finding: Finding) -> Iterator[str]:
-    severity = click.style(finding.severity, fg=_COLOURS[finding.severity], bold=True)
-    yield f"[{number}] {severity}  {printable(finding.check)}"
-    yield from wrapped(" ".join(filter(None, [finding.message, grade_risk(finding)])), _INDENT)
-    yield from wrapped(finding.analysis or "", _INDENT)
+def _finding(run: RunReport, finding: Finding) -> Iterator[str]:
+    said = finding.message, wording.grade_risk(finding), finding.analysis
+    yield from _paragraph(run, " ".join(filter(None, said)))
     if finding.consequences:
         explained = ", ".join(f"{each.check} ({each.count:,})" for each in finding.consequences)
-        yield from wrapped(explained, f"{_INDENT}It explains: ", len(_INDENT))
-    if finding.waived:
-        reason = f"Waived until {finding.waived.expires}: {finding.waived.reason}"
-        yield from wrapped(reason, _INDENT)
+        yield from _paragraph(run, explained, "It explains: ")
+    if settlement := wording.settlement(run, finding):
+        yield from _paragraph(run, settlement)
     elif finding.severity != "note":
-        yield from wrapped(finding.advice, f"{_INDENT}Next: ", len(_INDENT))
+        yield from _paragraph(run, wording.advice(run, finding), "Next: ")
+        if command := wording.see(run, finding):
+            yield f"{_INDENT}See:  {printable(command)}"
+
+
+def _paragraph(run: RunReport, text: str, label: str = "") -> list[str]:
+    paths = [run.journal, *(file.path for file in facts.files(run))]
+    return wrapped(text, _INDENT + label, paths=paths)
 
 
 def _audits(run: RunReport) -> Iterator[str]:
-    """What the findings have not said already."""
-    said = " ".join(f"{finding.message} {finding.analysis}" for finding in run.findings)
     for audit in run.audits:
-        if news := [each for each in audit.conclusions if each not in said]:
-            yield from ["", *_title(f"Audit: {audit.name}")]
-            yield from (line for each in news for line in wrapped(each, _INDENT))
-
-
-def _sheet(sheet: Table) -> Iterator[str]:
-    yield from ["", *_title(f"{sheet.title}: {sheet.subject}")]
-    headings = [each.heading for each in sheet.columns]
-    rows = [list(line.values) for line in sheet.rows]
-    if sheet.has_findings:
-        headings.append("See")
-        for row, line in zip(rows, sheet.rows, strict=True):
-            row.append("".join(f"[{number}]" for number in line.findings))
-    yield from table(headings, rows, sheet.groups)
-    yield from wrapped(f"{sheet.legend} {sheet.remark}".strip(), "  ")
-
-
-def _title(text: str) -> list[str]:
-    return [click.style(line, bold=True) for line in wrapped(text, indent=2)]
+        yield from ["", *text_tables.title(f"Audit: {audit.name}")]
+        yield from (line for each in audit.conclusions for line in wrapped(each, "  ", 4))
 
 
 def _skipped(run: RunReport) -> Iterator[str]:
-    if reasons := skipped(run):
-        yield from ["", *_title("Skipped")]
+    if reasons := wording.skipped(run):
+        yield from ["", *text_tables.title("Skipped")]
     for reason, checks in reasons.items():
-        named = ", ".join(checks) if len(checks) < 10 else counted(len(checks), "check")
+        named = ", ".join(checks) if len(checks) < 10 else wording.counted(len(checks), "check")
         yield from wrapped(f"{named}: {reason}.", "  ", 4)

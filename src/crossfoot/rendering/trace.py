@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from crossfoot.engine.checklist import Step
 from crossfoot.engine.conclusion import judge
 from crossfoot.engine.run import Run
-from crossfoot.reports.plain import wrapped
+from crossfoot.reports.plain import printable, wrapped
 
 
 def render(run: Run, items: list[int], show_text: bool) -> str:
@@ -28,8 +28,11 @@ def render(run: Run, items: list[int], show_text: bool) -> str:
 
 def _steps(steps: list[Step]) -> Iterator[str]:
     previous = None
-    for line, said, texts in steps:
-        yield from wrapped(said, f"  line {line:>7,}  " if line != previous else " " * 18)
-        for name, text in texts:
-            yield from wrapped(text or "(empty)", f"{' ' * 16}{name}: ", 18)
-        previous = line
+    for step in steps:
+        place = step.place or (f"line {step.line:>7,}" if step.line > 0 else "")
+        yield from wrapped(
+            step.said, f"  {printable(place):<12}  " if place != previous else " " * 18
+        )
+        for name, text in step.texts:
+            yield from wrapped(text or "(empty)", f"{' ' * 16}{printable(name)}: ", 18)
+        previous = place

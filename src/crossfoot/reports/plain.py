@@ -1,10 +1,15 @@
 """Plain text that fits a terminal, whatever the ids hold."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 
 WIDTH = 100
+
+
+class Share(float):
+    """A fraction that is shown in per cent."""
 
 
 def printable(text: str) -> str:
@@ -14,14 +19,20 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def wrapped(text: str, first: str = "", indent: int | None = None) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
+def wrapped(
+    text: str, first: str = "", indent: int | None = None, paths: Iterable[str] = ()
+) -> list[str]:
+    """No word is broken, nor a command in backticks, nor one of `paths`: the line runs over."""
+    whole = "|".join(["`[^`]*`", *(re.escape(printable(path)) for path in paths)])
+    lines = textwrap.wrap(
+        re.sub(whole, lambda found: found[0].replace(" ", "\0"), printable(text)),
         WIDTH,
         initial_indent=first,
         subsequent_indent=" " * (len(first) if indent is None else indent),
+        break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def shortened(uids: Iterable[str], separator: str = "-") -> tuple[str | None, dict[str, str]]:
@@ -44,14 +55,10 @@ def _shared_start(lists: Iterable[list[str]]) -> list[str]:
 def cell(value: object) -> str:
     if value is None:
         return "-"
+    if isinstance(value, Share):
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
     if isinstance(value, float):
-        return (
-            f"{value:.4f}"
-            if abs(value) <= 1
-            else f"{value:.2f}"
-            if abs(value) < 1e6
-            else f"{value:.2g}"
-        )
+        return format(value, ".4f" if abs(value) <= 1 else ".2f" if abs(value) < 1e6 else ".2g")
     return f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
@@ -59,6 +66,7 @@ def table(
     headings: Sequence[str],
     rows: Sequence[Sequence[object]],
     groups: Sequence[tuple[str, int]] = (),
+    width: int = WIDTH,
 ) -> list[str]:
     """Numbers align right. If it is too wide, the widest texts lose their middles.
 
@@ -68,7 +76,7 @@ def table(
     numeric = [not any(isinstance(row[at], str) for row in rows) for at in range(len(headings))]
     cells = [list(headings), *([cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for _ in range(sum(widths) + 2 * len(widths) - WIDTH):
+    for _ in range(sum(widths) + 2 * len(widths) - width):
         widths[widths.index(max(widths))] -= 1
 
     def fitted(text: str, width: int, right: bool) -> str:

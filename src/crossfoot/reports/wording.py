@@ -5,19 +5,38 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from crossfoot.reports.model import SEVERITIES, Finding, Report, Row, RunReport
+from crossfoot.reports.model import (
+    SEVERITIES,
+    AcceptedFinding,
+    CheckResult,
+    Decision,
+    Finding,
+    Report,
+    Row,
+    RunReport,
+)
 from crossfoot.reports.plain import shortened
-from crossfoot.schemas.modelbench.names import grade_name as grade_name, short_name as short_name
 
 MEANINGS = {
     "pass": "The numbers add up.",
     "warning": "The numbers add up, but look before you publish.",
     "error": "Do not publish these numbers.",
 }
+AFTER_CRASH = "The run may be sound. Put this right, and check it again before you publish."
 
 
 def meaning(run: RunReport) -> str:
-    return "The run was not fully checked." if run.crashed else MEANINGS[run.verdict]
+    """What the verdict means for whoever would publish the run."""
+    if run.crashed:
+        return "The run was not fully checked."
+    open_to_decision = [finding for finding in run.findings if finding.needs_decision]
+    if open_to_decision and all(decision_on(run, finding) for finding in open_to_decision):
+        return "Every finding was accepted."
+    return MEANINGS["warning" if open_to_decision and run.verdict == "pass" else run.verdict]
+
+
+def decision_on(run: RunReport, finding: Finding) -> Decision | None:
+    return next((it for it in run.decisions if AcceptedFinding.of(finding) in it.findings), None)
 
 
 def counted(number: int, noun: str) -> str:
@@ -68,8 +87,17 @@ def see(report: RunReport, finding: Finding) -> str | None:
     return _filled("crossfoot trace RUN PROMPT_ID", report, finding)
 
 
+def all_rows(report: RunReport) -> str:
+    """The command that lists every offending row."""
+    return f"crossfoot check {shlex.quote(_path(report))} --format csv"
+
+
+def _path(report: RunReport) -> str:
+    return "./" * report.journal.startswith("-") + report.journal  # lest it be taken for an option
+
+
 def _filled(command: str, report: RunReport, finding: Finding) -> str:
-    values = {"RUN": ["./" * report.journal.startswith("-") + report.journal]}
+    values = {"RUN": [_path(report)]}
     for item in finding.examples:
         if item.prompt_id:
             sut = ["--sut", item.sut] if item.sut and report.suts[1:] else []
@@ -80,9 +108,29 @@ def _filled(command: str, report: RunReport, finding: Finding) -> str:
 
 
 def grade_risk(finding: Finding) -> str | None:
-    if finding.grade_at_stake is None:
+    """Whether a grade is at stake, and which, unless the message has said so."""
+    if finding.grade_at_stake is None or finding.severity == "note":
         return None
-    return "A grade is at stake." if finding.grade_at_stake else "No grade is at stake."
+    if finding.grade_at_stake:
+        is_said = finding.possible_grades in finding.message
+        return "A grade is at stake." if is_said else finding.possible_grades
+    return (
+        None if re.search(r"\b(a|no) grade\b", finding.message, re.I) else "No grade is at stake."
+    )
+
+
+def settlement(run: RunReport, finding: Finding) -> str | None:
+    """The decision or the waiver that takes the place of the next step."""
+    if decision := decision_on(run, finding):
+        return f"Accepted by {decision.by}, {minute(decision.decided)}: {decision.reason}"
+    if waived := finding.waived:
+        uncapped = " (with no cap, so a person must accept the run)" * waived.uncapped_error
+        return f"Waived until {waived.expires}{uncapped}: {waived.reason}"
+    return None
+
+
+def crash(check: CheckResult) -> str:
+    return f"This check could not be run: {check.reason}."
 
 
 def checks_of(finding: Finding) -> set[str]:
@@ -116,11 +164,12 @@ def stated(row: Row) -> tuple[float | None, str | None]:
     return score, None if grade == "N/A" else grade
 
 
-def first_cause(run: RunReport) -> str:
-    """For a list of runs: the check that decided the verdict, and how many more there are."""
-    causes = [f"{check.id} crashed" for check in run.crashed]
-    causes += [finding.check for finding in run.findings if finding.severity != "note"]
-    return causes[0] + (f" +{len(causes) - 1}" if causes[1:] else "") if causes else ""
+def first_problem(run: RunReport, findings: Iterable[Finding] | None = None) -> str:
+    """For a list of runs: what decided the verdict, and how many more problems there are."""
+    problems = [f"The check {check.id} crashed." for check in run.crashed]
+    among = run.findings if findings is None else findings
+    problems += [heading(finding) for finding in among if finding.needs_decision]
+    return "".join(problems[:1]) + (f" ({len(problems) - 1} more)" if problems[1:] else "")
 
 
 def skipped(run: RunReport) -> dict[str, list[str]]:
@@ -135,15 +184,3 @@ def skipped(run: RunReport) -> dict[str, list[str]]:
 def minute(time: str | None) -> str | None:
     """Of an ISO 8601 time in UTC."""
     return time and f"{time[:10]} {time[11:16]} UTC"
-
-
-def facts(run: RunReport) -> dict[str, str]:
-    """Which run this is."""
-    known = {
-        "SUT": ", ".join(run.suts),
-        "Benchmark": ", ".join(run.benchmarks),
-        "Started": minute(run.started),
-        "Journal": run.journal,
-        "Record": ", ".join(run.records),
-    }
-    return {name: value for name, value in known.items() if value}

@@ -1,0 +1,96 @@
+"""A run's scores and tables for a terminal."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import click
+
+from crossfoot.rendering.run_tables import run_tables
+from crossfoot.rendering.score_figure import Score, score_figures
+from crossfoot.rendering.tables import Table
+from crossfoot.reports import plain
+from crossfoot.reports.model import RunReport
+from crossfoot.reports.wording import counted
+
+MOST_ISSUE_ROWS = 4  # of each kind of table
+MOST_TASKS = 4
+
+_MARKS = {"!": "recomputes differently", "?": "could be another grade"}
+
+
+def title(text: str) -> list[str]:
+    return [click.style(line, bold=True) for line in plain.wrapped(text, indent=2)]
+
+
+def scores(run: RunReport) -> Iterator[str]:
+    """A line for each SUT with its grades, or for each of the first tasks with its score."""
+    figures = [it for it in score_figures(run) if any(s.stated is not None for s in it.scores)]
+    if run.tables.metric:
+        yield from _task_scores([score for figure in figures for score in figure.scores])
+        return
+    used = ""
+    for labels, alike in groupby(figures, lambda figure: [each.label for each in figure.scores]):
+        rows = [[it.subject, *map(_graded, it.scores)] for it in alike]
+        if labels[-1] == "Overall":  # it matters most, so it goes first
+            labels, rows = [labels[-1], *labels[:-1]], [[r[0], r[-1], *r[1:-1]] for r in rows]
+        first = 0 if figures[1:] else 1  # the title has named a lone SUT
+        headings, *shown = (row[first:] for row in (["SUT", *labels], *rows))
+        yield from ["", *plain.table(headings, shown, width=sys.maxsize)]
+        used += "".join(text[-1] for row in rows for text in row[1:])
+    legend = "   ".join(f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used)
+    yield from plain.wrapped(legend, "  ")
+
+
+def _graded(score: Score) -> str:
+    shown = score.grade or plain.cell(score.stated)
+    if score.is_overall:
+        shown = f"{plain.cell(score.stated)} {score.grade_name or ''}".strip()
+    mark = "!" if score.is_wrong else "?" if score.could_be else ""
+    return shown + mark * (score.stated is not None)
+
+
+def _task_scores(scores: list[Score]) -> Iterator[str]:
+    shown = sorted(scores, key=lambda score: not score.is_overall)[:MOST_TASKS]
+    rows = [
+        (it.name, it.label, it.stated, f"could be {it.could_be}" if it.could_be else "")
+        for it in shown
+    ]
+    if rows:
+        yield from ["", *plain.table(["Task", "Metric", "Score", ""], rows)]
+    yield from _more(len(scores) - len(shown), "score")
+
+
+def whole(run: RunReport) -> Iterator[str]:
+    for kind in run_tables(run):
+        for table in kind:
+            yield from ["", *title(f"{table.title}: {table.subject}"), *lines(table)]
+
+
+def rows_with_issues(run: RunReport) -> Iterator[str]:
+    for kind in run_tables(run):
+        room = MOST_ISSUE_ROWS
+        for table in kind:
+            rows = [row for row in table.rows if row.findings]
+            if rows and room > 0:
+                yield from ["", *title(f"{table.title}: {table.subject}")]
+                yield from lines(replace(table, rows=rows[:room], legend="", remark=""))
+            room -= len(rows)
+        yield from _more(-room, "such row")
+
+
+def lines(table: Table) -> Iterator[str]:
+    alone = {name for name, span in table.groups if span == 1}  # its heading must span no more
+    headings = [it.heading.rjust(len(it.group) * (it.group in alone)) for it in table.columns]
+    rows = [list(row.values) for row in table.rows]
+    if table.has_findings:
+        headings.append("See")
+        for values, row in zip(rows, table.rows, strict=True):
+            values.append("".join(f"[{number}]" for number in row.findings))
+    yield from plain.table(headings, rows, table.groups)
+    yield from plain.wrapped(f"{table.legend} {table.remark}".strip(), "  ")
+
+
+def _more(number: int, noun: str) -> list[str]:
+    return [f"  and {counted(number, f'more {noun}')}; --tables shows all"] if number > 0 else []
