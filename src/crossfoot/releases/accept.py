@@ -13,6 +13,7 @@ from crossfoot.harnesses.discovery import only_journal
 from crossfoot.releases.runs import RunReader, StoredCheck, StoredRuns
 from crossfoot.releases.subjects import Judgement, judge, unaccepted
 from crossfoot.releases.verify import sha256_of
+from crossfoot.rendering.stored_pages import StoredPages
 from crossfoot.reports.model import AcceptedFinding, Attempt, Decision, Finding
 from crossfoot.reports.wording import heading
 from crossfoot.settings import Settings
@@ -62,6 +63,7 @@ def accept(
         for attempt in report.attempts
         if not unaccepted([report.findings[at] for at in attempt.findings], decisions)
     ]
+    StoredPages(store).write(check.entry)
     undelivered = _resolve_alert(settings, store, check, settled, decision)
     return Acceptance(accepted, attempts, undelivered)
 

@@ -1,5 +1,6 @@
 """The board of `crossfoot status`, in each format."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,13 +8,14 @@ from urllib.parse import quote
 
 import msgspec
 
-from crossfoot.rendering import markdown, pages
+from crossfoot.rendering import markdown, pages, tables
 from crossfoot.reports.board import STATES, Board, Subject
-from crossfoot.reports.plain import cell, printable, wrapped
+from crossfoot.reports.plain import cell, printable, table, wrapped
 from crossfoot.reports.wording import counted
 
 _TONES = {"ready": "pass", "review": "warning", "blocked": "error", "missing": "note"}
 _COUNTED = {"ready": "ready", "review": "to review", "blocked": "blocked", "missing": "missing"}
+_HEADINGS = ("State", "SUT", "Score", "Grade", "Reason")
 _NOISE = {True: "beyond noise", False: "within noise", None: "not tested"}
 
 
@@ -23,8 +25,8 @@ class Section(NamedTuple):
     differences: list[str]
 
 
-def render(board: Board, format: str, base: str = "") -> str:
-    """`base` is the address of the store's root, to which the links in HTML lead."""
+def render(board: Board, format: str, base: str = "", index: str | None = None) -> str:
+    """`base` is the address of the store's root, and `index` that of the page of all runs."""
     if format == "json":
         return msgspec.json.format(msgspec.json.encode(board)).decode() + "\n"
     if format == "html":
@@ -34,6 +36,7 @@ def render(board: Board, format: str, base: str = "") -> str:
             sections=_sections(board),
             answer=_answer(board),
             tones=_TONES,
+            index=index,
             link=lambda row: base + quote(row.report),
         )
     if format == "markdown":
@@ -67,10 +70,8 @@ def _sections(board: Board) -> list[Section]:
 def _text(board: Board) -> Iterator[str]:
     for benchmark, rows, differences in _sections(board):
         yield printable(benchmark)
-        table = [[cell(v) for v in (row.state, row.sut, row.score, row.grade)] for row in rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for row, cells in zip(rows, table, strict=True):
-            yield f"  {'  '.join(map(str.ljust, cells, widths))}  {printable(row.reason)}"
+        cells = [[row.state, row.sut, row.score, row.grade or "-", row.reason] for row in rows]
+        yield from table(_HEADINGS, cells, width=sys.maxsize)
         yield from (f"  {printable(difference)}" for difference in differences)
         yield ""
     for warning in board.warnings:
@@ -84,12 +85,6 @@ def _markdown(board: Board) -> Iterator[str]:
     yield from (f"**Warning:** {markdown.escaped(warning)}" for warning in board.warnings)
     for benchmark, rows, differences in _sections(board):
         yield f"## {markdown.escaped(benchmark)}"
-        table = [
-            ["Model", "State", "Score", "Grade", "Reason"],
-            [":--", ":--", "--:", ":--", ":--"],
-        ]
-        for row in rows:
-            values = row.sut, row.state, row.score, row.grade, row.reason
-            table.append([markdown.escaped(cell(value)) for value in values])
-        yield "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+        cells = [{name.lower(): getattr(row, name.lower()) for name in _HEADINGS} for row in rows]
+        yield markdown.table(tables.plain_table(benchmark, cells, len(cells)))
         yield markdown.bullets(differences)
