@@ -1,3 +1,3 @@
-"""Prefect deployments, and the local server and runner that serve them."""
+"""The deployments: for `crossfoot serve` in catalog.py, and for a work pool in prefect.yaml."""
 
-import crossfoot.flows  # noqa: F401  (turns Prefect's telemetry off before anything imports it)
+import crossfoot.service  # noqa: F401  (turns Prefect's telemetry off before anything imports it)

@@ -9,6 +9,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from crossfoot.errors import UsageError
+from crossfoot.flows.accepting import accept_run
 from crossfoot.flows.checking import check_run
 from crossfoot.flows.fan_out import queue_checks
 from crossfoot.flows.jobs import run_job
@@ -27,6 +28,7 @@ def check_deployments() -> list[RunnerDeployment]:
     return [
         _deployment(check_run, check_run.name),
         _deployment(queue_checks, queue_checks.name, triggers=[trigger]),
+        _deployment(accept_run, accept_run.name),
     ]
 
 

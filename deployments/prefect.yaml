@@ -18,7 +18,7 @@ definitions:
 deployments:
   - name: check-run
     entrypoint: crossfoot.flows.checking.check_run
-    description: Checks that the numbers of one modelbench run add up, and alerts if they do not.
+    description: Checks that the numbers of one benchmark run add up, and alerts if they do not.
     work_pool: *work_pool
 
   - name: queue-checks
@@ -30,6 +30,11 @@ deployments:
         expect: [modelbench.run.finished]
         parameters:
           path: "{{ event.payload.path }}"
+
+  - name: accept-run
+    entrypoint: crossfoot.flows.accepting.accept_run
+    description: Accepts a checked run's warnings, and the errors that you name, for these bytes only.
+    work_pool: *work_pool
 
   # One of these for each job in the workers' crossfoot.toml. Here the schedule is this file's.
   # - name: nightly

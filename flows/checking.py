@@ -1,27 +1,24 @@
 """The main flow: checks one run, stores the report, alerts and publishes artifacts."""
 
-from contextvars import ContextVar
 from typing import Any
 
-from prefect import flow
+from prefect import flow, get_client
 from prefect.client.schemas.objects import State
 from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from crossfoot import pipeline
-from crossfoot.alerts.compose import in_brief
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.flows import run_log, tasks
-from crossfoot.flows.current import current_flow_run, current_link, flow_settings
-from crossfoot.flows.journal_check import JournalCheck
-from crossfoot.harnesses.discovery import only_journal
+from crossfoot.flows import tasks
 from crossfoot.logs import log
-from crossfoot.service import states
+from crossfoot.redaction import redact
+from crossfoot.service import flow_page, run_log, states
+from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
 from crossfoot.service.failures import presentable
-from crossfoot.service.queueing import CHECK_FLOW, is_automatic
-from crossfoot.storage.names import run_name
-
-# How `crossfoot run` hands over its settings and its head start. Parameters are public.
-prepared_check: ContextVar[JournalCheck | None] = ContextVar("prepared_check", default=None)
+from crossfoot.service.form import journal_for
+from crossfoot.service.pruning import delete_artifacts
+from crossfoot.service.queueing import CHECK_FLOW
+from crossfoot.service.run_check import Request, RunCheck
+from crossfoot.storage.names import absolute, run_name
 
 run_log.connect()
 
@@ -34,53 +31,71 @@ def check_run(
     policy_overrides: dict[str, Any] = {},  # noqa: B006
     notify_again: bool = False,
 ) -> State[Any]:
-    """Checks that the numbers of one modelbench run add up, and alerts if they do not.
+    """Checks that the numbers of one benchmark run add up, and alerts if they do not.
 
     Args:
-        run: A journal, or a run directory with one journal: an absolute path, or a URL.
+        run: A journal or log, or a folder with one run in it: an absolute path, or a URL.
         record: The run's benchmark record. Leave it empty to use the one beside the journal.
-        policy_overrides: Changes to the policy for this check alone, such as
-            {"thresholds": {"lost_share": 0.05}}.
+        policy_overrides: Changes to the policy, such as {"thresholds": {"lost_share": 0.05}}.
+            They make this check a trial, which is stored and changes no state.
         notify_again: Send the alert even if the same findings were sent before.
     """
+    flow_run = current_flow_run()
+    if flow_run.run_count > 1:
+        with get_client(sync_client=True) as client:
+            delete_artifacts(client, flow_run.id)
     try:
-        check = prepared_check.get() or JournalCheck(
-            only_journal(run.strip()),
-            flow_settings(),
-            record=record.strip() or None,
-            policy_overrides=policy_overrides,
-            notify_again=notify_again,
+        journal, notes = journal_for(run.strip())
+        request = Request(
+            journal, flow_settings(), record.strip() or None, policy_overrides, notify_again
         )
-    except UsageError as error:
+        check = RunCheck(request)
+    except CrossfootError as error:
         return _unfinished(error)
-    with bound_contextvars(run_id=run_name(check.journal)):
+    return _checked(check, notes)
+
+
+def run_as_flow(check: RunCheck) -> State[Any]:
+    """The same flow for `crossfoot run`, which has its own settings and has begun to read."""
+
+    @flow(name=CHECK_FLOW, description=check_run.description, persist_result=False, retries=0)
+    @states.guarded
+    def check_given_run(run: str, record: str) -> State[Any]:  # the UI shows these
+        return _checked(check, [])
+
+    shown = absolute(check.request.journal), check.request.record or ""
+    return check_given_run(*map(redact, shown), return_state=True)
+
+
+def _checked(check: RunCheck, notes: list[str]) -> State[Any]:
+    with bound_contextvars(run_id=run_name(check.request.journal)):
         try:
-            return _steps(check)
+            return _steps(check, notes)
         except Exception as error:
             return _unfinished(presentable(error), check)
 
 
-def _steps(check: JournalCheck) -> State[Any]:
-    _require(tasks.read(check, return_state=True))
-    if check.run.header.run_id:
-        bind_contextvars(run_id=check.run.header.run_id)
-    for stage in pipeline.stages(check.run):
-        _require(tasks.validate(check, stage, return_state=True))
-    for family in pipeline.families(check.run):
-        _require(tasks.reconcile(check, family, return_state=True))
-    _require(tasks.conclude(check, return_state=True))
-    stored = _require(tasks.store(check, return_state=True))
-    alerted = _require(tasks.alert(check, return_state=True))
-    _require(tasks.publish(check, stored.message, return_state=True))
+def _steps(check: RunCheck, notes: list[str]) -> State[Any]:
+    run = tasks.read(check, return_state=True).result()
+    _require(tasks.validate(run, return_state=True))
+    if run.header.run_id:
+        bind_contextvars(run_id=run.header.run_id)
+    for family in pipeline.families(run):
+        _require(tasks.reconcile(run, family, return_state=True))
+    report = tasks.conclude(check, run, return_state=True).result()
+    links = tasks.store(check, run, report, return_state=True).result()
+    alerted = _require(tasks.alert(check, report, links, return_state=True))
+    if report.trial:
+        notes = [*notes, flow_page.trial_note(check.request.overrides)]
+    _require(tasks.publish(report, links, notes, return_state=True))
 
-    report, brief = check.report, in_brief(check.report)
+    message = " ".join([*notes, flow_page.in_brief(report)])
     if alerted.is_failed():
-        return states.failed_state(
-            states.ALERT_NOT_DELIVERED, CrossfootError(f"{alerted.message} {brief}")
-        )
+        error = CrossfootError(f"{alerted.message} {message}")
+        return states.failed_state(states.ALERT_NOT_DELIVERED, error)
     if report.crashed:
-        return states.failed_state(states.CHECKS_CRASHED, CrossfootError(brief))
-    return states.verdict_state(report.verdict, brief, report)
+        return states.failed_state(states.CHECKS_CRASHED, CrossfootError(message))
+    return states.verdict_state(report.verdict, message, report)
 
 
 def _require(state: State[Any]) -> State[Any]:
@@ -90,11 +105,15 @@ def _require(state: State[Any]) -> State[Any]:
     return state
 
 
-def _unfinished(error: CrossfootError, check: JournalCheck | None = None) -> State[Any]:
-    """A typing mistake wakes nobody. For a deployment's run, the supervisor alerts as well."""
+def _unfinished(error: CrossfootError, check: RunCheck | None = None) -> State[Any]:
+    """A person's mistake wakes nobody. For a deployment's run, the supervisor alerts as well."""
     log.error(str(error))
-    if isinstance(error, UsageError) and not is_automatic(current_flow_run()):
+    if current_flow_run().deployment_id:
+        is_mistake = not (check and check.is_read) and is_attended()
+    else:
+        is_mistake = isinstance(error, UsageError)
+    if is_mistake:
         return states.failed_state(states.BAD_REQUEST, error)
     if check:
-        check.tell_of_failure(error, current_link())
+        check.alert_of_failure(error, current_link())
     return states.failed_state(states.CHECKER_FAILED, error)

@@ -6,8 +6,8 @@ from prefect import flow, get_client
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from crossfoot.flows import run_log
 from crossfoot.harnesses.discovery import find_journals
+from crossfoot.service import run_log
 from crossfoot.service.queueing import QUEUE_FLOW, submit
 from crossfoot.service.states import guarded
 

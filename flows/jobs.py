@@ -11,10 +11,10 @@ from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.compose import about_job
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.flows import run_log
-from crossfoot.flows.current import current_flow_run, current_link, flow_settings
 from crossfoot.logs import log
+from crossfoot.service import run_log
 from crossfoot.service.commands import run_command
+from crossfoot.service.current import current_flow_run, current_link, flow_settings
 from crossfoot.service.folders import revisions_in
 from crossfoot.service.locks import lock
 from crossfoot.service.queueing import JOB_FLOW, submit

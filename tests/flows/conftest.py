@@ -3,35 +3,35 @@ import time
 from unittest.mock import patch
 
 import pytest
+from prefect import get_client
+from prefect.settings import temporary_settings
 
-from crossfoot.service.server import LocalServer
+from crossfoot.service.server import LocalServer, send_what_is_buffered
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
-from support.operations import Api, environment
+from support.operations import PASSWORD, Api, environment
 from support.receivers import Webhook
 
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
     """One real Prefect server, with the deployments and with nothing that runs them."""
-    with patch.dict(os.environ, environment(tmp_path_factory.mktemp("server")), clear=True):
-        server = LocalServer(0, with_ui=False)
-    try:
+    with (
+        patch.dict(os.environ, environment(tmp_path_factory.mktemp("server")), clear=True),
+        temporary_settings({"server.api.auth_string": PASSWORD}),
+    ):
+        server = LocalServer("api")
+    with server:
         server.wait()
         yield Api(int(server.address.rpartition(":")[2]))
-    finally:
-        server.stop()
 
 
 @pytest.fixture
 def client(api):
-    from prefect import get_client, settings
-
     from crossfoot.deployments.catalog import check_deployments
-    from crossfoot.service.server import send_what_is_buffered
 
-    updates = {"api.url": api.url, "ui_url": api.ui}
-    with settings.temporary_settings(updates), get_client(sync_client=True) as client:
+    updates = {"api.url": api.url, "api.auth_string": PASSWORD, "ui_url": api.ui}
+    with temporary_settings(updates), get_client(sync_client=True) as client:
         if not client.read_deployments():
             for deployment in check_deployments():
                 deployment.apply()

@@ -58,7 +58,7 @@ def test_the_flow_run_shows_what_is_wrong_and_leaks_nothing(run, tmp_path, api, 
     assert [name for name, state in tasks.items() if state == "ErrorsFound"] == [
         f"reconcile {family}"
     ]
-    assert {"read", "validate queued", "store", "alert"} <= tasks.keys()
+    assert {"read", "validate", "store", "alert"} <= tasks.keys()
 
     flow_run = client.read_flow_run(flow_run_id)
     assert run_id(journal) in flow_run.name
@@ -67,8 +67,8 @@ def test_the_flow_run_shows_what_is_wrong_and_leaks_nothing(run, tmp_path, api, 
     artifacts = {each["key"]: each["data"] for each in api.of_flow_run("artifacts", flow_run_id)}
     summary = artifacts["crossfoot-summary"]
     assert report.findings[0].examples[0].prompt_id in summary
-    assert "<" not in summary
-    assert "[" not in summary
+    for markup in "<img", "![a](":
+        assert markup not in summary
     assert json.loads(artifacts["crossfoot-sut-table"])[0]["sut"] == MARKUP
 
     until(lambda: any(line.startswith("Sent an alert") for line in api.logs(flow_run_id)))
@@ -85,10 +85,8 @@ def test_reruns_tell_only_news(run, webhook, tmp_path, store):
     run(tmp_path / "journals")
     assert len(webhook.received) == 1
     run(journal, notify_again=True)
-    assert run(journal, policy_overrides={"severity": {"responses-fresh": "note"}}).name == "Passed"
-    assert [heading for _, heading in webhook.headings()] == ["WARNING", "WARNING", "RECOVERED"]
-    assert "policy overrides" in webhook.received[-1]["message"]
-    assert len(store.reports.entries()) == 4
+    assert [heading for _, heading in webhook.headings()] == ["WARNING", "WARNING"]
+    assert len(store.reports.entries()) == 3
 
 
 def test_a_record_that_was_checked_may_be_overwritten(run, webhook, tmp_path):

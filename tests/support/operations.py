@@ -14,6 +14,8 @@ import httpx
 from crossfoot.simulator import Shape, simulate
 
 DEADLINE = 240  # seconds; only a failing test waits this long
+PASSWORD = "tester:pa55-w0rd"
+PASSWORDS = ("PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING")
 _nights = count()
 
 
@@ -25,6 +27,7 @@ def environment(folder, **variables):
         "PREFECT_HOME": str(folder / "prefect"),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",
+        **dict.fromkeys(PASSWORDS, PASSWORD),
         **variables,
     }
 
@@ -97,20 +100,15 @@ class Background:
 class Api:
     """A Prefect server, seen through its REST interface."""
 
-    def __init__(self, port):
+    def __init__(self, port, password=PASSWORD):
         self.port = port
+        self.http = httpx.Client(auth=tuple(password.split(":")), timeout=60, trust_env=False)
         self.ui = f"http://127.0.0.1:{port}"
         self.url = f"{self.ui}/api"
 
     def call(self, method, path, **body):
-        for _ in range(200):  # SQLite answers 503 while it is busy
-            response = httpx.request(method, f"{self.url}/{path}", json=body or None, timeout=60)
-            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
-                break
-            time.sleep(0.5)
-        return (
-            response.raise_for_status().json() if response.content else response.raise_for_status()
-        )
+        response = self.http.request(method, f"{self.url}/{path}", json=body or None)
+        return response.raise_for_status().content and response.json()
 
     def is_up(self):
         with suppress(httpx.TransportError):

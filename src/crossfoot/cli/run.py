@@ -1,8 +1,7 @@
-"""`crossfoot run`: the Prefect flow, once for each journal."""
+"""`crossfoot run`: the Prefect flow, once for each run."""
 
 import os
-import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -11,13 +10,14 @@ from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from crossfoot.flows.journal_check import JournalCheck
+    from crossfoot.service.run_check import RunCheck
     from crossfoot.service.server import LocalServer
 
 
 @click.command()
 @options.paths
 @options.format
+@options.tables
 @options.record
 @options.config
 @options.fail_on
@@ -26,6 +26,7 @@ def command(
     context: click.Context,
     paths: tuple[str, ...],
     format: str,
+    tables: bool,
     record: str | None,
     config: str | None,
     fail_on: str,
@@ -45,7 +46,7 @@ def command(
     journals, missing = journals_at(paths)
     # A journal's name holds its start, and each run is compared with those stored before it.
     oldest_first = sorted(journals, key=os.path.basename)
-    report, codes, began = Report(runs=[]), [missing], time.time()
+    reports, codes = {}, [missing]
 
     with ExitStack() as stack:
         # The journals are read, and the server starts, while the imports below go on.
@@ -59,8 +60,9 @@ def command(
 
             from crossfoot import pipeline
             from crossfoot.alerts.channels import validate_channels
-            from crossfoot.alerts.outbox import Outbox
-            from crossfoot.flows.journal_check import HeadStart, JournalCheck
+            from crossfoot.alerts.notifier import Notifier
+            from crossfoot.flows.checking import run_as_flow  # noqa: F401
+            from crossfoot.service.run_check import Request, RunCheck
             from crossfoot.settings import load_settings
             from crossfoot.storage.files import Files
 
@@ -68,53 +70,47 @@ def command(
             pipeline.prepare(settings, oldest_first[0])
             validate_channels(settings)
 
-        is_shown = False
         for journal, scan in zip(oldest_first, futures, strict=True):
-            check = JournalCheck(
-                journal, settings, record=record, head_start=HeadStart(began, scan)
-            )
-            if server and server.is_starting and check.try_report() and len(journals) == 1:
-                show(Report(runs=[check.report]), format)
-                is_shown = True
-            if failure := _run_flow(check, record, server):
+            check = RunCheck(Request(journal, settings, record, scan=scan))
+            if failure := _run_flow(check, server):
                 if isinstance(failure, UsageError):  # it would be the same for every journal
                     raise failure
                 click.echo(f"crossfoot: {failure}", err=True)
                 codes.append(failure.exit_code)
-            report.runs.append(check.try_report() or unchecked(journal, str(failure).rstrip(".")))
-        places = {journal: place for place, journal in enumerate(journals)}
-        report.runs.sort(key=lambda run: places[run.journal])
-        if not is_shown:
-            show(report, format)
-        if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would send these
-            Outbox(settings, Files(settings.reports)).deliver()
+            reports[journal] = check.report or unchecked(journal, str(failure).rstrip("."))
+        report = Report(runs=[reports[journal] for journal in journals])
+        show(report, format, tables)
+        if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would do these
+            Notifier(settings, Files(settings.reports)).deliver(at_once=True)
+            _tidy(settings.keep_days)
     context.exit(max(*codes, exit_code(report, fail_on)))
 
 
-def _run_flow(
-    check: "JournalCheck", record: str | None, server: "LocalServer | None"
-) -> CrossfootError | None:
+def _run_flow(check: "RunCheck", server: "LocalServer | None") -> CrossfootError | None:
     """Returns what went wrong on Crossfoot's side, if anything."""
-    from crossfoot.flows.checking import check_run, prepared_check
-    from crossfoot.flows.tasks import await_recording
+    from crossfoot.flows.checking import run_as_flow
     from crossfoot.service.failures import presentable
     from crossfoot.service.states import VERDICT_NAMES
-    from crossfoot.storage.names import absolute
 
-    token = prepared_check.set(check)
     try:
         if server:
             server.wait()
-        state = check_run(absolute(check.journal), record or "", return_state=True)
-        if server and state.name in VERDICT_NAMES.values():
-            await_recording(state.state_details.flow_run_id)
+        state = run_as_flow(check)
     except Exception as error:  # Prefect is out of reach, and the run is checked all the same
-        failure = presentable(error)
-        check.tell_of_failure(failure, link=None)
-        return failure
-    finally:
-        prepared_check.reset(token)
+        with suppress(CrossfootError):
+            check.conclude(check.read())
+        check.alert_of_failure(presentable(error), link=None)
+        return presentable(error)
     outcome = state.result(raise_on_failure=False)
     if isinstance(outcome, Exception) and state.name not in VERDICT_NAMES.values():
         return presentable(outcome)
     return None
+
+
+def _tidy(keep_days: float) -> None:
+    from prefect import get_client
+
+    from crossfoot.service.pruning import prune
+
+    with get_client(sync_client=True) as client:
+        prune(client, keep_days)

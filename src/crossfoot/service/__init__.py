@@ -1,1 +1,9 @@
-"""What `serve` does besides flows: the local server, the queue, the sweep and the supervisor."""
+"""What runs the flows: the local server, the runner, the sweep, the supervisor and the queue."""
+
+import os
+
+# Prefect reads these when it is imported, here and in every process started from here.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+os.environ.setdefault("PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "30")

@@ -8,6 +8,7 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
 from crossfoot.errors import CrossfootError
+from crossfoot.redaction import redact
 from crossfoot.reports.model import Verdict
 from crossfoot.service.failures import presentable
 
@@ -21,6 +22,7 @@ VERDICT_NAMES: dict[Verdict, str] = {
 ALERT_NOT_DELIVERED = "AlertNotDelivered"  # it is pending, and a sweep sends it
 CHECKS_CRASHED = "ChecksCrashed"  # there is a report, with gaps
 BAD_REQUEST = "BadRequest"  # a person asked for something impossible, and sees this
+REFUSED = "Refused"  # a decision was not recorded, and whoever asked sees why
 CHECKER_FAILED = "CheckerFailed"  # the supervisor alerts, and queues the run again
 REQUEUED = "Requeued"
 GAVE_UP = "GaveUp"
@@ -37,7 +39,7 @@ def verdict_state(verdict: Verdict, message: str, result: object = None) -> Stat
 
 
 def failed_state(name: str, error: CrossfootError) -> State[Any]:
-    return Failed(name=name, message=str(error), data=error)
+    return Failed(name=name, message=redact(str(error)), data=error)
 
 
 def guarded(work: Callable[Arguments, State[Any]]) -> Callable[Arguments, State[Any]]:

@@ -1,0 +1,39 @@
+"""The flow behind the form that accepts a run's findings."""
+
+from typing import Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from crossfoot.errors import CrossfootError
+from crossfoot.logs import log
+from crossfoot.releases.accept import accept
+from crossfoot.reports.plain import printable
+from crossfoot.service import run_log, states
+from crossfoot.service.current import flow_settings
+from crossfoot.service.pruning import ACCEPT_FLOW
+
+run_log.connect()
+
+
+@flow(name=ACCEPT_FLOW, persist_result=False, retries=0)
+@states.guarded
+def accept_run(run: str, by: str, reason: str, checks: str = "") -> State[Any]:
+    """Accepts a checked run's warnings, and the errors that you name, for these bytes only.
+
+    Args:
+        run: A journal or log, or a folder with one run in it: an absolute path, or a URL.
+        by: Who decided.
+        reason: Why the score can go out.
+        checks: The ids of the checks whose errors are accepted as well, separated by spaces.
+    """
+    try:
+        named = checks.replace(",", " ").split()
+        lines = accept(flow_settings(), run.strip(), by, reason, named).summary
+    except CrossfootError as error:
+        log.error(str(error))
+        return states.failed_state(states.REFUSED, error)
+    for line in lines:
+        log.info(printable(line))
+    return Completed(name="Accepted", message=printable(" ".join(lines)))

@@ -1,0 +1,81 @@
+"""What the page of a check's flow run shows: its name, tags, log, message and artifacts."""
+
+import json
+import logging
+from typing import Any
+
+import msgspec
+from prefect import get_client, get_run_logger
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+
+from crossfoot.alerts.context import Links
+from crossfoot.rendering import markdown
+from crossfoot.reports import wording
+from crossfoot.reports.model import Finding, RunReport
+from crossfoot.reports.plain import printable
+from crossfoot.service.current import current_flow_run
+from crossfoot.storage.names import run_name
+
+_MOST_TAGS = 10  # of each kind
+_MOST_ROWS = 500
+_LONGEST_MESSAGE = 600
+
+
+def trial_note(overrides: dict[str, Any]) -> str:
+    why = f"the policy overrides {json.dumps(overrides)}" if overrides else "another run's record"
+    return f"A trial with {why}: it changes no state."
+
+
+def in_brief(report: RunReport) -> str:
+    """One line, for the state of the flow run."""
+    crashed = [f"The check {check.id} crashed." for check in report.crashed]
+    causes = [*crashed, *(finding.message for finding in _causes(report))]
+    return _cut(" ".join([wording.meaning(report), *causes[:1]]), _LONGEST_MESSAGE)
+
+
+def label(report: RunReport) -> None:
+    """Names and tags the flow run, and logs the causes, since its page opens on the log."""
+    for finding in _causes(report):
+        level = logging.ERROR if finding.severity == "error" else logging.WARNING
+        get_run_logger().log(level, "%s: %s", finding.check, printable(finding.message))
+    flow_run, kinds = current_flow_run(), {"benchmark": report.benchmarks, "sut": report.suts}
+    tags = {tag for tag in flow_run.tags if tag.partition(":")[0] not in (*kinds, "trial")}
+    tags |= {_cut(f"{kind}:{uid}", 120) for kind in kinds for uid in kinds[kind][:_MOST_TAGS]}
+    trial = ["trial"] if report.trial else []
+    words = [*trial, _cut(", ".join(report.suts), 60), _cut(run_name(report.journal), 120)]
+    name = " ".join(filter(None, words))
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, name=name, tags=sorted({*tags, *trial}))
+
+
+def publish(report: RunReport, links: Links, notes: list[str]) -> None:
+    """A summary that stands on its own, and the tables."""
+    places = {"HTML report": links.report, "Offending rows (CSV)": links.rows}
+    opening = [
+        *(f"**{markdown.escaped(note)}**" for note in notes),
+        " · ".join(_link(name, place) for name, place in places.items() if place),
+    ]
+    summary = markdown.joined([*opening, markdown.summary(report)])
+    description = markdown.joined([markdown.escaped(in_brief(report)), *opening])
+    create_markdown_artifact(summary, "crossfoot-summary", description)
+    for name, rows in msgspec.structs.asdict(report.tables).items():
+        if rows:
+            shown = msgspec.json.decode(msgspec.json.encode(rows[:_MOST_ROWS]))  # NaN becomes null
+            cut = f"The first {_MOST_ROWS} of {len(rows):,} rows." if rows[_MOST_ROWS:] else None
+            create_table_artifact(shown, f"crossfoot-{name}-table", cut)
+
+
+def _link(name: str, place: str) -> str:
+    is_page = place.startswith(("http://", "https://"))
+    return f"[{name}](<{place}>)" if is_page else f"{name}: {markdown.code(place)}"
+
+
+def _causes(report: RunReport) -> list[Finding]:
+    """The findings that decide the verdict, errors first."""
+    findings = (finding for finding in report.findings if finding.severity != "note")
+    return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _cut(text: str, limit: int) -> str:
+    shown = printable(text)
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

@@ -1,0 +1,129 @@
+"""One check of one run: its pipeline steps, the store and the alerts, with no Prefect in it."""
+
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from crossfoot import pipeline
+from crossfoot.alerts.channels import DeliveryError
+from crossfoot.alerts.context import Links
+from crossfoot.alerts.notifier import Notifier
+from crossfoot.engine.harness import Scan
+from crossfoot.engine.run import Run
+from crossfoot.errors import CrossfootError
+from crossfoot.harnesses import scan_run
+from crossfoot.history.stored import StoredHistory
+from crossfoot.logs import log
+from crossfoot.rendering.attachments import attachments
+from crossfoot.rendering.index import PAGE
+from crossfoot.rendering.stored_pages import ROWS
+from crossfoot.reports.model import RunReport
+from crossfoot.service.links import stored_link
+from crossfoot.settings import Settings, with_policy_overrides
+from crossfoot.storage.checked import Receipt
+from crossfoot.storage.files import StoreError
+from crossfoot.storage.names import Revision, absolute
+from crossfoot.storage.store import Store
+
+
+@dataclass(eq=False)
+class Request:
+    journal: str
+    settings: Settings
+    record: str | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+    notify_again: bool = False
+    scan: Future[Scan] | None = None  # if another process has begun to read the journal
+
+
+class RunCheck:
+    """Each step leaves its result here, so that a later failure loses none of them."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.store = Store(request.settings.reports)
+        self.is_trial = bool(request.overrides)
+        self.is_read = False
+        self.report: RunReport | None = None
+        self._settings = with_policy_overrides(request.settings, request.overrides)
+        self._notifier = Notifier(request.settings, self.store.files)
+        self._record_seen = False
+
+    def read(self) -> Run:
+        journal, record, begun = self.request.journal, self.request.record, self.request.scan
+        self._revision = Revision.of(journal)
+        scan = begun.result() if begun else scan_run(journal)
+        with suppress(StoreError):
+            receipt = self.store.checked.receipt(self._revision.key)
+            self._record_seen = receipt is not None and receipt.record_agreed
+        history = StoredHistory(self.store.reports)
+        run = pipeline.read(journal, self._settings, record, scan, self._record_seen, history)
+        self.is_read, self.is_trial = True, self.is_trial or run.foreign_record
+        return run
+
+    def conclude(self, run: Run) -> RunReport:
+        """What it returns names the journal in full, since it is read in other folders."""
+        self.report = replace(pipeline.conclude(run), trial=self.is_trial)
+        with suppress(StoreError):  # the run is still checked, and storing it then fails aloud
+            self.report = replace(self.report, decisions=self.store.decisions.of(self.report))
+        return replace(self.report, journal=absolute(self.report.journal))
+
+    def keep(self, run: Run, report: RunReport, flow_run: str | None, pages: str | None) -> Links:
+        """Adds the report to the store. `pages` is where `serve` shows the store, if it does."""
+        attached = attachments(run, report)
+        entry = self.store.reports.add(
+            report,
+            attached,
+            flow_run_url=flow_run,
+            policy_overrides=self.request.overrides,
+            copies=run.copies,
+        )
+        page, rows = (
+            stored_link(pages, self.store.files, entry.attachment_path(name))
+            if name in attached
+            else None
+            for name in (PAGE, ROWS)
+        )
+        return Links(page, rows, flow_run)
+
+    def alert(self, report: RunReport, links: Links) -> str:
+        """Only with its alert safe in the outbox does a run count as checked."""
+        journal = self.request.journal
+        outcome = self._notifier.run_checked(
+            report,
+            links,
+            trial=self.is_trial,
+            again=self.request.notify_again,
+            summed_up=self.store.backlogs.holds(journal),
+        )
+        if not self.is_trial:
+            families = ("record", "record_figures", "export")
+            faults = {
+                check.id
+                for check in report.checks
+                if check.family in families and check.status in ("failed", "crashed")
+            }
+            agreed = (bool(report.records) or self._record_seen) and not faults
+            receipt = Receipt(report.verdict, datetime.now(UTC), "record-present" in faults, agreed)
+            self.store.checked.note(self._revision.key, receipt)
+        self._notifier.deliver(journal)
+        return outcome
+
+    def alert_of_failure(self, error: CrossfootError, link: str | None) -> None:
+        """Includes the findings if there are any, since they may be stored nowhere."""
+        if self.is_trial:
+            return
+        journal, summed_up = self.request.journal, False
+        with suppress(StoreError):
+            summed_up = self.store.backlogs.holds(journal)
+        self._notifier.check_failed(
+            journal, str(error), link=link, report=self.report, summed_up=summed_up
+        )
+        try:
+            self._notifier.deliver(journal)
+        except (DeliveryError, StoreError) as undelivered:
+            log.error(str(undelivered))
