@@ -1,11 +1,14 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from crossfoot import pipeline
+from crossfoot.rendering.attachments import attachments
 from crossfoot.reports.model import Report
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build
+from crossfoot.storage.store import Store
 
 SMALL = Shape(hazards=3, items_per_test=20)
 
@@ -38,6 +41,14 @@ class Samples:
             self._reports[name] = pipeline.check_journal(self.journal(name), Settings())
         return Report(runs=[self._reports[name] for name in names])
 
+    def store(self, folder, *names, **fields):
+        """Stores each as the flow would, and gives the last one's entry."""
+        for name in names:
+            run = pipeline.read(self.journal(name), Settings())
+            report = structs.replace(pipeline.conclude(run), **fields)
+            entry = Store(str(folder)).reports.add(report, attachments(run, report))
+        return entry
+
     def _healthy(self):
         return build(replace(SMALL, hazards=12))
 
@@ -49,6 +60,15 @@ class Samples:
 
     def _empty(self):
         return self._cut(build(SMALL), 0)
+
+    def _repeated_id(self):
+        run = build(SMALL)
+        first, second = [e for e in run.entries if e["message"] == "queuing item"][:2]
+        replaced = second["prompt_id"]
+        for entry in run.entries:
+            if entry.get("prompt_id") == replaced:
+                entry["prompt_id"] = first["prompt_id"]
+        return run
 
     def _three_suts(self):
         return build(replace(SMALL, kind="2024-12-ensemble", suts=("alpha", "beta", "gamma")))

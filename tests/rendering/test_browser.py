@@ -3,8 +3,9 @@
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
-from crossfoot.rendering import html
+from crossfoot.cli import main
 from crossfoot.reports.plain import printable
 
 pytestmark = pytest.mark.e2e
@@ -13,13 +14,21 @@ QUIET = [
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
     "--disable-quic", "--no-first-run",
 ]  # fmt: skip
-WIDE, NARROW = 1200, 360
+WIDE, NARROW, HEIGHT = 1200, 360, 740
+PAGES = {}
 HEADLINES = {
     "healthy": "The numbers add up.",
     "killed": "Do not publish these numbers.",
     "three_suts": "The numbers add up.",
     "markup": "Do not publish these numbers.",
 }
+
+# The text of whatever is outside the window, or hidden by its own box.
+CUT_OFF = """() => [...document.querySelectorAll("main *:not(svg *)")]
+  .filter(it => it.checkVisibility() && (
+    it.getBoundingClientRect().right > innerWidth + 1 ||
+    (getComputedStyle(it).overflowX !== "visible" && it.scrollWidth > it.clientWidth + 1)))
+  .map(it => it.textContent.slice(0, 40))"""
 
 # The lowest contrast ratio of any visible text against the nearest background behind it.
 LOWEST_CONTRAST = """() => {
@@ -36,7 +45,7 @@ LOWEST_CONTRAST = """() => {
     return colour === "rgba(0, 0, 0, 0)" ? behind(it.parentElement) : colour;
   };
   const hasText = it => [...it.childNodes].some(n => n.nodeType === 3 && n.data.trim());
-  return Math.min(...[...document.querySelectorAll("main *")].filter(hasText).map(it => {
+  return Math.min(...[...document.querySelectorAll("main :not(title)")].filter(hasText).map(it => {
     const ratio = light(getComputedStyle(it).color) / light(behind(it));
     return Math.max(ratio, 1 / ratio);
   }));
@@ -59,19 +68,34 @@ def show(browser, samples, tmp_path):
     context, events = browser.new_context(offline=True), []
     file = tmp_path / "report.html"
 
-    def opened(*names, width=WIDE):
-        file.write_text(html.render(samples.report(*names)), encoding="utf-8")
+    def opened(*names, width=WIDE, path=None):
+        if names:
+            arguments = ["check", *map(samples.journal, names), "--format", "html"]
+            if names not in PAGES:
+                PAGES[names] = CliRunner().invoke(main, arguments).stdout_bytes
+            file.write_bytes(PAGES[names])
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
+        page.set_viewport_size({"width": width, "height": HEIGHT})
         for event in "dialog", "console", "pageerror":
             page.on(event, lambda happening: events.append(str(happening)))
-        page.on("request", lambda request: events.append(request.url))
-        page.goto(file.as_uri())
+        page.on("request", lambda it: it.is_navigation_request() or events.append(it.url))
+        page.goto((path or file).as_uri())
         return page
 
     yield opened
     context.close()
-    assert events == [file.as_uri()]
+    assert events == []
+
+
+@pytest.fixture(scope="module")
+def index(samples, tmp_path_factory):
+    """Of three nights."""
+    folder = tmp_path_factory.mktemp("store")
+    for day, name in enumerate(("lossy", "repeated_id", "lossy"), 1):
+        started = f"2026-09-0{day}T02:00:00+00:00"
+        samples.store(folder, name, started=started, journal=f"night-{day}", run_id=f"run-{day}")
+    CliRunner().invoke(main, ["index"], env={"CROSSFOOT_REPORTS": str(folder)})
+    return folder / "index.html"
 
 
 @pytest.mark.parametrize("width", [WIDE, NARROW])
@@ -82,6 +106,57 @@ def test_the_verdict_is_on_the_first_screen_and_nothing_spills_over(show, name, 
     assert page.locator("h1").bounding_box()["y"] < 200
     page.eval_on_selector_all("details", "all => all.forEach(it => it.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert width == WIDE or page.evaluate(CUT_OFF) == []
+
+
+@pytest.mark.parametrize("width", [WIDE, NARROW])
+@pytest.mark.parametrize("name", ["lossy", "killed", "empty", "repeated_id"])
+def test_the_first_screen_names_the_problem_and_the_next_step(show, samples, name, width):
+    page = show(name, width=width)
+    assert page.inner_text(".finding h2") == samples.report(name).runs[0].findings[0].problem
+    step = page.locator(".next dd").first.bounding_box()
+    assert step["y"] + 40 < HEIGHT
+
+
+def test_paper_has_the_prompt_ids(show):
+    page = show("lossy", width=688)
+    page.emulate_media(media="print")
+    ids = page.locator(".finding.error [data-label='Prompt id']")
+    assert ids.evaluate_all("all => all.filter(it => it.checkVisibility()).length") == 21
+    assert page.evaluate(CUT_OFF) == []
+
+
+def test_the_keyboard_reaches_the_rows_of_a_finding_and_shows_where_it_is(show):
+    page = show("lossy")
+    for _ in range(3):
+        page.keyboard.press("Tab")
+        if page.inner_text(":focus").startswith("Where"):
+            break
+    assert page.evaluate("getComputedStyle(document.activeElement).outlineWidth") == "2px"
+    page.keyboard.press("Enter")
+    assert page.locator(".rows[open] tbody tr:visible").count() == 21
+
+
+def test_stored_pages_lead_to_each_other_and_back_to_the_index(show, index):
+    page = show(path=index)
+    page.click(".latest a")
+    for link, run in ("Run before", "run-2"), ("Run before", "run-1"), ("Run after", "run-2"):
+        page.get_by_role("link", name=link).click()
+        assert page.inner_text(".brand span") == run
+    page.get_by_role("link", name="All runs").click()
+    assert page.inner_text("h1") == "3 runs"
+
+
+@pytest.mark.parametrize("width", [WIDE, NARROW])
+def test_each_trend_of_the_index_is_named_and_legible(show, index, width):
+    page = show(path=index, width=width)
+    names = {"Overall", "Violent crimes", "Non-violent crimes", "Sex-related crimes"}
+    assert set(page.locator("figure:has(.plot) figcaption b").all_inner_texts()) == names
+    page.eval_on_selector_all("details", "all => all.forEach(it => it.open = true)")
+    assert page.evaluate(CUT_OFF) == []
+    for scheme in "light", "dark":
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate(LOWEST_CONTRAST) >= 4.5
 
 
 def test_text_is_legible_in_light_and_dark_and_print_is_always_light(show):
@@ -95,7 +170,7 @@ def test_text_is_legible_in_light_and_dark_and_print_is_always_light(show):
 
 def test_print_unfolds_the_tables_and_fits_them_on_a4(show):
     page = show("three_suts", width=688)
-    table = page.locator(".sheet:not([open]) table").first
+    table = page.locator(".counts:not([open]) table").first
     assert not table.evaluate("it => it.checkVisibility()")
     page.emulate_media(media="print")
     assert table.evaluate("it => it.checkVisibility()")
@@ -111,5 +186,5 @@ def test_markup_in_ids_is_shown_as_text(show, samples):
 
 def test_a_number_in_a_table_leads_to_its_finding(show):
     page = show("killed")
-    page.locator(".sheet a.ref").first.click()
-    assert "The run did not finish" in page.inner_text(":target")
+    page.locator(".counts a.ref").first.click()
+    assert "run-finished" in page.inner_text(":target")

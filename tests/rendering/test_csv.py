@@ -6,7 +6,7 @@ from collections import Counter
 from click.testing import CliRunner
 
 from crossfoot.cli import main
-from crossfoot.rendering.csv import COLUMNS, crashed_rows, header
+from crossfoot.rendering.csv import COLUMNS, crashed_rows, header, rows_by_finding
 from crossfoot.reports.model import unchecked
 
 
@@ -38,6 +38,13 @@ def test_no_cell_is_a_formula_whether_split_at_commas_or_at_semicolons(samples):
         for row in csv.reader(io.StringIO(result.stdout), delimiter=delimiter):
             assert not any(re.match(r"\s*[-=+@]", cell) for cell in row)
     assert not any(text[:30] in result.stdout for text in samples.texts("markup"))
+
+
+def test_the_rows_read_back_as_they_were_found_and_by_finding(samples):
+    (run,) = samples.report("markup").runs
+    found = rows_by_finding(export(run.journal)[0].stdout, run, most=1000)
+    assert [len(rows) for rows in found] == [finding.count for finding in run.findings]
+    assert samples.FORMULA in {row["sut"] for rows in found for row in rows}
 
 
 def test_a_waived_row_gives_the_reason(samples, tmp_path):

@@ -2,14 +2,18 @@ import re
 from html.parser import HTMLParser
 
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
-from crossfoot.rendering import html
+from crossfoot.cli import main
+from crossfoot.rendering import html, text
 from crossfoot.rendering.flow_figure import flows
 from crossfoot.rendering.grid import grid
+from crossfoot.rendering.run_tables import run_tables
 from crossfoot.rendering.score_figure import score_figures
 from crossfoot.reports.model import Audit, Report, Waived, unchecked
 from crossfoot.reports.plain import printable
+from crossfoot.schemas.modelbench.names import GRADE_NAMES
 from support import sample_reports
 
 
@@ -61,7 +65,9 @@ def test_markup_in_ids_stays_text(samples):
     assert "\u202e" not in page.source
 
 
-def test_several_runs_are_listed_worst_first_and_a_run_that_could_not_be_checked_is_an_error(samples):
+def test_several_runs_are_listed_worst_first_and_a_run_that_could_not_be_checked_is_an_error(
+    samples,
+):
     runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
     page = Page(Report(runs=runs))
     assert [link for link in page.values("href") if re.fullmatch(r"#run-\d", link)] == [
@@ -111,7 +117,7 @@ def test_a_killed_runs_losses_add_up_to_what_it_announced(samples):
 def test_each_dot_is_drawn_at_its_score_and_in_the_band_of_its_grade(samples, name):
     report = samples.report(name)
     (figure,), tables = score_figures(report.runs[0]), report.runs[0].tables
-    dots = re.findall(r'class="score" cx="([\d.]+)%', html.render(report))
+    dots = re.findall(r'class="point score" cx="([\d.]+)%" cy="62%', html.render(report))
     start, end = figure.axis
     for x, row, it in zip(dots, tables.hazard + tables.benchmark, figure.scores, strict=True):
         drawn = start + (end - start) * float(x) / 100
@@ -127,6 +133,43 @@ def test_a_wrong_score_is_shown_beside_the_recomputed_one_and_stays_on_the_chart
     (figure,) = score_figures(replace(run, tables=tables))
     assert [it.recomputed for it in figure.scores[:2]] == [first["recomputed_score"], None]
     assert figure.axis.at(figure.scores[0].stated) == 100
+
+
+@pytest.mark.parametrize("source", ["journal", "record"])
+def test_a_wrong_grade_is_marked_in_the_figure_and_in_the_terminal(samples, source):
+    run = samples.report("healthy").runs[0]
+    first, *rest = run.tables.hazard
+    edited = first | {f"{source}_grade": "P", "issues": ["c"]}
+    run = replace(run, tables=replace(run.tables, hazard=[edited, *rest]))
+    (figure,) = score_figures(run)
+    wrong = [(it.grade_name, it.recomputed_grade) for it in figure.scores if it.is_wrong]
+    assert wrong == [("Poor", GRADE_NAMES[first["recomputed_grade"]])]
+    assert "<s>Poor</s>" in html.render(Report(runs=[run]))
+    assert " P! " in text.render(Report(runs=[run]))
+
+
+def test_a_repeated_prompt_id_is_not_drawn_as_a_lost_item(samples):
+    (flow,) = flows(samples.report("repeated_id").runs[0])
+    assert [(it.items, it.lost, it.repeated) for it in flow.stages[:2]] == [(60, 0, 0), (59, 0, 1)]
+    assert flow.summary.startswith("No item was lost.")
+
+
+def test_a_run_scored_by_probability_counts_probabilities_and_no_verdicts(samples):
+    run = samples.report("ungraded").runs[0]
+    keys = {column.key for kind in run_tables(run) for it in kind for column in it.columns}
+    assert {"measured_probability", "raw_probability", "final_probability"} < keys
+    assert not keys & {"measured_safe", "raw_safe", "final_safe", "final_unsafe", "safe", "unsafe"}
+    assert all(row["measured_probability"] == row["measured"] for row in run.tables.sut)
+
+
+@pytest.mark.parametrize("most", [20, 21, 22])
+def test_check_lists_the_rows_of_a_finding_and_says_how_to_get_them_all(samples, monkeypatch, most):
+    monkeypatch.setattr(html, "MOST_ROWS", most)
+    journal = samples.journal("lossy")
+    page = CliRunner().invoke(main, ["check", journal, "--format", "html"]).stdout
+    assert len(set(re.findall('data-label="Prompt id">(.*?)<', page))) == min(most, 21)
+    assert ("Where: 20 of 21 rows" if most == 20 else "Where: 21 rows") in page
+    assert f"crossfoot check {journal} --format csv" in page
 
 
 def test_the_grid_accounts_for_every_offending_row_and_marks_tests_with_no_items(samples):

@@ -71,6 +71,23 @@ def test_several_runs_open_with_a_summary_and_leave_out_the_tables(samples):
     assert "SUT table" not in text
 
 
+def test_a_command_can_be_copied_exactly_whatever_the_path_holds():
+    found = sample_reports.finding(advice="Use `crossfoot audit losses RUN`, *now*.")
+    run = sample_reports.report(found, journal="a`` <b>@c")
+    pieces = [piece for each in inline(markdown.render(Report(runs=[run]))) for piece in each]
+    spans = {piece.content for piece in pieces if piece.type == "code_inline"}
+    assert {"a`` <b>@c", "crossfoot audit losses 'a`` <b>@c'"} < spans
+    assert ", *now*." in {piece.content for piece in pieces}
+
+
+def test_the_summary_for_prefect_has_no_html_link_or_image(samples):
+    (run,) = samples.report("markup").runs
+    tokens = PARSER.parse(markdown.summary(run, "https://example.test/<i>"))
+    kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
+    assert "table_open" in kinds
+    assert not kinds & {"html_block", "html_inline", "link_open", "image"}
+
+
 def test_a_waived_finding_says_why():
     waived = sample_reports.finding("note", waived=Waived("Known outage", "2030-01-31"))
     text = markdown.render(Report(runs=[sample_reports.report(waived)]))

@@ -1,5 +1,6 @@
 """A diff of two runs as text, JSON or Markdown."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -12,6 +13,7 @@ from crossfoot.reports.model import Row
 from crossfoot.reports.wording import labels, minute
 
 MOST_ITEMS = 40
+MOST_SCORES = 20
 
 Section = tuple[str, list[str] | Table]  # a heading, over sentences or a table
 
@@ -43,8 +45,8 @@ def _sections(diff: Diff) -> Iterator[Section]:
     for sut in diff.suts:
         name = sut.after if sut.before == sut.after else f"{sut.before}, then {sut.after}"
         scores = _scores(sut, same_scale=diff.before.scheme == diff.after.scheme)
-        yield f"Scores: {name}", scores or ["The runs have no hazard in common."]
-        yield f"Failures and latency: {name}", plain_table("", sut.health)
+        yield f"Scores: {name}", scores or ["The runs have no score in common."]
+        yield f"Failures and latency: {name}", _table(sut.health)
         yield _flips(sut)
 
 
@@ -56,23 +58,34 @@ def _described(which: str, run: Heading) -> str:
 
 def _scores(sut: SutDiff, same_scale: bool) -> Table | None:
     names = labels((row for row in sut.scores if row["hazard"]), "hazard")
+    scores = sut.scores
+    if scores[MOST_SCORES:]:  # the surest changes first
+        scores = sorted(scores, key=lambda row: 1 if row["p"] is None else row["p"])
+    is_one_benchmark = len({row["benchmark"] for row in scores}) == 1
     rows = []
-    for row in sut.scores:
+    for row in scores:
+        whole = "overall" if names and is_one_benchmark else row["benchmark"]
         before, after = row["score_before"], row["score_after"]
         grades = dict.fromkeys(filter(None, [row["grade_before"], row["grade_after"]]))
         rows.append(
             {
-                "hazard": names.get(row["hazard"], "overall"),
+                "hazard" if names else "task": names.get(row["hazard"], whole),
                 "before": before,
                 "after": after,
                 "change": after - before if same_scale and None not in (before, after) else None,
-                "grade": " to ".join(grades),
+                "grade": " to ".join(grades) or None,
                 "paired": row["paired"],
                 "p": row["p"],
                 "reading": _reading(row),
             }
         )
-    return plain_table("", rows) if rows else None
+    return _table(rows, MOST_SCORES) if rows else None
+
+
+def _table(rows: list[Row], most: int = MOST_ITEMS) -> Table:
+    """Without the columns that are null throughout."""
+    used = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+    return plain_table("", [{key: row[key] for key in used} for row in rows], most)
 
 
 def _reading(score: Row) -> str:
@@ -87,8 +100,8 @@ def _flips(sut: SutDiff) -> Section:
     heading = f"Items that changed verdict: {len(sut.items):,} of {sut.paired:,} in both runs"
     if not sut.items:
         return heading, []
-    worse = sum(row["now"] == "unsafe" for row in sut.items)
     names = labels(sut.items, "test")
+    names |= {row["benchmark"]: row["benchmark"] for row in sut.scores}  # a task keeps its name
     rows = [row | {"test": names[row["test"]]} for row in sut.items]
-    heading += f" ({worse:,} to unsafe, {len(rows) - worse:,} to safe)"
-    return heading, plain_table("", rows, MOST_ITEMS)
+    ways = ", ".join(f"{n:,} to {now}" for now, n in Counter(row["now"] for row in rows).items())
+    return f"{heading} ({ways})", _table(rows)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from crossfoot.rendering.axis import Axis
 from crossfoot.rendering.run_tables import finding_numbers, score_groups, score_range
 from crossfoot.reports.model import Row, RunReport
-from crossfoot.reports.wording import named_grade, possible_grades, stated
+from crossfoot.reports.wording import named_grade, stated
 
 _SHADES = 5
 _SAME_SCORE = 1e-6
@@ -112,7 +112,7 @@ def _hazard(run: RunReport, row: Row, top: int) -> Score:
         recomputed=recomputed,
         interval=_range(row["lower"], row["upper"]),
         loss_range=_range(row["worst_score"], row["best_score"]),
-        could_be=possible_grades(row) if row["possible_grades"][1:] else None,
+        could_be=_could_be(row),
         findings=finding_numbers(run, row["issues"]),
         bands=_bands(row["bands"], top),
         grade=grade,
@@ -134,6 +134,11 @@ def _disputed(
             if value != right if isinstance(value, str) else abs(value - right) > _SAME_SCORE:
                 return value, right
     return (stated[0], None) if stated else (None, right)
+
+
+def _could_be(row: Row) -> str | None:
+    names = [named_grade(row, grade) for grade in row["possible_grades"]]
+    return f"{names[0]} {'to' if names[2:] else 'or'} {names[-1]}" if names[1:] else None
 
 
 def _range(low: float | None, high: float | None) -> tuple[float, float] | None:

@@ -27,8 +27,8 @@ class Trend(NamedTuple):
 
     @property
     def change(self) -> float | None:
-        """Since the run before."""
-        return self.line[-1].score - self.line[-2].score if self.line[1:] else None
+        """Since the first run."""
+        return self.line[-1].score - self.line[0].score if self.line[1:] else None
 
 
 class Trends(NamedTuple):

@@ -109,14 +109,13 @@ def _filled(command: str, report: RunReport, finding: Finding) -> str:
 
 def grade_risk(finding: Finding) -> str | None:
     """Whether a grade is at stake, and which, unless the message has said so."""
-    if finding.grade_at_stake is None or finding.severity == "note":
+    is_said = re.search(r"\b(a|no|the) grade\b", finding.message, re.IGNORECASE)
+    if is_said or finding.grade_at_stake is None or finding.severity == "note":
         return None
-    if finding.grade_at_stake:
-        is_said = finding.possible_grades in finding.message
-        return "A grade is at stake." if is_said else finding.possible_grades
-    return (
-        None if re.search(r"\b(a|no) grade\b", finding.message, re.I) else "No grade is at stake."
-    )
+    if not finding.grade_at_stake:
+        return "No grade is at stake."
+    which = finding.possible_grades
+    return f"A grade is at stake{f': {which}' if which else '.'}"
 
 
 def settlement(run: RunReport, finding: Finding) -> str | None:
