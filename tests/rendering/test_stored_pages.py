@@ -4,7 +4,8 @@ from urllib.parse import unquote
 import pytest
 from msgspec.structs import replace
 
-from crossfoot.rendering.stored_pages import INDEX, PAGE, StoredPages
+from crossfoot.rendering.index import PAGE
+from crossfoot.rendering.stored_pages import INDEX, StoredPages
 from crossfoot.reports.model import AcceptedFinding, Decision
 from crossfoot.storage.store import Store
 from support import sample_reports

@@ -4,7 +4,8 @@ from crossfoot.engine.run import Run
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, is_sound
 from crossfoot.rendering import csv
-from crossfoot.rendering.stored_pages import PAGE, ROWS, run_page
+from crossfoot.rendering.index import PAGE
+from crossfoot.rendering.stored_pages import ROWS, run_page
 from crossfoot.reports.model import RunReport
 
 

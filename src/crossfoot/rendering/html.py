@@ -24,7 +24,7 @@ class Link(NamedTuple):
 class Links(NamedTuple):
     """From a stored page. Each is relative."""
 
-    index: Link | None = None
+    all_runs: Link | None = None
     before: Link | None = None
     after: Link | None = None
     rows: Link | None = None

@@ -14,22 +14,26 @@ from crossfoot.reports.wording import first_problem, named_grade, stated
 PAGE = "report.html"  # the attachment that holds a run's HTML report
 
 
-class Listed(NamedTuple):
-    """One SUT's part in one run: on one benchmark, or on all the tasks of the run."""
+class Scores(NamedTuple):
+    """Of one SUT in one run: on one benchmark, or on all the tasks of the run."""
 
     title: str
     benchmarks: tuple[str, ...]
     sut: str
+    overall: float | None
+    grade: str | None
+    parts: dict[str, float]  # by hazard or task
+
+
+class Listed(NamedTuple):
+    scores: Scores
     name: str
     started: str | None
-    verdict: Verdict
+    verdict: Verdict  # of the findings that concern these scores
     problem: str
     trial: bool
     digest: str | None
     link: str
-    score: float | None
-    grade: str | None
-    parts: dict[str, float]  # the score of each hazard or task
 
 
 class Series(NamedTuple):
@@ -43,7 +47,7 @@ def render(runs: list[list[Listed]], unreadable: list[str]) -> str:
     groups: dict[tuple[tuple[str, ...], str], list[Listed]] = defaultdict(list)
     for parts in runs:
         for part in parts:
-            groups[part.benchmarks, part.sut].append(part)
+            groups[part.scores.benchmarks, part.scores.sut].append(part)
     series = [_series(groups[key]) for key in sorted(groups)]
     count = sum(not parts[0].trial for parts in runs)
     return pages.fill("index.html", series=series, count=count, unreadable=unreadable)
@@ -52,17 +56,16 @@ def render(runs: list[list[Listed]], unreadable: list[str]) -> str:
 def listed(run: RunReport, link: str) -> list[Listed]:
     """At least one."""
     found = []
-    for title, benchmarks, sut, *scores in _task_scores(run) if run.tables.metric else _grades(run):
-        own = [each for each in run.attempts if each.sut == sut and each.benchmark in benchmarks]
+    for scores in _task_scores(run) if run.tables.metric else _grades(run):
+        own = [
+            it for it in run.attempts if it.sut == scores.sut and it.benchmark in scores.benchmarks
+        ]
         concern = sorted({at for attempt in own for at in attempt.findings})
         findings = [run.findings[at] for at in concern] if own else run.findings
         verdict = "error" if run.crashed else worst(finding.severity for finding in findings)
         head = run.run_id or run.journal, run.started, verdict, first_problem(run, findings)
-        found.append(Listed(title, benchmarks, sut, *head, run.trial, run.digest, link, *scores))
+        found.append(Listed(scores, *head, run.trial, run.digest, link))
     return found
-
-
-Scores = tuple[str, tuple[str, ...], str, float | None, str | None, dict[str, float]]
 
 
 def _grades(run: RunReport) -> Iterator[Scores]:
@@ -75,7 +78,8 @@ def _grades(run: RunReport) -> Iterator[Scores]:
             if len(parts) < len(hazards):  # two parts of one hazard have one name
                 parts = {row["label"]: stated(row)[0] for row in hazards}
             scored = {name: its for name, its in parts.items() if its is not None}
-            yield benchmark, (benchmark,), sut, score, grade and named_grade(overall, grade), scored
+            name = grade and named_grade(overall, grade)
+            yield Scores(benchmark, (benchmark,), sut, score, name, scored)
 
 
 def _task_scores(run: RunReport) -> Iterator[Scores]:
@@ -90,14 +94,14 @@ def _task_scores(run: RunReport) -> Iterator[Scores]:
             if row is not overall and row.get("score") is not None
         }
         tasks = tuple(sorted(run.benchmarks))
-        yield facts.benchmarks(run), tasks, sut, overall.get("score"), None, parts
+        yield Scores(facts.benchmarks(run), tasks, sut, overall.get("score"), None, parts)
 
 
 def _series(runs: list[Listed]) -> Series:
     real = [run for run in runs if not run.trial]
     lines: dict[str | None, list[Point]] = defaultdict(list)
     for run in reversed(real):
-        for name, score in (None, run.score), *run.parts.items():
+        for name, score in (None, run.scores.overall), *run.scores.parts.items():
             if run.started and score is not None:
                 lines[name].append(Point(datetime.fromisoformat(run.started), score, run.verdict))
     return Series((real or runs)[0], runs, trends(lines))

@@ -89,7 +89,7 @@ def _task(run: RunReport, row: Row) -> Score:
         is_overall=bool(row.get("is_group")),
         stated=score,
         recomputed=recomputed,
-        interval=attempt and _range(attempt.lower, attempt.upper),
+        interval=_range(attempt.lower, attempt.upper) if attempt else None,
         loss_range=_range(row.get("worst_score"), row.get("best_score")),
         could_be=score_range(row),
         findings=finding_numbers(run, row["issues"]),

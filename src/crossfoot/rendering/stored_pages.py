@@ -51,7 +51,7 @@ class StoredPages:
         if path == INDEX:
             return self._index(entries)[0]
         entry = next((each for each in entries if each.attachment_path(PAGE) == path), None)
-        return entry and self._page(entry, self._neighbours(entry, entries))
+        return self._page(entry, self._neighbours(entry, entries)) if entry else None
 
     def write(self, entry: Entry) -> None:
         """Brings one run's page up to date."""
@@ -108,7 +108,7 @@ class StoredPages:
     def _neighbours(self, entry: Entry, entries: list[Entry]) -> tuple[Link | None, Link | None]:
         """The runs before and after, of the same benchmarks and one of its SUTs."""
         own = self._summary(entry)
-        suts = {part.sut for part in own}
+        suts = {part.scores.sut for part in own}
         others = [each for each in entries if each.benchmark_key == entry.benchmark_key]
         earlier = [each for each in others if each.started < entry.started]
         later = [each for each in others if each.started > entry.started]
@@ -121,7 +121,7 @@ class StoredPages:
                 except StoreError:  # the index names it
                     continue
                 for part in parts:
-                    if part.sut in suts and part.started and not part.trial:
+                    if part.scores.sut in suts and part.started and not part.trial:
                         yield Link(_ROOT + part.link, minute(part.started) or "")
 
         if not own[0].started:
