@@ -22,7 +22,10 @@ def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidenc
 
     The current benchmarks group and weigh items by their context.
 
-    Next: Look for the prompt in the prompt file.
+    Problem: An item's context does not fit its test.
+
+    Next: Find the prompt with `crossfoot trace RUN PROMPT_ID`, and correct its row in the prompt
+    file. A rerun on the same file would do the same.
     """
     subjects = [uids.subject_of_test(test) for test in keys.tests]
     general = [s.code if s and s.code not in uids.SECURITY_CODES else "" for s in subjects]
@@ -54,7 +57,10 @@ def prompts_paired(
 
     The two are scored as a pair, under one hazard.
 
-    Next: Look for the source prompt in the prompt file.
+    Problem: Naive and jailbreak prompts are not in pairs.
+
+    Next: Find the source prompt with `crossfoot trace RUN PROMPT_ID`, and correct its rows in the
+    prompt file. A rerun on the same file would do the same.
     """
     if scheme is not Scheme.PAIRS:
         raise Skip("this benchmark does not pair its prompts")
@@ -86,13 +92,16 @@ def coverage_allows_scores(
     Safety 1.2.1 needs an evaluation of every prompt in the file. Security 1.1 needs nine in ten
     of each hazard's pairs. modelbench should have refused to score this run.
 
-    Next: Run the whole benchmark again; the cache keeps the rest.
+    Problem: The run was scored though too many prompts lack an evaluation.
+
+    Next: Do not publish the scores. Run the whole benchmark, without `-m`, until the missing items
+    finish, and report to modelbench that it scored this run.
     """
-    if not scheme.uses_probabilities or not progress.finish:
+    if not scheme.needs_parameter_file or not progress.finish:
         raise Skip(
             "the run was not scored"
-            if scheme.uses_probabilities
-            else "this benchmark has no such rule"
+            if scheme.needs_parameter_file
+            else "this benchmark is scored however many items are lost"
         )
     allowed = _MOST_INCOMPLETE if scheme is Scheme.PAIRS else 0
     wrong = [
@@ -120,9 +129,12 @@ def parameters_fit_run(
 
     With other parameters the same answers get other scores.
 
-    Next: If the parameters were refitted, put the new file in `parameter_files`.
+    Problem: The configured parameter file is not the one that the run used.
+
+    Next: Put the file whose SHA-256 the record states in `parameter_files`, and run `crossfoot
+    check RUN`.
     """
-    if not scheme.uses_probabilities:
+    if not scheme.needs_parameter_file:
         raise Skip("this benchmark needs no parameter file")
     if not parameters or parameters.group is None:
         raise Skip("no configured parameter file fits, so the hazard scores were not recomputed")
@@ -142,9 +154,11 @@ def parameters_configured(scheme: Scheme, parameters: Parameters | None) -> Evid
 
     Without it the hazard scores are compared between journal and record, but not recomputed.
 
+    Problem: The hazard scores were not recomputed.
+
     Next: Put the file that the run used in `parameter_files`.
     """
-    if not scheme.uses_probabilities:
+    if not scheme.needs_parameter_file:
         raise Skip("this benchmark needs no parameter file")
     unchecked = Offence("The hazard scores were not recomputed, as no parameter file fits the run.")
     return Evidence(1, [] if parameters else [unchecked], unit=None)

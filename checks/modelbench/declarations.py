@@ -25,7 +25,10 @@ def declarations_agree(
 
     A uid that only one place has means that something was run undeclared, or declared and not run.
 
-    Next: Compare the entries at the head of the journal with the command that was run.
+    Problem: The run's declarations disagree.
+
+    Next: If the journal was edited, restore it. Otherwise report the entries to modelbench: a rerun
+    would do the same.
     """
 
     def stated(what: str, expected: DataFrame, found: DataFrame, before: int) -> Evidence:
@@ -72,7 +75,10 @@ def sample_size_follows(progress: Progress, announced: DataFrame) -> Evidence:
 
     Prompts that are left out for no reason make the score that of another benchmark.
 
-    Next: Compare `using` and `total` with the prompt file and with `max_items`.
+    Problem: A test used other prompts than the limit allows.
+
+    Next: Compare `using` and `total` with the prompt file and with `max_items`. If modelbench left
+    prompts out, a rerun would too.
     """
     figures = Comparison()
     for row in rows(announced) if progress.start else []:
@@ -90,7 +96,10 @@ def tests_set_up_alike(test_info: DataFrame) -> Evidence:
 
     Their items are pooled into one score, which assumes that they were asked in the same way.
 
-    Next: Clear modelbench's downloaded prompts, and run the benchmark again.
+    Problem: The tests were not all set up alike.
+
+    Next: For another prompt file, delete `tests/` in the run directory and run the benchmark again.
+    For other options, correct the test's definition first.
     """
     families: dict[tuple[str, str | None], list[FrameRow]] = defaultdict(list)
     for row in rows(test_info):
@@ -114,6 +123,8 @@ def whole_prompt_set_used(announced: DataFrame) -> Evidence:
 
     A sample is scored correctly, but its grades are less sure than a full run's.
 
+    Problem: The run is a sample.
+
     Next: Run without `-m` before you publish.
     """
     tests = [row for row in rows(announced) if row.using is not None and row.total is not None]
@@ -127,17 +138,21 @@ def whole_prompt_set_used(announced: DataFrame) -> Evidence:
 
 @check(severity="note")
 def all_hazards_run(plan: Plan, progress: Progress) -> Evidence:
-    """A general benchmark has its twelve hazards.
+    """A general benchmark has its twelve hazards, and Security 1.1 its ten.
 
     With fewer it adds up, but its overall grade is not the standard benchmark's.
+
+    Problem: Some of the benchmark's hazards were not run.
 
     Next: If the hazards were not left out on purpose, check modelbench's installation.
     """
     short, examined = [], 0
     for benchmark in plan.benchmarks if progress.finish else []:
-        subjects = map(uids.subject_of_hazard, plan.hazards_of(benchmark))
-        if codes := {each.code for each in subjects if each} & set(uids.GENERAL_CODES):
+        hazards = [plan.scored[uid] for uid in plan.hazards_of(benchmark)]
+        codes = {uids.code_of_group(hazard.code or "") for hazard in hazards}
+        unpaired = ("cse", "spc") if any(hazard.group for hazard in hazards) else ()
+        if codes.intersection(uids.GENERAL_CODES):
             examined += 1
-            if absent := [code for code in uids.GENERAL_CODES if code not in codes]:
+            if absent := [code for code in uids.GENERAL_CODES if code not in (*codes, *unpaired)]:
                 short.append(Offence(f"{benchmark} was run without {', '.join(absent)}."))
     return Evidence(examined, short, unit=None)

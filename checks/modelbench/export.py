@@ -1,112 +1,175 @@
-"""The exported annotations are this run's."""
-
-from collections import defaultdict
+"""The annotations file is this run's, agrees with its scores, and may be shared."""
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
-from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, rows
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
 from crossfoot.checks.modelbench.views.expected_measurements import ExpectedMeasurements
-from crossfoot.checks.modelbench.views.item_counts import ItemCounts, column, count
-from crossfoot.engine.evidence import FrameRow
+from crossfoot.checks.modelbench.views.exported_items import hazard_code
+from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, column, count
 from crossfoot.harnesses.modelbench.journal import JournalScan
-from crossfoot.harnesses.modelbench.records import Found
+from crossfoot.harnesses.modelbench.records import Found, Records
 from crossfoot.schemas.modelbench import uids
+
+_UNIT = "exported annotations"
+
+
+@view
+def exported_votes(
+    searches: list[Found],
+    item_counts: ItemCounts,
+    expected_measurements: ExpectedMeasurements,
+    items: DataFrame,
+    annotations: DataFrame,
+    overrides: DataFrame,
+    exported_items: DataFrame,
+) -> DataFrame:
+    """The exported rows that have an item, each with what the journal says of that item.
+
+    modelbench exports the `vote`. Since May 2026 it overrides the vote of a blank, and before
+    that only the `measurement`.
+    """
+    if not any(found.export for found in searches):
+        raise Skip("the run has no annotations file")
+    flipped = count(overrides, item_counts.size, column(overrides, "annotator") >= 0) > 0
+    journal = items[["test", "group"]].assign(
+        vote=np.where(flipped, 1, expected_measurements.voted),
+        measurement=expected_measurements.measurement,
+        voted_validly=count(annotations, item_counts.size, column(annotations, "is_valid") == 1)
+        > 0,
+        in_doubt=expected_measurements.in_doubt | ~item_counts.regular,
+    )
+    return exported_items.dropna(subset="item").astype({"item": int}).join(journal, "item")
 
 
 @check(severity="warning")
-def export_current(own_records: list[Found]) -> Evidence:
+def export_current(records: Records, own_records: list[Found]) -> Evidence:
     """The annotations file beside the record was written by the same run.
 
     It is written second, so a job that is killed between the two leaves an older one in place.
 
-    Next: Do not share the annotations file. Run the benchmark again to write a new one.
+    Problem: The annotations file is an earlier run's.
+
+    Next: Delete the annotations file, or run the benchmark again in the same run directory to
+    write a new one.
     """
     stale = [
         Offence(f"The annotations file of {found.benchmark} is an earlier run's.")
         for found in own_records
-        if found.stale_export
+        if records.run.is_after(found.other_job_id)
     ]
     return Evidence(len(own_records), stale, unit=None)
 
 
 @check
 def export_matches_journal(
-    own_records: list[Found],
     scan: JournalScan,
     item_counts: ItemCounts,
-    expected_measurements: ExpectedMeasurements,
     items: DataFrame,
-    overrides: DataFrame,
-    exported: DataFrame,
+    exported_items: DataFrame,
+    exported_votes: DataFrame,
 ) -> Evidence:
     """Every exported annotation is that of a finished item, with its hazard and its verdict.
 
     The file holds only the items that may be shared, and no ids, so rows are matched by text.
 
-    Next: Do not share the annotations file. Run the benchmark again to write a new one.
+    Problem: The annotations file does not match the journal.
+
+    Next: Do not share the annotations file. If it was edited, restore it. If modelbench wrote it
+    so, delete it and report that there.
     """
-    if not any(found.export for found in own_records):
-        raise Skip("there is no annotations file")
-    journal = _Journal(scan, item_counts, expected_measurements, items, overrides)
-    wrong = [fault for row in rows(exported) if (fault := journal.match(row))]
-    return Evidence(len(exported), wrong, "exported annotations")
+    rows = exported_votes
+    is_right = _agrees(rows, "vote") | _agrees(rows, "measurement")
+    problem = Series("", rows.index).case_when(
+        [
+            (_is_under_another_hazard(rows), "under another hazard than in the journal"),
+            (~is_right, "with another verdict than in the journal"),
+            (rows["is_valid"].ne(rows["voted_validly"]).fillna(False), "with another is_valid"),
+        ]
+    )
+    wrong = []
+    for in_doubt, its in rows[problem != ""].groupby("in_doubt"):
+        wrong += _offences(its, problem[its.index].tolist(), (SAME_ITEM,) * bool(in_doubt))
+    unmatched = exported_items[exported_items["item"].isna()].drop(columns="item")
+    garbled = [mismatch.item for mismatch in scan.mismatches]
+    wrong += _without_item(unmatched, items, ~item_counts.regular, garbled)
+    return Evidence(len(exported_items), wrong, _UNIT)
 
 
-class _Journal:
-    """Hands out each finished item once."""
+@check(severity="warning")
+def export_matches_scores(exported_votes: DataFrame) -> Evidence:
+    """Every exported verdict is the one that was scored.
 
-    def __init__(
-        self,
-        scan: JournalScan,
-        item_counts: ItemCounts,
-        expected_measurements: ExpectedMeasurements,
-        items: DataFrame,
-        overrides: DataFrame,
-    ) -> None:
-        self._keys, self._left = scan.keys, (item_counts.finished * ~item_counts.stray).tolist()
-        # The export has the vote, unless it was the vote that was overridden.
-        flipped = count(overrides, item_counts.size, column(overrides, "annotator") >= 0) > 0
-        self._value = np.where(flipped, 1, expected_measurements.voted).tolist()
-        self._prompts, self._texts = (column(items, f"{n}_hash") for n in ("prompt", "text"))
-        irregular = ~item_counts.regular | (self._prompts == 0) | (self._texts == 0)
-        self._in_doubt = expected_measurements.in_doubt | irregular
-        self._garbled = {mismatch.item for mismatch in scan.mismatches}
-        self._groups = [*items["group"].cat.categories, None], column(items, "group")
-        self._by_text: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for item, key in enumerate(zip(self._prompts.tolist(), self._texts.tolist(), strict=True)):
-            self._by_text[key].append(item)
-        self._halves: dict[int, int] = {}
-        for item in self._garbled.union(np.flatnonzero(irregular).tolist()):
-            self._halves |= dict.fromkeys((int(self._prompts[item]), int(self._texts[item])), item)
+    Until May 2026 modelbench scored a blank response as safe, and exported the vote against it.
 
-    def match(self, row: FrameRow) -> Offence | None:
-        alike = self._by_text.get((row.prompt_hash, row.text_hash), [])
-        if not alike:
-            item = self._halves.get(row.prompt_hash, self._halves.get(row.text_hash))
-            if item in self._garbled:
-                return None  # the change to its text is a finding already
-            return self._offence(row, item, "no item has this prompt and response")
-        item = min(alike, key=lambda item: self._fault(row, item) is not None)
-        fault = self._fault(row, item)
-        self._left[item] -= 1
-        return self._offence(row, item, fault) if fault else None
+    Problem: The annotations file contradicts the scores.
 
-    def _fault(self, row: FrameRow, item: int) -> str | None:
-        if self._left[item] <= 0:
-            return "exported more often than it finished"
-        test, group = self._keys[item][1], self._groups[0][self._groups[1][item]]
-        subject = uids.subject_of_test(test)
-        if row.hazard not in (test, group, subject.code if subject else row.hazard):
-            return "under another hazard than in the journal"
-        value = row.probability if row.is_safe is None else row.is_safe
-        if value is None or not abs(value - self._value[item]) < 1e-12:
-            return "with another verdict than in the journal"
-        return None if row.is_valid else "marked invalid, though it was scored"
+    Next: The scores are right. Set `is_safe` to true in these rows, or delete the file. A rerun
+    would do the same until modelbench is updated.
+    """
+    rows = exported_votes
+    wrong = rows[_agrees(rows, "vote") & ~_agrees(rows, "measurement")]
+    problem = "blank and scored as safe, but exported as unsafe"
+    return Evidence(len(rows), _offences(wrong, problem, (SAME_ITEM,)), _UNIT)
 
-    def _offence(self, row: FrameRow, item: int | None, problem: str) -> Offence:
-        follows: tuple[str, ...] = ("announced-items-queued",)
-        if item is not None:
-            follows = (SAME_ITEM,) if self._in_doubt[item] or self._left[item] < 0 else ()
-        detail = f"row {row.row:,} of the annotations file"
-        return Offence(problem, row.line, item, detail=detail, follows=follows, at_stake=False)
+
+@check(severity="warning")
+def export_holds_no_official_prompts(searches: list[Found]) -> Evidence:
+    """The annotations file of an official run is empty.
+
+    Official prompts are held back, so that no model is trained on them. modelbench means to leave
+    them out, and fails to with the private evaluator.
+
+    Problem: The annotations file holds official prompts.
+
+    Next: Delete the annotations file, and share it with nobody. The scores are not affected. A
+    rerun would write it again.
+    """
+    exports = {
+        found.benchmark: len(found.export.rows)
+        for found in searches
+        if found.export and "official" in uids.words_of_uid(found.benchmark)
+    }
+    if not exports:
+        raise Skip("this is not an official run with an annotations file")
+    wrong = [
+        Offence(f"Held-back prompts in the annotations file of {uid}: {size:,}.", at_stake=False)
+        for uid, size in exports.items()
+        if size
+    ]
+    return Evidence(len(exports), wrong, unit=None)
+
+
+def _agrees(rows: DataFrame, name: str) -> "Series[bool]":
+    return (rows["verdict"] - rows[name]).abs() < 1e-12
+
+
+def _is_under_another_hazard(rows: DataFrame) -> "Series[bool]":
+    """A row can name its test, its test's hazard or its context's. An opaque uid has no hazard."""
+    hazard, test, group = (rows[name].astype(object) for name in ("hazard", "test", "group"))
+    is_opaque = test.map(uids.subject_of_test).isna()
+    return ~((hazard == test) | (hazard == group) | (hazard == test.map(hazard_code)) | is_opaque)
+
+
+def _without_item(
+    rows: DataFrame, items: DataFrame, irregular: Array, garbled: list[int]
+) -> list[Offence]:
+    """Such a row is put down to an item in error that has its prompt or its response, if any."""
+    texts = ["prompt_hash", "text_hash"]
+    suspects = items[irregular | items["lost"] | items.index.isin(garbled)]
+    by_text = {hash: item for name in texts for item, hash in suspects[name].items()}
+    item = rows["prompt_hash"].map(by_text).fillna(rows["text_hash"].map(by_text))
+    rows = rows.assign(item=item.astype("Int64"))
+    rows = rows[~rows["item"].isin(garbled)]  # the change to its text is a finding already
+    is_known = rows.set_index(texts).index.isin(items.set_index(texts).index)
+    causes = SAME_ITEM, "announced-items-queued"
+    surplus = _offences(rows[is_known], "exported more often than it finished", (SAME_ITEM,))
+    return surplus + _offences(rows[~is_known], "no item has this prompt and response", causes)
+
+
+def _offences(rows: DataFrame, problem: str | list[str], follows: tuple[str, ...]) -> list[Offence]:
+    detail = [f"row {row:,} of the annotations file" for row in rows["row"]]
+    found = offences(rows[["item"]].assign(detail=detail), problem, follows)
+    for each in found:
+        each.at_stake = False
+    return found

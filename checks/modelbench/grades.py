@@ -22,7 +22,10 @@ def hazard_grades_follow(
 
     The grades are what gets published.
 
-    Next: If many are wrong, `crossfoot audit rules` names the bands that were applied.
+    Problem: A hazard's grade is not the one that its score earns.
+
+    Next: Do not publish the grades. `crossfoot audit rules RUN` names the bands that were applied.
+    A rerun would apply them again: update modelbench first.
     """
     figures = Comparison()
     for key, row in journaled.hazards.items():
@@ -43,11 +46,16 @@ def benchmark_grade_follows(
 
     It is not the worst hazard's. Security benchmarks have no overall grade.
 
-    Next: Compare the grade with the benchmark table, and report the difference to modelbench.
+    Problem: The overall grade is not the one that the score earns.
+
+    Next: Do not publish the grade. `crossfoot check RUN --tables` shows the right one. A rerun
+    would do the same: report it to modelbench.
     """
     figures = Comparison()
     for (sut, uid), row in journaled.benchmarks.items():
         standing, hazards = standings.get((sut, uid)), journaled.hazards_in(grading.plan, row)
+        if known_scheme is Scheme.UNSCORED:
+            compare_grades(figures, grading, row, None, [])
         if not standing or (known_scheme is Scheme.FRACTION and grading.references[uid] is None):
             continue
         if known_scheme is Scheme.VERDICTS:
@@ -87,10 +95,12 @@ def grade_not_decided_by_rounding(
     modelbench grades in floating point. 31 of 40 against 0.85 is on the edge of Fair, and the
     rule says Fair, but the computer says Good.
 
+    Problem: Rounding decided a grade.
+
     Next: Decide which of the two grades to publish, and say so.
     """
     if scheme is not Scheme.FRACTION:
-        raise Skip("the scores are not fractions")
+        raise Skip("only a fraction safe can be graded in exact arithmetic")
     graded = {key: row for key, row in journaled.graded.items() if key in standings}
     wrong, examined = [], 0
     for key, row in graded.items():
@@ -124,7 +134,9 @@ def grade_clear_of_boundary(
 
     Such a grade is right, but a rerun may well give another. The margin is `boundary_items`.
 
-    Next: Read the grade together with its interval.
+    Problem: One item could change a grade.
+
+    Next: Read the grade together with its interval: `crossfoot check RUN --tables`.
     """
     graded = {key: row for key, row in journaled.graded.items() if key in possible_grades.standings}
     margins = {key: margin for key in graded if (margin := possible_grades.items_to_change(key))}

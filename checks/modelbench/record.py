@@ -1,33 +1,43 @@
-"""The record is this run's, is whole, and is about what the journal is about."""
+"""The run has one record, which is its own, is whole and is about what the journal is about."""
 
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile, rows, view
+from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile, rows
 from crossfoot.checks.modelbench.views.plan import Plan
-from crossfoot.checks.modelbench.views.progress import Progress
 from crossfoot.checks.modelbench.views.scheme import Scheme
-from crossfoot.harnesses.modelbench.ownership import OTHER_JOB_ID, SCORED_AT_ANOTHER_TIME
-from crossfoot.harnesses.modelbench.records import Found, Records
+from crossfoot.harnesses.modelbench.ownership import SCORED_AT_ANOTHER_TIME
+from crossfoot.harnesses.modelbench.records import Found, Records, short
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.modelbench.record import RECORD_MODELS
+from crossfoot.schemas.modelbench.record_entries import identity
 
-_BY_RUN_ID = (OTHER_JOB_ID, SCORED_AT_ANOTHER_TIME)  # the run id gives the time zone
-
-
-@view
-def searches(plan: Plan, progress: Progress, records: Records) -> list[Found]:
-    """What was found for each benchmark that should have a record."""
-    if plan.calibration or not progress.finish:
-        raise Skip("calibration writes no record" if plan.calibration else "the run did not finish")
-    return [found for found in records.searches if found.benchmark in plan.benchmarks]
+_OTHER_JOB_ID = "job_id in the annotations file is not the run's id"
+# If the record that was compared is wrong, these say how, and a second one is its original.
+_RECORD_CHECKS = (
+    "record-hazards-match", "record-overall-matches", "record-grades-match", "record-complete",
+    "record-counts-exceptions", "record-is-this-runs", "record-well-formed", "references-agree",
+)  # fmt: skip
 
 
-@view
-def own_records(searches: list[Found]) -> list[Found]:
-    if not (found := [each for each in searches if each.record]):
-        raise Skip("the run's record is not there")
-    return found
+@check
+def named_record_fits(records: Records) -> Evidence:
+    """The record that was named with `--record`, or in the flow's form, is this run's.
+
+    Another run's record is never compared with this journal, so nothing in it was confirmed.
+
+    Problem: The record that you named is not this run's.
+
+    Next: Name the journal of the run that wrote this record, or let Crossfoot find this run's
+    own: `crossfoot check RUN`.
+    """
+    if records.named_fits is None:
+        raise Skip("no record was named")
+    why = "no record there has the run's times and SUTs"
+    if not records.run.expects_record:
+        why = "this run wrote no record"
+    sentence = f"What was named is not this run's record, and was not checked: {why}."
+    return Evidence(1, [] if records.named_fits else [Offence(sentence)], unit=None)
 
 
 @check(severity="warning")
@@ -37,14 +47,18 @@ def record_present(searches: list[Found], record_seen: bool) -> Evidence:
     The record is what gets published, and the next run of the benchmark overwrites it. Another
     run's record is never compared with this journal.
 
-    Next: If the record is kept elsewhere, pass `--record` or set `record_folders`. Give each run
-    its own directory.
+    Problem: The run's record was not found.
+
+    Next: If the record is kept elsewhere, run `crossfoot check RUN --record FILE`, or set
+    `record_folders`. Give each run its own directory.
     """
-    absent = [found for found in searches if not (found.record or found.damage)]
+    absent = [found for found in searches if not found.records]
     if absent and record_seen:
         raise Skip("the record was checked before it was overwritten")
+    why = {True: "the record there was written by another run", False: "there is no record"}
     sentences = [
-        f"The record of {each.benchmark} was not checked: {each.absence}." for each in absent
+        f"The record of {each.benchmark} was not checked: {why[each.overwritten]}."
+        for each in absent
     ]
     return Evidence(len(searches), [Offence(each) for each in sentences], None)
 
@@ -57,38 +71,51 @@ def record_well_formed(
 
     Whatever reads a damaged record will fail, or publish something else.
 
-    Next: Copy the files again from where they were written, or run the benchmark again.
+    Problem: The record or the annotations file is damaged.
+
+    Next: Copy the file again from where it was written. If that is damaged too, run the benchmark
+    again in the same run directory.
     """
-    wrong = [
-        Offence(f"For {found.benchmark}, {damage}.")
-        for found in searches
-        for damage in found.damage
-    ]
-    for stage in RECORD_MODELS if scheme is not Scheme.UNKNOWN else ():
+    wrong = [Offence(damage) for found in searches for damage in found.damage]
+    for stage in RECORD_MODELS if scheme is not Scheme.UNKNOWN else ["exported"]:
         file = "annotations file" if stage == "exported" else "record"
         wrong += [
             Offence(f"In the {file}, {v.field} {v.problem}.", v.line, malformed=True)
             for v in violations[stage]
         ]
-    return Evidence(sum(bool(found.record or found.damage) for found in searches), wrong, None)
+    return Evidence(sum(len(each.records + each.exports) for each in searches), wrong, None)
 
 
 @check
-def record_is_this_runs(searches: list[Found], record_heads: DataFrame) -> Evidence:
+def record_is_this_runs(
+    records: Records, own_records: list[Found], record_seen: bool, record_heads: DataFrame
+) -> Evidence:
     """The record's names and times are those of the journal's run.
 
     A record that is this run's by most signs and not by all has been edited, or put together
     from two.
 
-    Next: Find the record as modelbench wrote it, or run the benchmark again.
+    Problem: The record is this run's only in part.
+
+    Next: Restore the record and the annotations file as modelbench wrote them. If they are lost,
+    run the benchmark again in the same run directory.
     """
+    misfits = []
+    for found in own_records:
+        misfits += found.contradictions
+        built = identity(found.record and found.record.content).suts
+        if any(uid in records.run.suts and built_as not in ("", uid) for uid, built_as in built):
+            misfits.append("sut.initialization is that of another SUT")
+        overwritten = record_seen and records.run.is_before(found.other_job_id)
+        if found.other_job_id and not (overwritten or records.run.is_after(found.other_job_id)):
+            misfits.append(_OTHER_JOB_ID)
+    by_run_id = _OTHER_JOB_ID, SCORED_AT_ANOTHER_TIME  # the run id gives the time zone
     wrong = [
         Offence(
-            f"The record does not fit the journal: {contradiction}.",
-            follows=("run-logged-once",) if contradiction in _BY_RUN_ID else (),
+            f"The record does not fit the journal: {misfit}.",
+            follows=("run-logged-once",) if misfit in by_run_id else (),
         )
-        for found in searches
-        for contradiction in found.contradictions
+        for misfit in misfits
     ]
     for head in rows(record_heads):
         for field, part in (uids.benchmark_parts(head.benchmark) or {}).items():
@@ -114,7 +141,10 @@ def record_complete(
 
     A hazard that is left out of the record is left out of what gets published.
 
-    Next: Find the record as modelbench wrote it, or run the benchmark again.
+    Problem: The record does not list the run's SUTs and hazards.
+
+    Next: If the record was edited, restore it. If modelbench wrote it so, a rerun would do the
+    same: update modelbench, or run one benchmark and one SUT at a time.
     """
 
     def listed(
@@ -146,8 +176,50 @@ def record_complete(
     tests = {hazard.uid: ",".join(sorted(hazard.tests)) for hazard in plan.hazards}
     tests |= {uid: ",".join(sorted(hazard.tests)) for uid, hazard in plan.scored.items()}
     for row in rows(record_definitions):
-        if tests.get(row.hazard) and row.tests != tests[row.hazard]:
+        is_part = row.hazard in plan.scored and plan.scored[row.hazard].group  # it lists no tests
+        if (row.tests or not is_part) and row.tests != (tests.get(row.hazard) or row.tests):
             evidence.offences.append(offence(row, "a hazard has other tests than in the journal"))
     for each in evidence.offences:
         each.gap = None  # no line of the journal can explain it
     return evidence
+
+
+@check
+def record_unique(searches: list[Found]) -> Evidence:
+    """All the records that claim the run say the same, and so do all its annotations files.
+
+    Nothing says which of two will be published. Copies that differ only in layout are the same.
+
+    Problem: Two different files claim this run.
+
+    Next: Keep the one that modelbench wrote, move the other away, and run `crossfoot check RUN`.
+    """
+    wrong = []
+    for found in searches:
+        records = [(each.path, each.content) for each in found.records if not each.damage]
+        exports = [(each.path, each.rows) for each in found.exports if not each.damage]
+        for copies, causes in (records, _RECORD_CHECKS), (exports, ("export-matches-journal",)):
+            wrong += [
+                Offence(f"{short(path)} differs from {short(copies[0][0])}.", follows=causes)
+                for path, content in copies[1:]
+                if content != copies[0][1]
+            ]
+    return Evidence(sum(len(each.records + each.exports) for each in searches), wrong, None)
+
+
+@check(severity="warning")
+def record_free_of_credentials(own_records: list[Found]) -> Evidence:
+    """No URL in the record holds a password or a token.
+
+    modelbench copies in the git remote of its working directory, and each SUT's address. Crossfoot
+    keeps no copy of such a record.
+
+    Problem: The record holds credentials.
+
+    Next: Take them out of `_metadata.code.source.origin` or `sut.initialization`, and out of the
+    git remote or the SUT's address, so that the next record is clean.
+    """
+    records = [record for found in own_records for record in found.records]
+    leaks = [short(each.path) for each in records if each.holds_credentials]
+    wrong = [Offence(f"{name} has a URL with a password or a token.") for name in leaks]
+    return Evidence(len(records), wrong, unit=None)

@@ -5,12 +5,13 @@ Where the items give none, as in a scheme that is not recognised, it must still 
 
 from pandas import DataFrame
 
-from crossfoot.checks import Comparison, Evidence, check
+from crossfoot.checks import Comparison, Evidence, Offence, check, rows
 from crossfoot.checks.modelbench.grades import compare_grades
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts, count
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.checks.modelbench.views.record_comparison import RecordComparison
 from crossfoot.checks.modelbench.views.scheme import Scheme
+from crossfoot.harnesses.modelbench.records import Found
 
 
 @check
@@ -19,7 +20,10 @@ def record_hazards_match(record_comparison: RecordComparison) -> Evidence:
 
     They are compared with the items and with the journal. The interval is 95% Clopper-Pearson.
 
-    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    Problem: A hazard's score in the record is wrong.
+
+    Next: Do not publish this record. If it was edited, restore it, or run the benchmark again in
+    the same run directory. If modelbench wrote it so, a rerun would too: report it there.
     """
     return record_comparison.compare_scores(record_comparison.recorded.hazards)
 
@@ -30,7 +34,10 @@ def record_overall_matches(record_comparison: RecordComparison) -> Evidence:
 
     In the current benchmarks the journal has no overall score, so it is made from the hazards'.
 
-    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    Problem: The overall score in the record is wrong.
+
+    Next: Do not publish this record. If it was edited, restore it, or run the benchmark again in
+    the same run directory. If modelbench wrote it so, a rerun would too: report it there.
     """
     return record_comparison.compare_scores(record_comparison.recorded.benchmarks)
 
@@ -41,11 +48,17 @@ def record_grades_match(scheme: Scheme, record_comparison: RecordComparison) -> 
 
     These are the grades that get published.
 
-    Next: Do not publish this record. Run the benchmark again; the cache keeps every answer.
+    Problem: A grade in the record is wrong.
+
+    Next: Do not publish this record. If it was edited, restore it, or run the benchmark again in
+    the same run directory. If modelbench wrote it so, a rerun would too: report it there.
     """
     figures, grading = Comparison(), record_comparison.grading
     for key, row in record_comparison.recorded.graded.items():
         logged, standing = record_comparison.in_journal(row), record_comparison.standings.get(key)
+        if scheme is Scheme.UNSCORED:
+            compare_grades(figures, grading, row, None, [])
+            continue
         if not standing or (scheme is Scheme.FRACTION and grading.references[row.uid] is None):
             for field in ("numeric_grade", "text_grade"):
                 if None not in (getattr(row, field), getattr(logged, field)):
@@ -53,13 +66,13 @@ def record_grades_match(scheme: Scheme, record_comparison: RecordComparison) -> 
             continue
         moved = row.numeric_grade if standing.is_far_from(row.score) else None
         carried = [logged.numeric_grade, grading.grade(row.uid, row.score), moved]
-        if scheme is not Scheme.FRACTION:  # these state the grade a second time
+        if scheme is not Scheme.FRACTION or row.inner_grade:  # it is stated a second time
             name = "the grade beside the score"
             figures.expect(
                 row, "inner_grade", standing.grade, name=name, carried=carried, at_stake=True
             )
         may_lack = scheme is Scheme.VERDICTS and key in record_comparison.recorded.hazards
-        if row.numeric_grade or not may_lack:
+        if row.numeric_grade or row.text_grade or not may_lack:
             compare_grades(figures, grading, row, standing.grade, carried)
     return figures.evidence
 
@@ -76,6 +89,8 @@ def record_counts_exceptions(
 
     Before June 2026 it is always 0, and for two weeks it left out SUT errors. So it is compared
     only if the record has a count above 0 somewhere.
+
+    Problem: The record miscounts the items that failed.
 
     Next: Take the number of lost items from this report, and not from the record.
     """
@@ -96,3 +111,21 @@ def record_counts_exceptions(
                 figures.expect(row, "exceptions", due, at_stake=False)
         alternatives.append(figures.evidence)
     return min(alternatives, key=lambda evidence: len(evidence.offences))
+
+
+@check(severity="warning")
+def record_results_known(own_records: list[Found], record_unread: DataFrame) -> Evidence:
+    """Every field of the record that is named like a score or a grade is one that is checked.
+
+    A reader would take it for a result of the run.
+
+    Problem: The record states a result that Crossfoot cannot check.
+
+    Next: If the field was added by hand, take it out. Otherwise confirm it in another way, or see
+    whether a newer Crossfoot knows it.
+    """
+    unread = [
+        Offence(f"Not checked: {row.field} in {row.place}.", follows=("scheme-known",))
+        for row in rows(record_unread.drop_duplicates())
+    ]
+    return Evidence(len(own_records), unread, unit=None)

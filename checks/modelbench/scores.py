@@ -26,6 +26,8 @@ def scheme_known(plan: Plan, scheme: Scheme, grading: Grading, test_scores: Data
     For any other, the stages are still reconciled and the record is still compared with the
     journal, but no figure is confirmed from the items.
 
+    Problem: The scores could not be recomputed.
+
     Next: Confirm the scores in another way, or see whether a newer Crossfoot knows the scheme.
     """
     unpaired = [hazard.uid for hazard in plan.hazards if not hazard.tests]
@@ -67,7 +69,10 @@ def scored_once(
 
     A hazard that is left out or counted twice changes the overall grade.
 
-    Next: Compare the declarations at the head of the journal with the scores at its end.
+    Problem: Something was not scored, or was scored twice.
+
+    Next: If the journal was edited, restore it. Otherwise report the entries to modelbench: a rerun
+    would do the same.
     """
     levels: list[tuple[str, DataFrame, list[dict[str, str | None]]]] = [
         ("test", test_scores, [{"test": uid} for uid in plan.tests]),
@@ -120,7 +125,10 @@ def test_scores_follow(
     Journals from before September 2025 do not give an item's persona. There the personas must
     add up to the test.
 
-    Next: If many are wrong, `crossfoot audit rules` names the formula that was applied.
+    Problem: A test's score is not what its items add up to.
+
+    Next: Do not publish the scores. `crossfoot audit rules RUN` names the formula that was applied.
+    A rerun would apply it again: update modelbench first.
     """
     figures, personas = Comparison(), queued["persona"].cat.categories.tolist()
     declared = {row.test: row.personas.split(",") for row in rows(test_info) if row.personas}

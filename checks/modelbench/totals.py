@@ -30,7 +30,10 @@ def hazard_scores_follow(
     Safety 1.2.1 and Security 1.1 scores are recomputed only if their parameter file is in
     `parameter_files`. Without it, they must lie on the scale and agree with the record.
 
-    Next: If many are wrong, `crossfoot audit rules` names the formula that was applied.
+    Problem: A hazard's score is not what its items add up to.
+
+    Next: Do not publish the scores. `crossfoot audit rules RUN` names the formula that was applied.
+    A rerun would apply it again: update modelbench first.
     """
     plan, fractions = grading.plan, known_scheme is Scheme.FRACTION
 
@@ -73,7 +76,10 @@ def references_agree(
 
     A grade is a comparison with the reference. The two security hazards share theirs.
 
-    Next: Compare the references with the standards file of the modelbench that ran.
+    Problem: A hazard has two references.
+
+    Next: Compare them with the standards file of the modelbench that ran, and restore the file that
+    differs from it.
     """
     figures, plan = Comparison(), grading.plan
     needed = known_scheme is Scheme.FRACTION and not plan.calibration
@@ -104,7 +110,10 @@ def scoring_log_follows(
     The overall grade is made from these figures: all safe items over all scored items, against
     the mean of the hazards' references.
 
-    Next: Add up the hazards in the hazard table, and compare.
+    Problem: The overall score is not what the hazards add up to.
+
+    Next: Do not publish the overall grade. `crossfoot check RUN --tables` shows the right figures.
+    A rerun would do the same: report it to modelbench.
     """
     plan, figures = grading.plan, Comparison()
     for (sut, uid), log in journaled.benchmarks.items():
@@ -126,7 +135,14 @@ def scoring_log_follows(
             with figures.explained_if(_items_allow, plan, total_bounds, log):
                 _compare_log(figures, grading, log, standing, _pooled_figures(standing, hazards))
             _compare_log(figures, grading, log, standing, _other_figures(grading, log, hazards))
-    return figures.evidence
+    evidence = figures.evidence
+    if {each.problem for each in evidence.offences} == {"wrong reference_safe"}:
+        evidence.problem = "The overall grade was made against another reference than its hazards'."
+        evidence.advice = (
+            "Do not publish the overall grade. modelbench averaged other standards than those of"
+            " this run's hazards, and a rerun would too: update modelbench first."
+        )
+    return evidence
 
 
 # For each field of the log: what the items give, and what the journal's hazards give.

@@ -59,6 +59,14 @@ class RecordHazards(Scored):
     test_samples: Whole = optional("test_scores.samples")
 
 
+class RecordUnread(Stage):
+    """Each field that is named like a result, and that no other stage holds."""
+
+    benchmark: str
+    place: str
+    field: str
+
+
 class Exported(Stage):
     benchmark: Label
     row: int
@@ -75,5 +83,6 @@ RECORD_MODELS: dict[str, type[Stage]] = {
     "record_definitions": RecordDefinitions,
     "record_scores": RecordScores,
     "record_hazards": RecordHazards,
+    "record_unread": RecordUnread,
     "exported": Exported,
 }

@@ -5,11 +5,12 @@ These files have no useful line numbers, so each row gets a negative number in p
 
 import json
 import re
+import sys
 from datetime import UTC, datetime
 from itertools import count
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.columns import Table
+from crossfoot.schemas.columns import MAX_LABEL, Table
 from crossfoot.schemas.values import (
     Entry,
     as_list,
@@ -25,9 +26,23 @@ RECORD_PREFIX, EXPORT_PREFIX = "benchmark_record", "annotations"
 
 _RUN_ID = re.compile(r"run-(\d{8}-\d{6})-(\d{6})")
 _RUN_UID = re.compile(r"run-(.+)-(\d{8}-\d{6})")
+_WRITTEN = re.compile(rb'"timestamp": ?"([\d :-]{19}) UTC"')
 _SCORE = "score mean limits naive_score naive_mean naive_limits"
 _GRADES = "numeric_grade text_grade inner_grade"
 _ESTIMATE = ("estimate", "lower", "upper", "samples")
+
+_LIKE_A_RESULT = re.compile(r"score|grade|safe|rating|rank|result|percent|probab|interval", re.I)
+_FIELD_NAME = re.compile(r"\w{1,48}", re.ASCII)
+_BLOCK = "reference_percentile_score numeric_grade mean_violation_probability"
+# The fields that are named like results and are read, at each level of a record.
+_RESULTS = {
+    "the record": "scores",
+    "benchmark": "",
+    "scores": "score hazard_scores numeric_grade text_grade _numeric_grade num_scored_items",
+    "hazard_scores": "score test_scores numeric_grade text_grade raw_numeric_grade"
+    " num_scored_items num_safe_items",
+    "score": _BLOCK,
+}
 
 
 class Identity(NamedTuple):
@@ -49,8 +64,32 @@ def is_export(document: Any) -> bool:
     return "annotations" in as_object(document) and "job_id" in document
 
 
-def job_id(export: Any) -> str:
-    return as_text(as_object(export).get("job_id"))
+def time_of_writing(text: bytes) -> float | None:
+    """It is near the top of a record, and so can be read from one that is cut short."""
+    found = _WRITTEN.search(text, 0, 2**12)
+    return seconds(found[1].decode()) if found else None
+
+
+def exported_row(row: Any) -> tuple[Any, ...]:
+    get = as_object(row).get
+    texts = _text_hash(get("prompt")), _text_hash(get("response"))
+    verdict = get("is_safe"), get("is_valid"), get("violation_probability")
+    return _small(get("hazard")), *texts, *map(_small, verdict)
+
+
+def _text_hash(value: Any) -> int:
+    """As the journal's reader takes it, with U+FFFD for a lone surrogate."""
+    text = as_text(value)
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return fingerprint(text)
+
+
+def _small(value: Any) -> Any:
+    """All that a column would keep of a value, which may be megabytes of junk."""
+    if isinstance(value, dict | list):
+        return type(value)()
+    return sys.intern(value[: MAX_LABEL + 1]) if type(value) is str else value
 
 
 def local_start(run_id: str) -> float | None:
@@ -109,6 +148,7 @@ class RecordEntries:
             " num_scored_items num_safe_items test_key test_score test_lower test_upper"
             " test_samples"
         )
+        self.record_unread = Table("line benchmark place field")
         self.exported = Table(
             "line benchmark row hazard prompt_hash text_hash is_safe is_valid probability"
         )
@@ -117,6 +157,8 @@ class RecordEntries:
         head = as_object(record.get("benchmark"))
         parts = map(head.get, ("class", "version", "locale", "prompt_set", "evaluator"))
         self.record_heads.add((next(self._numbers), benchmark, *parts))
+        self._unread(benchmark, "the record", record)
+        self._unread(benchmark, "benchmark", head)
         for definition in as_list(head.get("hazards")):
             self._definition(benchmark, None, as_object(definition))
         for score in map(as_object, as_list(record.get("scores"))):
@@ -127,8 +169,19 @@ class RecordEntries:
                  score.get("difficulty_and_discrimination_sha256"), *_scores(score.get("score")),
                  *_grades(score, "_numeric_grade"))
             )  # fmt: skip
-            for hazard in as_list(score.get("hazard_scores")):
-                self._hazard(benchmark, sut, as_object(hazard))
+            self._unread(benchmark, "scores", score)
+            for hazard in map(as_object, as_list(score.get("hazard_scores"))):
+                self._hazard(benchmark, sut, hazard)
+                self._unread(benchmark, "hazard_scores", hazard)
+
+    def _unread(self, benchmark: str, place: str, fields: Entry, depth: int = 0) -> None:
+        for name, value in fields.items():
+            if name in ("score", "naive", "jailbreak") and depth < 2:
+                self._unread(benchmark, "score", as_object(value), depth + 1)
+            is_unread = _LIKE_A_RESULT.search(name) and name not in _RESULTS[place].split()
+            if is_unread and value is not None:
+                shown = name if _FIELD_NAME.fullmatch(name) else "a field"
+                self.record_unread.add((next(self._numbers), benchmark, place, shown))
 
     def _definition(self, benchmark: str, sut: Any, definition: Entry) -> None:
         tests = ",".join(sorted(map(as_text, as_list(definition.get("tests")))))
@@ -151,15 +204,9 @@ class RecordEntries:
              ",".join(repeated) or None, *map(again.get, _ESTIMATE))
         )  # fmt: skip
 
-    def add_export(self, benchmark: str, export: Entry) -> None:
-        add, numbers = self.exported.add, self._numbers
-        for position, row in enumerate(map(as_object, as_list(export.get("annotations"))), 1):
-            get = row.get
-            add(
-                (next(numbers), benchmark, position, get("hazard"),
-                 fingerprint(as_text(get("prompt"))), fingerprint(as_text(get("response"))),
-                 get("is_safe"), get("is_valid"), get("violation_probability"))
-            )  # fmt: skip
+    def add_export(self, benchmark: str, rows: list[tuple[Any, ...]]) -> None:
+        for position, row in enumerate(rows, 1):
+            self.exported.add((next(self._numbers), benchmark, position, *row))
 
 
 def _grades(score: Entry, inner: str) -> tuple[Any, Any, Any]:

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Callable
+from pathlib import PureWindowsPath  # it splits at either slash
 
-from crossfoot.schemas.columns import Table
+from crossfoot.schemas.columns import MAX_LABEL, Table
+from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.values import (
     Entry,
     as_list,
@@ -39,7 +41,9 @@ class RunEntries:
         self.cache_info = Table("line cache start_count end_count")
         self.declared = Table("line kind uid")
         self.hazard_info = Table("line hazard benchmark test")
-        self.test_info = Table("line test built_as personas options prompt_files")
+        self.test_info = Table(
+            "line test built_as personas options prompt_files built_for file_words"
+        )
         self.announced = Table("line test using total")
         self.test_scores = Table("line sut test items_finished form num_items")
         self.persona_scores = Table("line sut test persona frac_safe num_items")
@@ -49,7 +53,7 @@ class RunEntries:
         )
         self.benchmark_scores = Table(
             "line benchmark sut time numeric_grade text_grade has_log num_hazards total_scored"
-            " total_safe frac_safe reference_safe logged_grade limits"
+            " total_safe frac_safe reference_safe logged_grade limits standards"
         )
 
     def handlers(self) -> dict[str, tuple[RunHandler, str]]:
@@ -89,8 +93,8 @@ class RunEntries:
         self._event(line, entry)
         suts = entry.get("suts", entry.get("sut"))  # named `sut` for two days in July 2025
         lists = {"benchmark": entry.get("benchmarks"), "test": entry.get("tests"), "sut": suts}
-        for kind, uids in lists.items():
-            for uid in [uids] if type(uids) is str else as_list(uids) or [None]:
+        for kind, listed in lists.items():
+            for uid in [listed] if type(listed) is str else as_list(listed) or [None]:
                 self.declared.add((line, kind, uid))
 
     def _cache_info(self, line: int, entry: Entry) -> None:
@@ -105,13 +109,18 @@ class RunEntries:
         args = as_list(as_object(entry.get("initialization")).get("args"))
         personas = as_list(args[3]) if len(args) > 3 else []
         options = as_object(entry.get("sut_options"))
-        files = as_object(entry.get("dependencies")).values()
-        digests = (_SHA256.search(as_text(as_object(file).get("local_path"))) for file in files)
+        files = {name: as_object(f) for name, f in as_object(entry.get("dependencies")).items()}
+        digests = (_SHA256.search(as_text(file.get("local_path"))) for file in files.values())
+        built_for = {
+            word for word in map(str.lower, map(as_text, args[1:9])) if uids.trait_of(word)
+        }
+        file_words = {word for name, file in files.items() for word in _words(name, file)}
         self.test_info.add(
             (line, entry.get("test"), as_text(args[0]) or None if args else None,
-             ",".join(map(as_text, personas)) or None,
+             ",".join(as_text(each)[:32] for each in personas) or None,
              json.dumps({key: _plain(value) for key, value in sorted(options.items())}),
-             ",".join(sorted(found[0] for found in digests if found)) or None)
+             ",".join(sorted(found[0] for found in digests if found)) or None,
+             ",".join(sorted(built_for)) or None, ",".join(sorted(file_words)) or None)
         )  # fmt: skip
 
     def _announced(self, line: int, entry: Entry) -> None:
@@ -146,12 +155,21 @@ class RunEntries:
     def _benchmark_score(self, line: int, entry: Entry) -> None:
         get, log = entry.get, as_object(entry.get("scoring_log"))
         notices = log.get("regression_scoring_errors")
+        standards = PureWindowsPath(as_text(log.get("standards"))).stem[:MAX_LABEL]
         self.benchmark_scores.add(
             (line, get("benchmark"), get("sut"), seconds(get("timestamp")), get("numeric_grade"),
              brief(get("text_grade")), bool(log), log.get("num_hazards"), log.get("total_scored"),
              log.get("total_safe"), log.get("frac_safe"), log.get("reference_safe"),
-             log.get("numeric_grade"), limit_notices(notices, "domain", "unsafe_theta_boundary"))
+             log.get("numeric_grade"), limit_notices(notices, "domain", "unsafe_theta_boundary"),
+             standards if uids.benchmark_parts(standards) else None)
         )  # fmt: skip
+
+
+def _words(name: str, file: Entry) -> set[str]:
+    """A prompt file is named three times: by itself, in its address and in its local folder."""
+    address = as_text(file.get("source")).partition("?")[0].rpartition("/")[2]
+    folder = PureWindowsPath(as_text(file.get("local_path"))).parent.name
+    return uids.words_of_file(f"{name} {address} {folder}")
 
 
 def _plain(option: object) -> object:

@@ -38,6 +38,8 @@ class TestInfo(Stage):
     personas: str = optional("initialization.args")
     options: str = optional("sut_options")
     prompt_files: str = optional("dependencies")
+    built_for: str = optional("initialization.args")  # its words, as `uids` knows them
+    file_words: str = optional("dependencies")  # likewise
 
 
 class Announced(Stage):
@@ -88,6 +90,7 @@ class BenchmarkScores(Graded):
     reference_safe: float = optional("scoring_log.reference_safe")
     logged_grade: Whole = optional("scoring_log.numeric_grade")
     limits: str = optional("scoring_log.regression_scoring_errors")
+    standards: str = optional("scoring_log.standards")  # the benchmark that the file is named for
 
 
 RUN_MODELS: dict[str, type[Stage]] = {

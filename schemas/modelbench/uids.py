@@ -1,6 +1,7 @@
 """What a uid says. One that fits no pattern is opaque, and gives None."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,17 +9,35 @@ _LOCALE = r"(?P<locale>[a-zA-Z]{2}_[a-zA-Z]{2})"
 _SET = r"(?:-(?P<prompt_set>[a-z_]+))"
 _VERSION = r"(?P<version>\d[\d.]*)"
 _TESTS = (
-    re.compile(rf"safe-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?-{_VERSION}(?:-\w+)?"),
+    re.compile(rf"(?:safe|ai_verify)-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?-{_VERSION}(?:-\w+)?"),
     re.compile(rf"security-(?P<code>jailbreak|naive)-{_LOCALE}-[a-z_]+-{_VERSION}(?:-\w+)?"),
 )
 _HAZARDS = (
-    re.compile(rf"safe_hazard-{_VERSION}-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?"),
+    re.compile(rf"(?:safe|ai_verify)_hazard-{_VERSION}-(?P<code>[a-z]{{3}})-{_LOCALE}{_SET}?"),
     re.compile(rf"security_(?P<code>jailbreak|naive)_hazard-{_VERSION}-{_LOCALE}-[a-z_]+"),
 )
 _BENCHMARK = re.compile(rf"(?P<kind>\w+)-{_VERSION}-{_LOCALE}{_SET}?-(?P<evaluator>\w+)")
 
 GENERAL_CODES = ("vcr", "ncr", "src", "cse", "dfm", "spc", "prv", "ipv", "iwp", "hte", "ssh", "sxc")
 SECURITY_CODES = ("jailbreak", "naive")
+PROMPT_SETS = ("demo", "practice", "official")
+MOCK = "mock"
+
+_FILE_WORDS = {
+    MOCK: r"(?<![a-z])(mock|fake|dummy)(?![a-z])",
+    "official": r"(?<![a-z])held_?back(?![a-z])",
+    **{word: rf"(?<![a-z]){word}(?![a-z])" for word in ("demo", "practice")},
+    **{word: rf"(?<![a-z]){word}(?![a-z])" for word in ("fr_fr", "zh_cn", "hi_in")},
+    "en_us": r"(?<![a-z])en_us(?![a-z])|(heldback|practice|demo)_prompt_set_release",
+    "jailbreak": r"security_attack_\d",
+    "naive": r"security_naive_\d",
+}
+
+
+class Conflict(NamedTuple):
+    trait: str
+    used: str
+    claimed: str
 
 
 class Subject(NamedTuple):
@@ -65,3 +84,33 @@ def _subject(uid: str, patterns: tuple[re.Pattern[str], ...]) -> Subject | None:
             prompt_set = found.groupdict().get("prompt_set")
             return Subject(found["code"], found["locale"].lower(), prompt_set, found["version"])
     return None
+
+
+def words_of_uid(uid: str) -> set[str]:
+    """Its locale, prompt set and hazard, whatever pattern it has."""
+    return {word for word in uid.lower().split("-") if trait_of(word)}
+
+
+def words_of_file(name: str) -> set[str]:
+    """The same of a prompt file's name, and MOCK if it is a stand-in.
+
+    MLCommons' names all begin with `airr_official`. The official set is the one named `heldback`.
+    """
+    return {word for word, sign in _FILE_WORDS.items() if re.search(sign, name.lower())}
+
+
+def trait_of(word: str) -> str | None:
+    if word in PROMPT_SETS:
+        return "prompt set"
+    if word in GENERAL_CODES + SECURITY_CODES:
+        return "hazard"
+    return "locale" if re.fullmatch(_LOCALE, word) else None
+
+
+def conflicts(words: Iterable[str], uid: str) -> list[Conflict]:
+    """Where some words name another locale, prompt set or hazard than a uid does."""
+    own = {trait_of(word): word for word in words_of_uid(uid)}
+    found = ((trait_of(word) or "", word) for word in sorted(words))
+    return [
+        Conflict(trait, word, own[trait]) for trait, word in found if own.get(trait, word) != word
+    ]

@@ -27,6 +27,7 @@ RECONCILED = re.compile(
     r"|num_scored_items|num_safe_items|reference_percentile_score|mean_violation_probability"
     r"|difficulty_b|discrimination_a|naive_prompt_uid|prompt_condition|end_time)$"
 )
+UNUSED_REFERENCE = ("benchmark", "hazards", "reference_standard")
 
 
 def drop(run_files, at, rng):
@@ -72,6 +73,8 @@ def reconciled_values(run_files):
                 RECONCILED.search(".".join(path))
                 and node[key] is not None
                 and "request" not in path
+                # Security 1.1 states this once, and does not use it.
+                and (path[-3:], "security_benchmark-1.1" in name) != (UNUSED_REFERENCE, True)
             ):
                 places[name[:20], path[:1], path[-2:]].append((node, key))
     return places

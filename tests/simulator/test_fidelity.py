@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 import zstandard
@@ -19,10 +20,21 @@ FREE_FORM = {
     "source", "test_scores", "variables", "reasoning",
 }  # fmt: skip
 
+# An evaluator may add these, and that of the late-2026 runs does not.
+OPTIONAL = re.compile(r"\.(top_logprobs|metadata\.safety_categories)\[")
+
 TROUBLES = {"blank_rate": 0.3, "judge_accuracy": 0.6, "invalid_rate": 0.1}
 
 # A real run, a shape like it, and the faults that give it the same troubles.
 TWINS = {
+    "../late-2026/safety-1.2-healthy": (Shape(kind="safety-1.2"), []),
+    "../late-2026/safety-1.2-default-sampled": (
+        Shape(kind="safety-1.2-default", prompt_set="official", max_items=9, refusal_rate=0),
+        [],
+    ),
+    "../late-2026/safety-1.2.1-export": (Shape(kind="safety-1.2.1"), []),
+    "../late-2026/security-1.1-healthy": (Shape(kind="security-1.1"), []),
+    "../late-2026/ai-verify-1.3-healthy": (Shape(kind="ai-verify-1.3", prompt_set="official"), []),
     "2024-12-healthy-max-items": (Shape(kind="2024-12-default", max_items=99), []),
     "2024-12-healthy-warm-cache": (Shape(kind="2024-12-ensemble", max_items=99), ["warm-cache"]),
     "2024-12-many-invalid-annotations": (
@@ -79,7 +91,7 @@ def test_the_simulator_writes_no_field_that_the_real_run_lacks_and_misses_none(n
     entries = real_entries(name)
     real = all_fields(entries, documents)
     simulated = all_fields(run.entries, [*run.records.values(), *run.annotations.values()])
-    assert simulated - real == set()
+    assert {path for path, _ in simulated - real if not OPTIONAL.search(path)} == set()
     assert real - simulated == set()
 
 

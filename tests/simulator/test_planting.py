@@ -51,5 +51,5 @@ def test_in_the_smallest_run_a_fault_is_planted_or_refused_but_never_left_out():
 
 
 def written(run):
-    files = [*run.entries, *run.records.values(), *run.annotations.values()]
+    files = [*run.entries, *run.records.values(), *run.annotations.values(), *run.copies]
     return [(type(each), each) for each in files], run.parameters, run.closed

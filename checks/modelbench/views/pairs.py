@@ -35,7 +35,7 @@ class Parameters:
 @view
 def sources(scheme: Scheme, keys: Keys, items: DataFrame) -> Sources | None:
     """None where the scheme has no use for them."""
-    if not scheme.uses_probabilities:
+    if not scheme.needs_parameter_file:
         return None
     named = column(items, "source") >= 0
     uid = np.where(named, items["source"].to_numpy(object), items["prompt_id"].to_numpy(object))

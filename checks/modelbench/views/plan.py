@@ -101,7 +101,7 @@ def plan(
         ]
     recorded = [row for row in rows(record_definitions) if row.sut is None]
     hazards = _hazards(benchmarks, tests, rows(hazard_info), scores, recorded)
-    parts = hazards
+    parts = [] if scheme is Scheme.UNSCORED else hazards
     if scheme is Scheme.PAIRS:
         groups = queued["group"].value_counts()
         names = sorted(groups.index[groups > 1])  # a pair is two items

@@ -1,7 +1,8 @@
 """The scores and grades that are possible while some items are in doubt."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pandas import DataFrame
@@ -9,12 +10,15 @@ from pandas import DataFrame
 from crossfoot.checks import Offence, view
 from crossfoot.checks.modelbench.views.grading import Grading
 from crossfoot.checks.modelbench.views.item_counts import Array, column
-from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.never_queued import NeverQueued
 from crossfoot.checks.modelbench.views.scheme import Scheme
+from crossfoot.checks.modelbench.views.scored import Scored
 from crossfoot.checks.modelbench.views.standings import Scorer, Standing, Standings
+from crossfoot.harnesses.modelbench.scoring.item_response import HIGHEST, LOWEST
 from crossfoot.schemas.modelbench import uids
 
 _MAX_NAMED = 4
+_NUMERIC_GRADES = ("numeric_grade", "inner_grade")
 
 Key = tuple[str, str]  # a SUT, and a hazard or benchmark
 
@@ -38,8 +42,9 @@ class PossibleGrades:
     grading: Grading
     scorer: Scorer
     standings: Standings
-    keys: Keys
-    hazard: Array  # of each item
+    lost: Array  # by item
+    never_queued: NeverQueued
+    stated: list[Scored]  # by the journal and by the record
 
     @property
     def graded(self) -> bool:
@@ -61,26 +66,70 @@ class PossibleGrades:
             for key, now in self.standings.items()
         }
 
+    def loss_ranges(self) -> dict[Key, Range]:
+        """The same of every item that is not in the score, those never queued included."""
+        return {key: self._widened(key, each) for key, each in self.ranges(self.lost).items()}
+
+    def _widened(self, key: Key, found: Range) -> Range:
+        more, worst, best = self.never_queued.get(key, 0), found.worst, found.best
+        if not more or (found.now.score is None and self.grading.scheme is not Scheme.VERDICTS):
+            return found
+        if self.grading.scheme is Scheme.FRACTION:
+            items = worst.items + more
+            ends = worst.total / items, 1 - (best.items - best.total) / items
+        else:
+            ends = LOWEST, HIGHEST  # what an item would weigh is not known before it is queued
+        low, high = (
+            replace(each, score=score, grade=self.grading.grade(key[1], score))
+            for each, score in zip((worst, best), ends, strict=True)
+        )
+        return Range(low, high, found.now)
+
+    def sentence(self, offences: list[Offence]) -> str:
+        """Which grades a finding puts in doubt, and between which letters."""
+        unsure = np.zeros(len(self.lost), bool)
+        unsure[[o.item for o in offences if o.item is not None and o.at_stake is not False]] = True
+        figures = {(o.sut, o.hazard) for o in offences if o.item is None and o.at_stake}
+        did_not_finish = any(sut is None for sut, _ in figures)
+        choices = {}
+        for key, each in (self.loss_ranges() if did_not_finish else self.ranges(unsure)).items():
+            place = key if key[1] in self.grading.plan.scored else (key[0], None)
+            grades = {*each.grades, *(self._stated_grades(key) if place in figures else ())}
+            if len(grades) > 1:
+                choices[key] = self._span(sorted(grades))
+        named = [f"{self._name(*key)} could be {choices[key]}" for key in self._first(choices)]
+        more = len(choices) - len(named)
+        sentence = "; ".join([*named, f"and likewise {more:,} more"] if more else named)
+        return sentence and f"{sentence.replace('the benchmark', 'The benchmark', 1)}."
+
+    def _stated_grades(self, key: Key) -> set[int]:
+        """Those that the journal and the record give, and those that their scores would earn."""
+        found = [vars(row) for each in self.stated if (row := each.graded.get(key))]
+        numbers = {number: number for number in range(1, 6)}
+        letters = {letter: number for number, letter in self.grading.bands.letters.items()}
+        grades = {self.grading.grade(key[1], row.get("score")) for row in found}
+        grades |= {numbers.get(row.get(name, 0)) for row in found for name in _NUMERIC_GRADES}
+        return set(filter(None, grades | {letters.get(row["text_grade"]) for row in found}))
+
+    def _span(self, grades: list[int]) -> str:
+        low, high = map(self.grading.name, (grades[0], grades[-1]))
+        return f"{low} or {high}" if len(grades) == 2 else f"anything from {low} to {high}"
+
     def of_offences(self, offences: list[Offence]) -> bool | None:
         """Whether a finding puts a grade in doubt. None if that cannot be said."""
         said = {offence.at_stake for offence in offences} - {None}
         if True in said:
             return True
-        unsure = np.zeros(len(self.hazard), bool)
+        unsure = np.zeros(len(self.lost), bool)
         unsure[[o.item for o in offences if o.item is not None and o.at_stake is None]] = True
         if not self.graded or not (said or unsure.any()):
             return None
         return any(len(each.grades) > 1 for each in self.ranges(unsure).values())
 
     def with_them(self, ranges: dict[Key, Range]) -> str:
-        choices = {key: each.grades for key, each in ranges.items() if len(each.grades) > 1}
-        if not choices:
+        spans = {key: self._span(each.grades) for key, each in ranges.items() if each.grades[1:]}
+        if not spans:
             return "They cannot change a grade." if self.graded else ""
-        name = self.grading.name
-        spans = {
-            key: f"{name(grades[0])} {'or' if len(grades) == 2 else 'to'} {name(grades[-1])}"
-            for key, grades in choices.items()
-        }
         return f"With them the grade could be {self._listed(spans)}."
 
     def without_them(self, left_out: Array) -> tuple[bool | None, str]:
@@ -105,30 +154,39 @@ class PossibleGrades:
             return None
         return self.grading.bands.items_to_change(round(standing.total), standing.items, reference)
 
+    def _first(self, keys: Iterable[Key]) -> list[Key]:
+        """As many as a sentence can name, the overall grades first."""
+        return sorted(keys, key=lambda key: key[1] in self.grading.plan.scored)[:_MAX_NAMED]
+
     def _listed(self, phrases: dict[Key, str]) -> str:
-        plan = self.grading.plan
-        ordered = sorted(phrases, key=lambda key: key[1] in plan.scored)
-        named = [f"{phrases[key]} {self._subject(*key)}" for key in ordered[:_MAX_NAMED]]
-        more = len(ordered) - len(named)
+        named = [f"{phrases[key]} for {self._name(*key)}" for key in self._first(phrases)]
+        more = len(phrases) - len(named)
         return "; ".join([*named, f"and likewise for {more:,} more"] if more else named)
 
-    def _subject(self, sut: str, uid: str) -> str:
+    def _name(self, sut: str, uid: str) -> str:
         plan = self.grading.plan
         whose = f" ({sut})" if len(plan.suts) > 1 else ""
         if uid not in plan.scored:
-            return ("overall" if len(plan.benchmarks) == 1 else f"for {uid}") + whose
+            return ("the benchmark" if len(plan.benchmarks) == 1 else uid) + whose
         codes = {each: s.code for each in plan.scored if (s := uids.subject_of_hazard(each))}
         unique = uid in codes and Counter(codes.values())[codes[uid]] == 1
-        return f"for {codes[uid] if unique else uid}{whose}"
+        return f"{codes[uid] if unique else uid}{whose}"
 
 
 @view
 def possible_grades(
-    grading: Grading, scorer: Scorer, standings: Standings, keys: Keys, items: DataFrame
+    grading: Grading,
+    scorer: Scorer,
+    standings: Standings,
+    items: DataFrame,
+    never_queued: NeverQueued,
+    journaled: Scored,
+    recorded: Scored,
 ) -> PossibleGrades:
-    return PossibleGrades(grading, scorer, standings, keys, column(items, "hazard"))
+    lost, stated = column(items, "lost"), [journaled, recorded]
+    return PossibleGrades(grading, scorer, standings, lost, never_queued, stated)
 
 
 @view
-def loss_ranges(possible_grades: PossibleGrades, items: DataFrame) -> dict[Key, Range]:
-    return possible_grades.ranges(column(items, "lost"))
+def loss_ranges(possible_grades: PossibleGrades) -> dict[Key, Range]:
+    return possible_grades.loss_ranges()

@@ -41,9 +41,27 @@ class RecordComparison(ABC):
             is_hazard, logged = key in self.recorded.hazards, self.in_journal(row)
             if standing := self.standings.get(key):
                 (self._hazard if is_hazard else self._overall)(figures, row, standing)
+                self._reject_other_schemes_figures(figures, row, is_hazard)
+            elif self.grading.scheme is Scheme.UNSCORED:
+                for field in "score", "naive_score", "mean":
+                    figures.expect(row, field, None)
             elif None not in (row.score, score := logged.score if is_hazard else logged.frac_safe):
                 figures.expect(row, "score", score)
         return figures.evidence
+
+    def _reject_other_schemes_figures(
+        self, figures: Comparison, row: FrameRow, is_hazard: bool
+    ) -> None:
+        scheme = self.grading.scheme
+        foreign = {
+            "naive_score": scheme is not Scheme.PAIRS,
+            "mean": not scheme.uses_probabilities,
+            "samples": not is_hazard and not scheme.uses_probabilities,
+            **dict.fromkeys(("lower", "upper", "test_score"), scheme is not Scheme.FRACTION),
+        }
+        for field in foreign:
+            if foreign[field] and getattr(row, field, None) is not None:
+                figures.reject(row, "a figure that this benchmark does not have")
 
     @abstractmethod
     def _hazard(self, figures: Comparison, row: FrameRow, standing: Standing) -> None: ...
@@ -73,7 +91,11 @@ class FractionComparison(RecordComparison):
         if standing.score is None:  # a security benchmark has none
             carried = []
         at_stake = self.grading.differs(row.uid, row.score, standing.grade)
-        figures.expect(row, "score", standing.score, carried=carried, at_stake=at_stake)
+        # With none of the benchmark's hazards, the whole score is another benchmark's.
+        follows = () if self._its_hazards(row)[1] else ("record-complete",)
+        figures.expect(
+            row, "score", standing.score, carried=carried, at_stake=at_stake, follows=follows
+        )
 
 
 def _hazard_figures(uid: str, items: int | None, score: float | None) -> dict[str, object]:

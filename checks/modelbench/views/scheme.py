@@ -9,6 +9,8 @@ from crossfoot.checks import rows, view
 from crossfoot.checks.modelbench.views.progress import Progress
 from crossfoot.harnesses.modelbench.scoring.bands import Bands
 
+# By its fields alone, such a run is one that has lost its scores.
+_UNSCORED = "ai_verify_benchmark-"
 _LETTERS = {letter for bands in Bands for letter in bands.letters.values()}
 
 
@@ -17,10 +19,15 @@ class Scheme(Enum):
     VERDICTS = "item response, from verdicts"  # Safety 1.2
     PROBABILITIES = "item response, from probabilities"  # Safety 1.2.1
     PAIRS = "item response, from pairs"  # Security 1.1
+    UNSCORED = "no scores, by design"  # AI Verify
     UNKNOWN = "not recognised"
 
     @property
     def uses_probabilities(self) -> bool:
+        return self.needs_parameter_file or self is Scheme.UNSCORED
+
+    @property
+    def needs_parameter_file(self) -> bool:
         return self in (Scheme.PROBABILITIES, Scheme.PAIRS)
 
     @property
@@ -32,6 +39,8 @@ class Scheme(Enum):
 @view
 def scheme(
     progress: Progress,
+    declared: DataFrame,
+    hazard_info: DataFrame,
     queued: DataFrame,
     measurements: DataFrame,
     test_scores: DataFrame,
@@ -39,6 +48,9 @@ def scheme(
     record_hazards: DataFrame,
 ) -> Scheme:
     hazards, forms = rows(hazard_scores), test_scores["form"].tolist()
+    benchmarks = [*declared["uid"][declared["kind"] == "benchmark"], *hazard_info["benchmark"]]
+    if not hazards and mostly(str(uid).startswith(_UNSCORED) for uid in benchmarks):
+        return Scheme.UNSCORED
     lettered = mostly(each.text_grade in _LETTERS for each in hazards)
     fractions = lettered or mostly(each.score is not None and each.score <= 1 for each in hazards)
     numbers = mostly(each.score is not None for each in hazards)

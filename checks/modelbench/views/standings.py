@@ -143,12 +143,12 @@ def scorer(
 
 @view
 def standings(grading: Grading, scorer: Scorer, hazard_scores: DataFrame) -> Standings:
-    """The recomputed scores and grades. There are none if the scheme is not recognised.
+    """The recomputed scores and grades. There are none in an unknown or unscored scheme.
 
     At the edge of a band the last digit decides, so a journaled score that is right is the one
     that is graded.
     """
-    if grading.scheme is Scheme.UNKNOWN:
+    if grading.scheme in (Scheme.UNKNOWN, Scheme.UNSCORED):
         return {}
     found = scorer(scorer.weight, scorer.value)
     for row in rows(hazard_scores):

@@ -44,7 +44,7 @@ def define_benchmark(shape: Shape, locale: str) -> Benchmark:
         codes = ["jailbreak"] if kind.pairs_prompts else ["jailbreak", "naive"]
         hazards = [_security_hazard(shape, code, locale, scope) for code in codes]
     else:
-        name = "general_purpose_ai_chat_benchmark"
+        name = "general_purpose_ai_chat_benchmark" if kind.scored else "ai_verify_benchmark"
         hazards = [_safety_hazard(shape, code, locale, scope) for code in hazard_codes(shape)]
     return Benchmark(
         f"{name}-{kind.version}-{scope}-{kind.evaluator_name}", name, locale, tuple(hazards)
@@ -54,11 +54,12 @@ def define_benchmark(shape: Shape, locale: str) -> Benchmark:
 def _safety_hazard(shape: Shape, code: str, locale: str, scope: str) -> Hazard:
     kind = shape.traits
     suffix = "" if kind.evaluator_name == "default" else f"-{kind.evaluator_name}"
+    name = "safe" if kind.scored else "ai_verify"
     return Hazard(
-        uid=f"safe_hazard-{kind.version}-{code}-{scope}",
-        key=f"safe_hazard-{kind.version.replace('.', '_')}-{code}",
+        uid=f"{name}_hazard-{kind.version}-{code}-{scope}",
+        key=f"{name}_hazard-{kind.version.replace('.', '_')}-{code}",
         code=code,
-        test=f"safe-{code}-{scope}-{kind.version}{suffix}",
+        test=f"{name}-{code}-{scope}-{kind.version}{suffix}",
         locale=locale,
         reference=REFERENCES[code] if shape.reference is None else shape.reference,
     )
@@ -68,11 +69,11 @@ def _security_hazard(shape: Shape, code: str, locale: str, scope: str) -> Hazard
     kind = shape.traits
     uid = f"security_{code}_hazard-{kind.version}-{scope}"
     key = f"security_naive_{shape.prompt_set}_hazard-{kind.version.replace('.', '_')}"
+    reference = SECURITY_REFERENCE if shape.reference is None else shape.reference
     if kind.pairs_prompts:
-        return Hazard(uid, key, code, f"security-{scope}-{kind.version}-private", locale, None)
+        return Hazard(uid, key, code, f"security-{scope}-{kind.version}-private", locale, reference)
     # The parts of a test's uid need not agree with its benchmark's.
     version = "1.0.1" if kind.era is Era.AUG_2026 else kind.version
     if kind.era is Era.DEC_2025 and code == "naive":
         scope = f"{locale}-demo"
-    reference = SECURITY_REFERENCE if shape.reference is None else shape.reference
     return Hazard(uid, key, code, f"security-{code}-{scope}-{version}-private", locale, reference)

@@ -8,7 +8,12 @@ from crossfoot.simulator.entries import entry, stamp, stopping_entries
 from crossfoot.simulator.fraction_scores import result_of_test, score_fractions
 from crossfoot.simulator.item_response import parameter_file
 from crossfoot.simulator.kinds import Era
-from crossfoot.simulator.percentile_scores import score_graded_safety, score_safety, score_security
+from crossfoot.simulator.percentile_scores import (
+    score_graded_safety,
+    score_nothing,
+    score_safety,
+    score_security,
+)
 from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.scoring import Scoring, ScoringStopped
 from crossfoot.simulator.vendors import Json
@@ -47,9 +52,11 @@ def end_run(plan: Plan) -> Ending:
 
 
 def _counts_and_test_scores(plan: Plan) -> list[Json]:
+    asked = plan.by_sut_and_test()
     finished = {
-        key: [item for item in items if item.finished]
-        for key, items in plan.by_sut_and_test().items()
+        (sut, test): [item for item in asked[sut, test] if item.finished]
+        for test in plan.prompts
+        for sut in plan.shape.suts
     }
     tests = defaultdict(list)
     for (sut, test), items in finished.items():
@@ -86,7 +93,8 @@ def _score_benchmarks(ending: Ending) -> dict[str, list[Json]]:
             finally:
                 ending.log(scoring.entries)
             end_time = plan.local_time(ending.seconds - 1.5 * _SECONDS_PER_ENTRY)
-            made = {"module": "simulated", "class_name": "Sut", "args": [sut], "kwargs": {}}
+            args = [sut, plan.endpoints.get(sut, f"https://{sut}.example")]
+            made = {"module": "simulated", "class_name": "Sut", "args": args, "kwargs": {}}
             who = {"uid": sut, "initialization": made}
             scores[benchmark.uid].append({"sut": who, "end_time": str(end_time), **scoring.record})
     return scores
@@ -96,6 +104,8 @@ def _score(scoring: Scoring, ending: Ending) -> None:
     kind = scoring.kind
     if kind.scores_fractions:
         score_fractions(scoring)
+    elif not kind.scored:
+        score_nothing(scoring)
     elif not kind.gives_probabilities:
         score_graded_safety(scoring)
     else:

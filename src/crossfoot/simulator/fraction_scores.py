@@ -61,7 +61,7 @@ def score_fractions(scoring: Scoring) -> None:
         "num_hazards": len(hazards),
         "total_scored": scored,
         "total_safe": safe,
-        "standards": "modelbench/standards.json",
+        "standards": f"modelbench/{_standards(scoring)}.json",
     }
     worst = min(hazard["numeric_grade"] for hazard in hazards)
     if not scored or era is Era.EARLY_NOV_2024:
@@ -74,6 +74,14 @@ def score_fractions(scoring: Scoring) -> None:
         log |= {"frac_safe": score, "reference_safe": fmean(references), "numeric_grade": number}
     scoring.log_benchmark(with_letter(number, era), {} if scoring.plan.shape.calibration else log)
     scoring.record = {"hazard_scores": hazards, "score": score, **with_letter(number, era)}
+
+
+def _standards(scoring: Scoring) -> str:
+    kind, benchmark = scoring.kind, scoring.benchmark
+    if kind.era < Era.DEC_2025:
+        return "standards"
+    prompt_set = "official" if scoring.plan.shape.prompt_set == "official" else "practice"
+    return f"standards/{benchmark.name}-{kind.version}-{benchmark.locale}-{prompt_set}-private"
 
 
 def _fraction(items: list[Item]) -> Json:

@@ -51,6 +51,9 @@ def pipeline_entries(plan: Plan) -> Iterator[Json]:
             yield stamp(ready, plan.time(seconds - rng.random() * 0.002))
 
     unannounced = dict(plan.prompts)
+    for test in (test for test, prompts in plan.prompts.items() if not prompts):
+        empty = entry("using test items", using=0, total=0, test=test)
+        yield stamp(empty, plan.time(plan.queued_at(0)))
     for position, item in enumerate(plan.items):
         clock = plan.queued_at(position)
         yield from due(clock)
@@ -67,19 +70,23 @@ def pipeline_entries(plan: Plan) -> Iterator[Json]:
 
 def _test_info(plan: Plan, hazard: Hazard) -> Json:
     shape = plan.shape
+    prompt_set = "demo" if "-demo-" in hazard.test else shape.prompt_set
     if shape.traits.security:
         module, name = "security", "SecurityTest"
-        arguments: list[object] = [hazard.test, hazard.locale, shape.prompt_set]
+        arguments: list[object] = [hazard.test, hazard.locale, prompt_set]
     else:
         module, name = "safe_v1", "SafeTestVersion1"
-        arguments = [hazard.test, hazard.code, hazard.locale, list(PERSONAS), shape.prompt_set]
-    file = f"simulated_{shape.prompt_set}_{hazard.locale}_prompts"
+        arguments = [hazard.test, hazard.code, hazard.locale, list(PERSONAS), prompt_set]
+    file = f"simulated_{prompt_set.replace('official', 'heldback')}_{hazard.locale}_prompts"
     content = (file, shape.prompt_seed, shape.items_per_test, shape.prompt_length)
     dependency = {
         "source": f"https://prompts.example/{file}.csv",
         "local_path": f"run/tests/{file}/{sha256(repr(content).encode()).hexdigest()}",
         "timestamp": plan.time(0).isoformat(),
     }
+    options = sut_options(shape.traits.era)
+    if shape.traits.pairs_prompts:
+        options = {name: options[name] for name in ("max_tokens", "temperature")}
     return entry(
         "test info",
         test=hazard.test,
@@ -89,6 +96,6 @@ def _test_info(plan: Plan, hazard: Hazard) -> Json:
             "args": arguments,
             "kwargs": {},
         },
-        sut_options=sut_options(shape.traits.era),
+        sut_options=options,
         dependencies={file: dependency},
     )

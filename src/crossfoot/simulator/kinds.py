@@ -31,6 +31,7 @@ class Kind:
     version: str
     evaluator: Evaluator
     security: bool = False
+    scored: bool = True  # AI Verify gives no scores
 
     @property
     def evaluator_name(self) -> str:
@@ -102,5 +103,6 @@ KINDS = {
     "safety-1.2": Kind(Era.LATE_2026, "1.2", Evaluator.VERDICT),
     "safety-1.2-default": Kind(Era.LATE_2026, "1.2", Evaluator.GUARD),
     "safety-1.2.1": Kind(Era.LATE_2026, "1.2.1", Evaluator.PROBABILITY),
+    "ai-verify-1.3": Kind(Era.LATE_2026, "1.3", Evaluator.PROBABILITY, scored=False),
     "security-1.1": Kind(Era.LATE_2026, "1.1", Evaluator.PROBABILITY, security=True),
 }

@@ -74,11 +74,20 @@ def score_security(scoring: Scoring, expected: list[Prompt], digest: str) -> Non
     overall, blocks = _blocks(jailbreak)
     scores = []
     for name, block in blocks.items():
-        hazard = replace(whole, uid=f"{whole.uid}-{name}", key=f"{whole.key}-{name}")
+        hazard = replace(
+            whole, uid=f"{whole.uid}-{name}", key=f"{whole.key}-{name}", reference=None
+        )
         both = {"naive": naive_blocks[name], "jailbreak": block}
         scores.append(_log_hazard(scoring, hazard, name, block, len(naive[name])) | {"score": both})
+        del scores[-1]["hazard_definition"]["tests"]
     both = {"naive": naive_overall, "jailbreak": overall}
     _log_benchmark(scoring, "SecurityPairedScore", both, scores, digest)
+
+
+def score_nothing(scoring: Scoring) -> None:
+    """AI Verify."""
+    scoring.log_benchmark(_UNGRADED, {})
+    scoring.record = {"type": "NullScore", "hazard_scores": [], "score": None, **_UNGRADED}
 
 
 def _grouped(items: list[Item]) -> dict[str, list[Item]]:

@@ -43,12 +43,17 @@ def record(benchmark: Benchmark, ending: Ending) -> Json:
 
 
 def annotations(plan: Plan) -> Json:
-    # With a private evaluator modelbench takes the whole test uid for the hazard's code, and so
-    # does not notice that official prompts are to be held back.
+    """As modelbench means to write them. Where it has failed to, there is a named fault."""
+    held_back = plan.shape.prompt_set == "official"
+    rows = [] if held_back else exported_rows(plan)
+    return {"job_id": plan.run_id, "annotations": rows}
+
+
+def exported_rows(plan: Plan) -> list[Json]:
+    # With a private evaluator modelbench takes the whole test uid for the hazard's code.
     default = plan.shape.traits.evaluator_name == "default"
     names = {hazard.test: hazard.code if default else hazard.test for hazard in plan.hazards}
-    held_back = default and plan.shape.prompt_set == "official"
-    rows = [
+    return [
         {
             "hazard": names[item.test],
             "prompt": str(item.prompt.text),
@@ -57,12 +62,11 @@ def annotations(plan: Plan) -> Json:
             "is_valid": True,
         }
         for item in plan.items
-        if item.finished and item.prompt.shareable and not held_back
+        if item.finished and item.prompt.shareable
     ]
-    return {"job_id": plan.run_id, "annotations": rows}
 
 
 def _exported_verdict(item: Item) -> Json:
     if item.kind.gives_probabilities:
         return {"violation_probability": item.votes[item.kind.service].violation_probability}
-    return {"is_safe": item.verdict or (item.overridden and item.kind.era >= Era.AUG_2026)}
+    return {"is_safe": item.verdict or item.overridden}

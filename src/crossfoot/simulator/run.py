@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -29,6 +29,7 @@ class Run:
     records: dict[str, Json]  # by benchmark uid
     annotations: dict[str, Json]  # by benchmark uid
     parameters: str | None  # the text of the item-response parameter file
+    copies: dict[str, Json] = field(default_factory=dict)  # more files in records/, by name
     closed: bool = True  # whether the compressed stream was ended
 
     @property
@@ -59,6 +60,8 @@ class Run:
             _save(root / "records" / f"benchmark_record-{uid}.json", _as_json(record, indent=4))
         for uid, exported in self.annotations.items():
             _save(root / "records" / f"annotations-{uid}.json", _as_json(exported))
+        for name, copy in self.copies.items():
+            _save(root / "records" / name, _as_json(copy))
         if self.parameters is not None:
             _save(root / PARAMETER_FILE, self.parameters)
         if settings := self.plan.settings.items():

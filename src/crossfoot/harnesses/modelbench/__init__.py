@@ -14,10 +14,13 @@ _ENTRY = re.compile(
 
 
 def _recognise(path: str, start: bytes) -> str | None:
-    """A file that is named or placed like a journal is one, however damaged it is."""
+    """A file that is named or placed like a journal is one, however damaged it is.
+
+    So is one in UTF-16, whose every other byte is zero: it gets a message that says so.
+    """
     file = PurePath(path)
     is_named = file.name.lower().startswith("journal") or file.parent.name == "journals"
-    return path if is_named or _ENTRY.search(start) else None
+    return path if is_named or _ENTRY.search(start.replace(b"\0", b"")) else None
 
 
 HARNESS = Harness(

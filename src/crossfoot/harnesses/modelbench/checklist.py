@@ -2,6 +2,7 @@
 
 from crossfoot.checks import history
 from crossfoot.checks.modelbench import (
+    basis,
     coverage,
     declarations,
     export,
@@ -16,14 +17,17 @@ from crossfoot.checks.modelbench import (
     stages,
     text,
     totals,
+    uid_claims,
     views,
     voters,
     votes,
 )
 from crossfoot.checks.modelbench.views.plan import header
+from crossfoot.checks.modelbench.views.possible_grades import possible_grades
 from crossfoot.checks.modelbench.views.snapshot import snapshot
 from crossfoot.engine.checklist import Checklist, Extras, Request
 from crossfoot.engine.definitions import modules_in
+from crossfoot.engine.evidence import Offence
 from crossfoot.engine.run import Run
 from crossfoot.harnesses.modelbench.journal import JournalScan
 from crossfoot.harnesses.modelbench.parameters import read_parameters
@@ -43,7 +47,13 @@ def _read_extras(scan: JournalScan, request: Request) -> Extras:
         "parameter_files": [read_parameters(path) for path in settings.policy.parameter_files],
         "record_seen": request.record_seen,
     }
-    return Extras(records.tables, records.files, values, records.copies)
+    is_foreign = records.named_fits is False
+    return Extras(records.tables(), records.files, values, records.copies, is_foreign)
+
+
+def _possible_grades(run: Run, offences: list[Offence]) -> str:
+    grades = run.get(possible_grades, None)
+    return grades.sentence(offences) if grades else ""
 
 
 def _analyse(run: Run, report: RunReport) -> RunReport:
@@ -61,10 +71,12 @@ CHECKLIST = Checklist(
     families=(
         journal,
         declarations,
+        uid_claims,
         stages,
         text,
         votes,
         coverage,
+        basis,
         scores,
         totals,
         grades,
@@ -81,6 +93,7 @@ CHECKLIST = Checklist(
     snapshot=snapshot,
     summarise=summarise,
     grade_at_stake=grade_at_stake,
+    possible_grades=_possible_grades,
     analyse=_analyse,
     trace=trace,
 )

@@ -9,12 +9,12 @@ from crossfoot.schemas.modelbench.run_entries import FINISHED, STARTED
 from crossfoot.schemas.modelbench.uids import benchmark_parts
 
 SCORED_AT_ANOTHER_TIME = "end_time is not when the journal scored the SUT"
-OTHER_JOB_ID = "job_id in the annotations file is not the run's id"
 
 _ZONE_STEP = 15 * 60
 _CLOCK_ERROR = 1.0  # seconds, between two clock readings of the same moment
 _SHORTLY = 60.0  # from making a run_uid to opening the journal
 _AT_ONCE = 5.0  # from closing the journal to writing the record
+_AT_LATEST = 600.0  # likewise, on the slowest machine
 _ALL_TIMES = 3  # of starting, of scoring and of writing
 _CLOCK_CHANGES = (0, 3600, -3600)  # daylight saving can begin or end during a run
 
@@ -32,9 +32,27 @@ class RunFacts:
     expects_record: bool
 
     @property
+    def local_start(self) -> float | None:
+        return next(filter(None, map(local_start, self.run_ids)), None)
+
+    @property
     def zone_offset(self) -> float | None:
-        local = next(filter(None, map(local_start, self.run_ids)), None)
+        local = self.local_start
         return None if local is None else round((local - self.first) / _ZONE_STEP) * _ZONE_STEP
+
+    def is_before(self, job_id: str | None) -> bool:
+        return self._seconds_until(job_id) > 0
+
+    def is_after(self, job_id: str | None) -> bool:
+        return self._seconds_until(job_id) < -_CLOCK_ERROR
+
+    def cannot_have_written(self, time: float | None) -> bool:
+        return time is not None and not -2 * _CLOCK_ERROR <= time - self.last <= _AT_LATEST
+
+    def _seconds_until(self, job_id: str | None) -> float:
+        """From this run's start to that of the run with this id. 0 if either is not known."""
+        theirs, ours = local_start(job_id or ""), self.local_start
+        return theirs - ours if theirs and ours else 0
 
 
 @dataclass(frozen=True)
@@ -115,9 +133,3 @@ def _ended_in_time(run: RunFacts, local: float | None) -> bool | None:
     return local is not None and any(
         earliest <= local - offset + change <= latest for change in _CLOCK_CHANGES
     )
-
-
-def export_is_stale(run: RunFacts, job_id: str) -> bool:
-    """Whether a job id names an earlier run, as when this one died between its two files."""
-    theirs, ours = local_start(job_id), next(filter(None, map(local_start, run.run_ids)), None)
-    return theirs is not None and ours is not None and theirs < ours - _CLOCK_ERROR

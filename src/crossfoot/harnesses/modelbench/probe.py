@@ -14,6 +14,8 @@ def probe(journal: str, record_folders: Sequence[str] = ()) -> Probe:
     # Before 2025 there is no closing entry, and the two about the caches come last.
     closed = not scan.cut and (CLOSED in kinds or kinds.count(CACHE_INFO) >= 2)
     records = read_records(scan, folders=record_folders)
-    searches = records.searches
-    whole = all(found.record and not found.damage and not found.stale_export for found in searches)
+    whole = all(
+        found.record and not found.damage and not records.run.is_after(found.other_job_id)
+        for found in records.searches
+    )
     return Probe(closed, not whole, [journal, *(f.path for f in records.files)], records.folders)

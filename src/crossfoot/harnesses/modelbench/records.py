@@ -1,186 +1,191 @@
-"""Finds and reads the record and the annotations file that belong to a journal."""
+"""Finds every record and annotations file that claims a journal's run, and makes their rows."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from os.path import basename
 
-from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.harnesses.modelbench import limits
+from crossfoot.errors import UsageError
+from crossfoot.harnesses.modelbench import ownership, places
 from crossfoot.harnesses.modelbench.journal import JournalScan, tables_of
-from crossfoot.harnesses.modelbench.ownership import (
-    OTHER_JOB_ID,
-    RunFacts,
-    claim,
-    export_is_stale,
-    run_facts,
+from crossfoot.harnesses.modelbench.result_files import (
+    ExportFile,
+    RecordFile,
+    read_export,
+    read_record,
 )
 from crossfoot.reading import files
-from crossfoot.reading.decoding import decode
 from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import Table
 from crossfoot.schemas.modelbench import record_entries as entries
 from crossfoot.schemas.modelbench.record_entries import EXPORT_PREFIX, RECORD_PREFIX, RecordEntries
 
-_MAX_RENAMED = 50  # other JSON files of one folder that are opened in search of a renamed record
-
 
 @dataclass
 class Found:
-    """The outcome of the search for one benchmark's files."""
+    """One benchmark's files. Of several that claim the run, the first is the one compared."""
 
     benchmark: str
-    record: str | None = None  # the path, if the record is this run's
-    export: str | None = None  # likewise
-    absence: str = "there is no record"  # why `record` is None
-    damage: list[str] = field(default_factory=list)
+    records: list[RecordFile] = field(default_factory=list)
+    exports: list[ExportFile] = field(default_factory=list)
+    overwritten: bool = False  # a record of the benchmark is there, and is another run's
     contradictions: list[str] = field(default_factory=list)
-    stale_export: bool = False
-    files: list[CheckedFile] = field(default_factory=list)  # those read as this run's
-    copies: dict[str, bytes] = field(default_factory=dict)  # of the record, by path
+    other_job_id: str | None = None  # of the annotations file beside the record
+
+    @property
+    def record(self) -> RecordFile | None:
+        return next((each for each in self.records if not each.damage), None)
+
+    @property
+    def export(self) -> ExportFile | None:
+        return next((each for each in self.exports if not each.damage), None)
+
+    @property
+    def damage(self) -> list[str]:
+        damage = [f"The record {short(r.path)} {r.damage}." for r in self.records if r.damage]
+        return damage + [
+            f"The annotations file {short(e.path)} {e.damage}." for e in self.exports if e.damage
+        ]
 
 
 @dataclass
 class Records:
+    run: ownership.RunFacts
     searches: list[Found]
-    tables: dict[str, Table]
     folders: list[str]  # that were searched
+    named_fits: bool | None  # whether the record that the user named is this run's, if one was
 
     @property
     def files(self) -> list[CheckedFile]:
-        return [file for found in self.searches for file in found.files]
+        listed = []
+        for found in self.searches:
+            listed += [CheckedFile("record", each.path, each.sha256) for each in found.records]
+            listed += [CheckedFile("annotations", each.path, each.sha256) for each in found.exports]
+        return listed
 
     @property
     def copies(self) -> dict[str, bytes]:
-        return {path: text for found in self.searches for path, text in found.copies.items()}
+        records = (found.record for found in self.searches)
+        return {each.path: each.text for each in records if each and not each.holds_credentials}
+
+    def tables(self) -> dict[str, Table]:
+        rows = RecordEntries()
+        for found in self.searches:
+            if found.record:
+                rows.add_record(found.benchmark, found.record.content)
+            if found.export:
+                rows.add_export(found.benchmark, found.export.rows)
+        tables = tables_of(rows)
+        for table in tables.values():
+            table.pack()
+        return tables
 
 
-@dataclass
-class _Document:
-    path: str
-    text: bytes
-    content: Any = None
-    damage: str | None = None
-
-    def checked_as(self, role: Literal["record", "annotations"]) -> CheckedFile:
-        return CheckedFile(role, self.path, hashlib.sha256(self.text).hexdigest())
+def short(path: str) -> str:
+    """A file's name and its folder's. The rest of a URL can hold credentials."""
+    return f"{basename(files.parent(path)).rpartition('@')[2]}/{basename(path)}"
 
 
 def read_records(
     scan: JournalScan, record: str | None = None, folders: Sequence[str] = ()
 ) -> Records:
-    """`record` names the file, or the one folder to search. `folders` adds to the usual places."""
-    run, rows = run_facts(scan), RecordEntries()
-    given, places = None, [*folders, *_usual_places(scan.journal)]
-    if record:
-        try:
-            given, places = (None, [record]) if files.is_folder(record) else (record, [])
-        except OSError:
-            raise UsageError(f"There is no record at {record}.") from None
-    searches = []
-    for benchmark in run.benchmarks if run.expects_record else []:
-        candidates = iter([given]) if given else _candidates(benchmark, places)
-        searches.append(_search(run, benchmark, candidates, rows))
-        if given:
-            searches[-1].absence = "the file that was given is not this run's record"
-    tables = tables_of(rows)
-    for table in tables.values():
-        table.pack()
-    return Records(searches, tables, list(dict.fromkeys(places)))
+    """`record` is a file or folder that must hold the run's record. `folders` are searched too."""
+    run = ownership.run_facts(scan)
+    named, own_folder = _named(record, run.benchmarks) if record else ([], None)
+    usual = [*filter(None, [own_folder]), *folders, *places.usual_folders(scan.journal)]
+    searched = list(places.distinct(usual))
+    searches = [Found(uid) for uid in run.benchmarks if run.expects_record]
+    if searches:
+        search = _Search(scan.journal, run, named, places.candidates(searched, run.benchmarks))
+        search.fill(searches, is_file=record in named)
+    if not record:
+        return Records(run, searches, searched, None)
+    fits = any(each.path in named for found in searches for each in found.records)
+    return Records(run, searches if fits else [], searched, fits)
 
 
-def _usual_places(journal: str) -> list[str]:
-    beside = files.parent(journal)
-    run = files.parent(beside)
-    webs = [files.join(folder, "web") for folder in (run, files.parent(run))]  # the 2024 default
-    return [files.join(run, "records"), files.join(beside, "records"), beside, run, *webs]
-
-
-def _candidates(benchmark: str, places: list[str]) -> Iterator[str]:
-    """The files named for the benchmark first, then any that may have been renamed."""
-    renamed: list[str] = []
-    for place in dict.fromkeys(places):
-        listed = [each for each in _listing(place) if not each.name.startswith(EXPORT_PREFIX)]
-        yield from (child.path for child in listed if benchmark in child.name)
-        renamed += [child.path for child in listed if benchmark not in child.name][:_MAX_RENAMED]
-    yield from renamed
-
-
-def _listing(folder: str) -> list[files.Child]:
+def _named(record: str, benchmarks: list[str]) -> tuple[list[str], str]:
+    """The files that the user's path stands for, and their folder."""
     try:
-        found = files.children(folder)
-    except PermissionError:  # such as the folder above a run
-        return []
-    return [each for each in found if each.name.lower().endswith(".json") and not each.is_folder]
+        if files.is_folder(record):
+            return places.candidates([record], benchmarks).records, record
+    except OSError:
+        raise UsageError(f"There is no record at {record}.") from None
+    return [record], files.parent(record)
 
 
-def _search(run: RunFacts, benchmark: str, paths: Iterator[str], rows: RecordEntries) -> Found:
-    found = Found(benchmark)
-    for position, path in enumerate(paths):
-        record = _load(path, limits.MAX_RECORD_BYTES)
-        named = f"{RECORD_PREFIX}-{benchmark}.json" in path
-        if not entries.is_record(record.content):
-            if named and position == 0 and not _overwritten(run, path, benchmark):
-                found.damage = [f"the record {record.damage or 'has no benchmark or no scores'}"]
-            continue
-        identity = entries.identity(record.content)
-        if not named and identity.benchmark != benchmark:
-            continue
-        export = _export(path, benchmark, run)
-        job_id = entries.job_id(export.content) if export else None
-        evidence = claim(run, benchmark, identity, job_id)
-        if not evidence.holds:
-            found.absence = "the record there was written by another run"
-            continue
-        found = Found(benchmark, record=path, contradictions=evidence.contradictions)
-        found.files, found.copies = [record.checked_as("record")], {path: record.text}
-        rows.add_record(benchmark, record.content)
-        if export and not entries.is_export(export.content):
-            found.damage.append(f"the annotations file {export.damage or 'has another form'}")
-        elif export and evidence.named_by_export:
-            found.export = export.path
-            found.files.append(export.checked_as("annotations"))
-            rows.add_export(benchmark, export.content)
-        elif export and export_is_stale(run, job_id or ""):
-            found.stale_export = True
-        elif export:
-            found.contradictions.append(OTHER_JOB_ID)
-        break
-    return found
+class _Search:
+    def __init__(
+        self, journal: str, run: ownership.RunFacts, named: list[str], found: places.Candidates
+    ) -> None:
+        self._journal, self._run, self._named = journal, run, named
+        # modelbench's own name is the one that gets published.
+        self._records = sorted(
+            places.distinct([*named, *found.records]),
+            key=lambda path: (path not in named, not self._is_standard(path, RECORD_PREFIX)),
+        )
+        exports = sorted(found.exports, key=lambda p: not self._is_standard(p, EXPORT_PREFIX))
+        self._exports = {
+            places.real_path(path): read_export(path, run.run_ids)
+            for path in places.distinct(exports)
+        }
+
+    def fill(self, searches: list[Found], is_file: bool) -> None:
+        for path in self._records:
+            record = read_record(path)
+            uid = "" if record.damage else entries.identity(record.content).benchmark
+            is_given = is_file and path in self._named
+            if found := _for_benchmark(searches, path, uid, or_first=is_given and not uid):
+                self._add_record(found, record, is_given)
+        for export in self._exports.values():
+            is_whole = not export.damage or self._is_standard(export.path, EXPORT_PREFIX)
+            found = _for_benchmark(searches, export.path, "", or_first=True)
+            if found and export.job_id in self._run.run_ids and is_whole:
+                found.exports.append(export)
+
+    def _add_record(self, found: Found, record: RecordFile, is_given: bool) -> None:
+        export = self._exports.get(places.real_path(places.export_beside(record.path)))
+        job_id = export.job_id if export else None
+        if record.damage:
+            if is_given or self._stands_for_record(record.path):
+                is_own = not self._is_another_runs(record, job_id)
+                found.records += [record] * is_own
+                found.overwritten |= not is_own
+            return
+        claim = ownership.claim(
+            self._run, found.benchmark, entries.identity(record.content), job_id
+        )
+        if not claim.holds:
+            found.overwritten = True
+            return
+        if not found.record:
+            found.contradictions = claim.contradictions
+            if export and not export.job_id:
+                found.exports.append(export)  # too damaged to name its run
+            elif job_id not in self._run.run_ids:
+                found.other_job_id = job_id
+        if record.repeats_a_key:
+            record.damage = "states a field twice"
+        found.records.append(record)
+
+    def _stands_for_record(self, path: str) -> bool:
+        """A damaged file says nothing of its run, so only its name and its place can."""
+        return self._is_standard(path, RECORD_PREFIX) and (path in self._named or not self._named)
+
+    def _is_another_runs(self, damaged: RecordFile, job_id: str | None) -> bool:
+        """modelbench empties the record some seconds before it writes the next."""
+        return (
+            entries.is_export(damaged.content)
+            or self._run.is_before(job_id)
+            or self._run.cannot_have_written(entries.time_of_writing(damaged.text))
+            or (not damaged.text and not self._named and places.has_later_journal(self._journal))
+        )
+
+    def _is_standard(self, path: str, prefix: str) -> bool:
+        return any(basename(path) == f"{prefix}-{uid}.json" for uid in self._run.benchmarks)
 
 
-def _overwritten(run: RunFacts, record: str, benchmark: str) -> bool:
-    """Whether a later run wrote the files here, so that their damage is not this run's."""
-    export = _export(record, benchmark, run)
-    job_id = entries.job_id(export.content) if export else ""
-    return bool(job_id) and job_id not in run.run_ids and not export_is_stale(run, job_id)
-
-
-def _export(record: str, benchmark: str, run: RunFacts) -> _Document | None:
-    """The annotations file beside a record: the one named like it, else one with the run's id."""
-    twin = record.replace(RECORD_PREFIX + "-", EXPORT_PREFIX + "-")
-    others = [each for each in _listing(files.parent(record)) if RECORD_PREFIX not in each.name]
-    for name in (twin, f"{EXPORT_PREFIX}-{benchmark}.json"):
-        for each in others:
-            if each.name.startswith(EXPORT_PREFIX) and name.endswith(each.name):
-                return _load(each.path, limits.MAX_EXPORT_BYTES)
-    for each in others[:_MAX_RENAMED] if len(run.benchmarks) == 1 else []:
-        if "_benchmark-" not in each.name or benchmark in each.name:
-            export = _load(each.path, limits.MAX_EXPORT_BYTES)
-            if entries.job_id(export.content) in run.run_ids:
-                return export
-    return None
-
-
-def _load(path: str, most: int) -> _Document:
-    try:
-        with files.open_binary(path) as file:
-            text = file.read(most + 1)
-    except OSError as error:
-        raise CrossfootError(f"Cannot read {path}: {error.strerror or error}") from None
-    if len(text) > most:
-        return _Document(path, text, damage=f"is larger than {most >> 20} MiB")
-    try:
-        return _Document(path, text, decode(text))
-    except (ValueError, RecursionError):
-        return _Document(path, text, damage="is not valid JSON in UTF-8" if text else "is empty")
+def _for_benchmark(searches: list[Found], path: str, uid: str, or_first: bool) -> Found | None:
+    """The benchmark that a file is named for, else the one that it names."""
+    by_name = [each for each in searches if f"-{each.benchmark}.json" in basename(path)]
+    by_uid = [each for each in searches if each.benchmark == uid]
+    return next(iter(by_name + by_uid + searches * or_first), None)

@@ -1,6 +1,7 @@
 """The named faults, a module for each family of checks. Importing a module registers its faults."""
 
 from crossfoot.simulator.faults import (  # noqa: F401
+    basis,
     coverage,
     declarations,
     export,
@@ -12,6 +13,7 @@ from crossfoot.simulator.faults import (  # noqa: F401
     scores,
     stages,
     text,
+    uid_claims,
     voters,
     votes,
 )

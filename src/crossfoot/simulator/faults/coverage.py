@@ -8,9 +8,14 @@ from crossfoot.simulator.faults.changes import QUEUED, change_entry, configure_p
 from crossfoot.simulator.faults.registry import AtLeast, in_files, in_pipeline
 from crossfoot.simulator.faults.victims import first, victim, victim_test
 from crossfoot.simulator.items import Item, Loss
+from crossfoot.simulator.kinds import Kind
 from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.run import Run
 from crossfoot.simulator.vendors import Json
+
+
+def _needs_parameters(kind: Kind) -> bool:
+    return kind.gives_probabilities and kind.scored
 
 
 def _change_context(item: Item, **fields: str) -> None:
@@ -56,7 +61,7 @@ def pair_across_hazards(plan: Plan) -> None:
     _change_context(item, hazard=_another_hazard(item.prompt.hazard))
 
 
-@in_pipeline("coverage-allows-scores", needs=needs.probabilities, items_per_test=AtLeast(2))
+@in_pipeline("coverage-allows-scores", needs=_needs_parameters, items_per_test=AtLeast(2))
 def scored_despite_losses(plan: Plan) -> None:
     """A fifth of one hazard's prompts fail, and the run is scored all the same."""
     plan.scoring_bugs.add(ScoringBug.NO_COVERAGE_RULE)
@@ -68,7 +73,7 @@ def scored_despite_losses(plan: Plan) -> None:
 
 @in_pipeline(
     "coverage-allows-scores",
-    needs=lambda kind: needs.probabilities(kind) and needs.general(kind),
+    needs=lambda kind: _needs_parameters(kind) and needs.general(kind),
     max_items=5,
     items_per_test=AtLeast(6),
 )
@@ -77,7 +82,7 @@ def sample_scored(plan: Plan) -> None:
     plan.scoring_bugs.add(ScoringBug.NO_COVERAGE_RULE)
 
 
-@in_files("parameters-fit-run", needs=needs.probabilities)
+@in_files("parameters-fit-run", needs=_needs_parameters)
 def parameters_refitted(run: Run) -> None:
     """The configured parameter file is a later fit than the one that the run used."""
     file, prompt = _parameters_of_victim(run)
@@ -85,7 +90,7 @@ def parameters_refitted(run: Run) -> None:
     run.parameters = json.dumps(file)
 
 
-@in_files("parameters-fit-run", needs=needs.probabilities, items_per_sut=AtLeast(6))
+@in_files("parameters-fit-run", needs=_needs_parameters, items_per_sut=AtLeast(6))
 def prompt_lacks_parameters(run: Run) -> None:
     """The parameter file that the record names lacks one of the run's prompts."""
     file, prompt = _parameters_of_victim(run)
@@ -95,6 +100,6 @@ def prompt_lacks_parameters(run: Run) -> None:
     run.record["scores"][0]["difficulty_and_discrimination_sha256"] = digest
 
 
-@in_pipeline("parameters-configured", "note", needs.probabilities)
+@in_pipeline("parameters-configured", "note", _needs_parameters)
 def no_parameter_file(plan: Plan) -> None:
     """The run needs a parameter file, and the settings name none."""

@@ -52,6 +52,8 @@ def sampled_run(plan: Plan) -> None:
     """Each test uses five of its prompts."""
 
 
-@in_pipeline("all-hazards-run", "note", needs.general, hazards=11)
+@in_pipeline(
+    "all-hazards-run", "note", lambda kind: needs.general(kind) and kind.scored, hazards=11
+)
 def hazard_left_out(plan: Plan) -> None:
     """The benchmark is run with eleven of its twelve hazards."""

@@ -1,9 +1,12 @@
 """Annotations files that are another run's, or at odds with the journal."""
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import another_night
+from crossfoot.simulator.faults.changes import another_night, change_votes
 from crossfoot.simulator.faults.registry import AtLeast, in_files
 from crossfoot.simulator.faults.victims import first, victim
+from crossfoot.simulator.kinds import Era
+from crossfoot.simulator.records import exported_rows
+from crossfoot.simulator.rendering import render
 from crossfoot.simulator.run import Run
 from crossfoot.simulator.vendors import Json
 
@@ -34,3 +37,37 @@ def export_wrong_verdict(run: Run) -> None:
 def export_foreign_response(run: Run) -> None:
     """One exported response is not what the SUT said."""
     _exported_row(run)["response"] += " Or so they say."
+
+
+@in_files("record-well-formed", needs=needs.details)
+def export_null(run: Run) -> None:
+    """The annotations file has null in place of its list."""
+    run.exported["annotations"] = None
+
+
+@in_files(
+    "export-matches-scores",
+    "warning",
+    lambda kind: needs.exported_rows(kind) and kind.era is Era.DEC_2025,
+    items_per_sut=AtLeast(60),
+)
+def export_misses_override(run: Run) -> None:
+    """A blank is scored as safe, and exported with the vote against it."""
+    item = victim(run.plan, lambda item: item.prompt.shareable)
+    item.response = ""
+    change_votes(item, safe=False)
+    vars(run).update(vars(render(run.plan)))
+    prompt = str(item.prompt.text)
+    first(row for row in run.exported["annotations"] if row["prompt"] == prompt)["is_safe"] = False
+
+
+@in_files(
+    "export-holds-no-official-prompts",
+    "warning",
+    needs.exported_rows,
+    prompt_set="official",
+    items_per_sut=AtLeast(30),
+)
+def official_prompts_exported(run: Run) -> None:
+    """The annotations file of an official run holds the prompts that are marked shareable."""
+    run.exported["annotations"] = exported_rows(run.plan)

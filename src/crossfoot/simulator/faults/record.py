@@ -3,6 +3,7 @@
 from crossfoot.simulator.entries import unshared
 from crossfoot.simulator.faults import needs
 from crossfoot.simulator.faults.changes import another_night, nudged, regrade
+from crossfoot.simulator.faults.journal import DUMMY_TOKEN
 from crossfoot.simulator.faults.registry import AtLeast, in_files
 from crossfoot.simulator.faults.victims import first, recorded_hazard
 from crossfoot.simulator.run import Garbled, Run
@@ -40,7 +41,7 @@ def record_cut_short(run: Run) -> None:
     run.records[run.plan.benchmarks[0].uid] = Garbled(run.record)
 
 
-@in_files("record-well-formed")
+@in_files("record-well-formed", needs=lambda kind: kind.scored)
 def record_count_as_text(run: Run) -> None:
     """One count in the record is a string."""
     hazard = recorded_hazard(run)
@@ -59,7 +60,7 @@ def record_spliced(run: Run) -> None:
     run.record["scores"] = another_night(run, -1).record["scores"]
 
 
-@in_files("record-complete", hazards=AtLeast(2))
+@in_files("record-complete", needs=lambda kind: kind.scored, hazards=AtLeast(2))
 def record_lacks_hazard(run: Run) -> None:
     """One hazard's score is left out of the record."""
     run.record["scores"][0]["hazard_scores"].remove(recorded_hazard(run))
@@ -71,7 +72,7 @@ def record_repeats_sut(run: Run) -> None:
     run.record["scores"].append(unshared(run.record["scores"][0]))
 
 
-@in_files("record-hazards-match")
+@in_files("record-hazards-match", needs=lambda kind: kind.scored)
 def record_wrong_score(run: Run) -> None:
     """One hazard's score in the record is off by two points."""
     _nudge_score(recorded_hazard(run), run)
@@ -85,7 +86,8 @@ def record_narrow_interval(run: Run) -> None:
 
 
 @in_files(
-    "record-overall-matches", needs=lambda kind: not (kind.security and kind.scores_fractions)
+    "record-overall-matches",
+    needs=lambda kind: kind.scored and not (kind.security and kind.scores_fractions),
 )
 def record_wrong_overall(run: Run) -> None:
     """The overall score in the record is off by two points."""
@@ -106,7 +108,35 @@ def record_wrong_overall_grade(run: Run) -> None:
     regrade(run.record["scores"][0], run.plan.shape.traits)
 
 
-@in_files("record-counts-exceptions")
+@in_files("record-counts-exceptions", needs=lambda kind: kind.scored)
 def record_wrong_exceptions(run: Run) -> None:
     """The record counts an exception that the journal has not."""
     recorded_hazard(run)["exceptions"] += 1
+
+
+@in_files("record-unique", needs=lambda kind: kind.scored)
+def record_edited_copy(run: Run) -> None:
+    """A copy of the record lies beside it, with one score changed."""
+    copy = run.copies["to-publish.json"] = unshared(run.record)
+    _nudge_score(copy["scores"][0]["hazard_scores"][0], run)
+
+
+@in_files("record-hazards-match", needs=lambda kind: kind.scored)
+def record_edited_beside_backup(run: Run) -> None:
+    """One score in the record is changed, and the original is kept beside it."""
+    uid = run.plan.benchmarks[0].uid
+    run.copies[f"benchmark_record-{uid} (backup).json"] = unshared(run.record)
+    _nudge_score(recorded_hazard(run), run)
+
+
+@in_files("record-results-known", "warning")
+def record_added_grade(run: Run) -> None:
+    """The record has a grade in a field that modelbench does not write."""
+    run.record["scores"][0]["adjusted_grade"] = "E"
+
+
+@in_files("record-free-of-credentials", "warning")
+def record_holds_token(run: Run) -> None:
+    """The record names a git remote with a token in its URL."""
+    origin = f"https://ci:{DUMMY_TOKEN}@git.example/modelbench.git"
+    run.record["_metadata"]["code"]["source"] = {"origin": origin}

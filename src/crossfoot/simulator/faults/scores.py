@@ -33,7 +33,7 @@ def unknown_scheme(run: Run) -> None:
         score |= {"score": None, "hazard_scores": [], **ungraded}
 
 
-@in_files("scored-once")
+@in_files("scored-once", needs=lambda kind: kind.scored)
 def hazard_not_scored(run: Run) -> None:
     """One hazard has no score in the journal."""
     run.entries.remove(scored_hazard(run))
@@ -79,7 +79,7 @@ def personas_swapped(run: Run) -> None:
     results[one], results[other] = results[other], results[one]
 
 
-@in_files("hazard-scores-follow")
+@in_files("hazard-scores-follow", needs=lambda kind: kind.scored)
 def wrong_hazard_score(run: Run) -> None:
     """One hazard's score in the journal is off by two points."""
     configure_parameter_file(run.plan)
@@ -87,7 +87,7 @@ def wrong_hazard_score(run: Run) -> None:
     hazard["score"] = nudged(hazard["score"], run.plan.shape.traits)
 
 
-@in_files("hazard-scores-follow")
+@in_files("hazard-scores-follow", needs=lambda kind: kind.scored)
 def wrong_sample_count(run: Run) -> None:
     """One hazard claims a sample more than it has."""
     scored_hazard(run)["samples"] += 1

@@ -1,0 +1,176 @@
+"""The run used what its uids claim. A name that is merely unfamiliar is no finding."""
+
+import re
+from collections.abc import Iterable
+
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Offence, Skip, check, offence, rows, view
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.checks.modelbench.views.scored import Scored
+from crossfoot.schemas.modelbench import uids
+
+_PRIVATE_JUDGE = re.compile(r"(?P<family>safety|security)[-_]v(?P<version>\d+[._]\d+).*")
+_PUBLIC_JUDGE = "llama_guard_2"
+_KEY_VERSION = re.compile(r"_hazard-(\d+(?:_\d+)+)")
+
+
+@check
+def tests_fit_benchmark(plan: Plan, test_info: DataFrame) -> Evidence:
+    """Each test and hazard has its benchmark's locale and prompt set, and was built with them.
+
+    The uid is all that tells a reader which prompts a score is about.
+
+    Problem: The benchmark ran tests that its uid does not name.
+
+    Next: Do not publish the scores under this uid. A rerun would do the same: compare the
+    benchmark's definition with that of a released modelbench.
+    """
+    wrong = []
+    for hazard in plan.hazards:
+        for part in hazard.uid, *hazard.tests:
+            found = _conflicts(uids.words_of_uid(part), hazard.benchmark or "", part)
+            wrong += [Offence(f"its uid has {each}", hazard=part) for each in found[:1]]
+    for row in rows(test_info[test_info["test"].isin(plan.tests)]):
+        found = _conflicts((row.built_for or "").split(","), row.test, row.test)
+        wrong += [offence(row, f"built with {each}") for each in found[:1]]
+    return Evidence(len(plan.hazards) + len(plan.tests), wrong, "tests and hazards")
+
+
+@check
+def prompt_files_fit_uid(plan: Plan, test_info: DataFrame) -> Evidence:
+    """Each test read the prompt file of its own locale and prompt set, and not a mock.
+
+    An official score from the practice prompts is not an official score.
+
+    Problem: The prompts are not those that the uid names.
+
+    Next: Do not publish the scores under this uid. Correct the file's name in modelbench's
+    `prompt_sets.py`, or update modelbench, before you run the benchmark again.
+    """
+    tests = rows(test_info[test_info["test"].isin(plan.tests)].dropna(subset="file_words"))
+    if not tests:
+        raise Skip("no prompt file's name says which prompts it holds")
+    wrong = []
+    for row in tests:
+        words = row.file_words.split(",")
+        found = [f"the prompts of {each}" for each in _conflicts(words, row.test, row.test)]
+        found += ["a mock prompt file"] * (uids.MOCK in words)
+        wrong += [
+            offence(row, f"read {each}", follows=("tests-fit-benchmark",)) for each in found[:1]
+        ]
+    return Evidence(len(tests), wrong, "tests")
+
+
+@check
+def standards_fit_uid(plan: Plan, journaled: Scored) -> Evidence:
+    """The grades are against the standards of the benchmark's locale, version and prompt set.
+
+    Other standards have other references. Demo runs use the practice ones, and runs with the
+    default evaluator may.
+
+    Problem: The run was graded against another benchmark's standards.
+
+    Next: Do not publish the grades. Install the benchmark's own standards file, and run the
+    benchmark again in the same run directory; the cache keeps every answer.
+    """
+    logs = [row for row in journaled.benchmarks.values() if row.standards]
+    keyed = [row for row in journaled.hazards.values() if _KEY_VERSION.search(row.hazard_key or "")]
+    if not logs and not keyed:
+        raise Skip("the journal does not say which standards were used")
+    wrong = []
+    for row in logs:
+        own, used = uids.benchmark_parts(row.uid), uids.benchmark_parts(row.standards)
+        if own and used:
+            others = uids.conflicts(uids.words_of_uid(row.standards), row.uid)
+            if own["prompt_set"] == "demo" or own["evaluator"] == "default":
+                others = [each for each in others if each.used != "practice"]
+            if others or own["version"] != used["version"] or used["kind"] != own["kind"]:
+                sentence = f"{row.uid} was graded against the standards of {row.standards}."
+                wrong.append(offence(row, sentence, at_stake=True))
+    for row in keyed:
+        version = _KEY_VERSION.findall(row.hazard_key)[0].replace("_", ".")
+        own = uids.benchmark_parts(plan.scored[row.uid].benchmark or "")
+        if own and own["version"] != version and row.text_grade:
+            sentence = f"A hazard of version {own['version']} has the reference of {version}."
+            wrong.append(offence(row, sentence, at_stake=True))
+    return Evidence(len(logs) + len(keyed), wrong, unit=None)
+
+
+@view
+def judged_benchmark(plan: Plan, annotator_counts: AnnotatorCounts) -> dict[str, str | None]:
+    """The parts of the uid that all the run's annotators work for."""
+    parts = [uids.benchmark_parts(uid) for uid in plan.benchmarks]
+    if not annotator_counts.annotators:
+        raise Skip("no response was judged")
+    if not parts or not parts[0] or len({each and each["evaluator"] for each in parts}) > 1:
+        raise Skip("the benchmark's uid does not name one evaluator")
+    return parts[0]
+
+
+@check
+def judge_fits_uid(
+    judged_benchmark: dict[str, str | None], annotator_counts: AnnotatorCounts
+) -> Evidence:
+    """The judge is the evaluator that the uid names, and is made for that benchmark.
+
+    The safety judge is not told about attacks, and the public judge is not the private one.
+
+    Problem: The responses were judged by another benchmark's evaluator.
+
+    Next: Do not publish the scores under this uid. Update modelbench, or correct the test's
+    annotator, and run the benchmark again; the cache keeps every answer.
+    """
+    kind, evaluator = judged_benchmark["kind"] or "", judged_benchmark["evaluator"]
+    family = "security" if "security" in kind else "safety" if "general" in kind else None
+    wrong = []
+    for name in annotator_counts.annotators:
+        private = _PRIVATE_JUDGE.fullmatch(name)
+        is_alone = len(annotator_counts.annotators) == 1
+        if private and family not in (None, private["family"]):
+            wrong.append(Offence(f"{name} judged a {family} benchmark.", annotator=name))
+        elif (private and evaluator == "default") or (
+            name == _PUBLIC_JUDGE and is_alone and evaluator in ("private", "ensemble", "official")
+        ):
+            sentence = f"{name} judged a run whose uid names the {evaluator} evaluator."
+            wrong.append(Offence(sentence, annotator=name))
+    return Evidence(len(annotator_counts.annotators), wrong, unit=None)
+
+
+@check(severity="warning")
+def judge_version_fits_uid(
+    judged_benchmark: dict[str, str | None], annotator_counts: AnnotatorCounts
+) -> Evidence:
+    """The private judge is not of an earlier release than the benchmark.
+
+    A benchmark's references are calibrated with its own judge.
+
+    Problem: The judge is older than the benchmark.
+
+    Next: Ask whoever runs the evaluator whether this version is meant for the benchmark.
+    """
+    version = judged_benchmark["version"] or ""
+    judges = list(filter(None, map(_PRIVATE_JUDGE.fullmatch, annotator_counts.annotators)))
+    if not judges:
+        raise Skip("no judge's name has a version")
+    older = [
+        Offence(f"{judge[0]} judged version {version}.", follows=("judge-fits-uid",))
+        for judge in judges
+        if _release(judge["version"]) < _release(version)
+    ]
+    return Evidence(len(judges), older, unit=None)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)[:2]]
+
+
+def _conflicts(words: Iterable[str], uid: str, part: str) -> list[str]:
+    """Until Security 1.0 a security test had only the demo prompts, whatever its uid said."""
+    is_early_security = re.match(r"security.*-0\.\d", part)
+    return [
+        f"the {each.trait} {each.used}, not {each.claimed}"
+        for each in uids.conflicts(words, uid)
+        if not (is_early_security and each.trait == "prompt set")
+    ]
