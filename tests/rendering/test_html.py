@@ -71,9 +71,10 @@ def test_several_runs_are_listed_worst_first_and_a_run_that_could_not_be_checked
     runs = [*samples.report("healthy", "killed").runs, unchecked("gone.jsonl", "OSError")]
     page = Page(Report(runs=runs))
     assert [link for link in page.values("href") if re.fullmatch(r"#run-\d", link)] == [
-        "#run-2", "#run-3", "#run-1",
+        "#run-1", "#run-2", "#run-3",
     ]  # fmt: skip
-    assert page.text.index("3 runs: 2 with errors") < page.text.index("The numbers add up.")
+    assert page.text.index("3 runs: 2 with errors") < page.text.index("Do not publish")
+    assert page.text.index("Do not publish") < page.text.index("The numbers add up.")
     assert "The run was not fully checked." in page.text
     assert "could not be run: OSError" in page.text
 

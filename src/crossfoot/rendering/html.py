@@ -14,6 +14,7 @@ from crossfoot.reports.plain import shortened
 
 MOST_ROWS = 1000  # of one finding. More are for a spreadsheet
 _MOST_ROWS_AMONG_RUNS = 100
+_WORST_FIRST = ("error", "warning", "pass")
 
 
 class Link(NamedTuple):
@@ -42,7 +43,7 @@ def render(
 
     return pages.fill(
         "report.html",
-        report=report,
+        report=Report(runs=sorted(report.runs, key=lambda run: _WORST_FIRST.index(run.verdict))),
         nav=links or Links(),
         journals=shortened((run.journal for run in report.runs), "/")[1],
         facts=facts,
