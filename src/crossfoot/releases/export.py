@@ -45,14 +45,21 @@ def export(status: Status, board: Board, target: Path) -> int:
 
 def _files(status: Status, check: StoredCheck) -> Iterator[tuple[str, bytes]]:
     reports, decisions = status.store.reports, status.store.decisions.of(check.run)
-    report = Report(runs=[replace(reports.load(check.entry).run, decisions=decisions)])
+    stored = reports.load(check.entry)
+    report = Report(runs=[replace(stored.run, decisions=decisions)])
     written = {
         "report.json": report.to_json().encode(),
         "report.html": html.render(report).encode(),
         "decisions.json": msgspec.json.format(msgspec.json.encode(decisions)),
     }
     records = {file.sha256: file.path for file in check.run.files if file.role == "record"}
-    for sha256, path in records.items():
+    if len(stored.copies) < min(len(records), len(check.run.benchmarks)):
+        raise Refusal(
+            f"Nothing was exported. A record of {check.run.journal} was not kept, as it is damaged "
+            "or holds credentials."
+        )
+    for sha256 in stored.copies:
+        path = records[sha256]
         if (content := reports.copy(sha256)) is None:
             raise Refusal(f"Nothing was exported. The store has no whole copy of {path}.")
         name = re.sub(r"[^\w.-]", "-", basename(path), flags=re.ASCII)

@@ -33,6 +33,7 @@ class StoredReport(msgspec.Struct, frozen=True, kw_only=True):
     flow_run_url: str | None = None
     policy_overrides: dict[str, Any] = {}
     attachments: list[str] = []
+    copies: list[str] = []  # the digests of the records that were kept
     trial: bool = False
     runs: tuple[RunReport]
 
@@ -98,6 +99,7 @@ class Reports:
     ) -> Entry:
         """`copies` are of the run's result files. A report that is listed has all its files."""
         attachments = attachments or {}
+        kept = {hashlib.sha256(content).hexdigest(): content for content in (copies or {}).values()}
         now = datetime.now(UTC)
         entry = Entry(
             started=_sortable(report.started) if report.started else UNKNOWN_START,
@@ -110,11 +112,12 @@ class Reports:
             flow_run_url=flow_run_url,
             policy_overrides=policy_overrides or {},
             attachments=sorted(attachments),
+            copies=list(kept),
             trial=report.trial,
             runs=(report,),
         )
-        for content in (copies or {}).values():
-            self._files.write(f"records/{hashlib.sha256(content).hexdigest()}.json", content)
+        for sha256, content in kept.items():
+            self._files.write(f"records/{sha256}.json", content)
         for name, content in attachments.items():
             self._files.write(entry.attachment_path(name), content)
         self._files.write(entry.path, msgspec.json.encode(stored))
