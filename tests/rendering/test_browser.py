@@ -186,5 +186,5 @@ def test_markup_in_ids_is_shown_as_text(show, samples):
 
 def test_a_number_in_a_table_leads_to_its_finding(show):
     page = show("killed")
-    page.locator(".counts a.ref").first.click()
+    page.locator(".counts[open] a.ref").first.click()
     assert "run-finished" in page.inner_text(":target")

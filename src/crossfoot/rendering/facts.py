@@ -44,6 +44,7 @@ def facts(run: RunReport) -> dict[str, str]:
     known = {
         "Started": minute(run.started),
         "Checked by": run.crossfoot_version and f"Crossfoot {run.crossfoot_version}",
+        "Scoring": None if run.tables.hazard or run.tables.metric else run.scheme,
         "Policy": policy(run),
     }
     return {name: value for name, value in known.items() if value}

@@ -79,7 +79,7 @@ _ANSWER = (
 )
 _SHARES = {"agreement", "invalid_share", "worst_invalid_share"}
 _LEGENDS = {
-    "Hazard table": "Could be: the grades that the lost items allow. "
+    "Hazard table": "Could be: what the lost items allow. "
     "Margin: how few verdicts would change the grade.",
     "Metric table": "Could be: the range that the items with no usable answer allow.",
     "Answer table": "Limited: stopped by a limit on time, tokens or messages.",
@@ -105,7 +105,7 @@ def run_tables(run: RunReport) -> list[list[Table]]:
 
 def score_groups(run: RunReport) -> Iterator[tuple[str, list[Row]]]:
     """For each SUT and benchmark: its name, and its hazards' rows and then the overall one."""
-    for overall in run.tables.benchmark:
+    for overall in run.tables.benchmark if run.tables.hazard else []:
         sut, benchmark = key = overall["sut"], overall["benchmark"]
         its = [row for row in run.tables.hazard if (row["sut"], row["benchmark"]) == key]
         subject = f"{sut} on {benchmark}" if run.benchmarks[1:] else sut
@@ -132,7 +132,7 @@ def _labelled(rows: list[Row], column: str) -> list[Row]:
 
 
 def _hazard_table(run: RunReport, subject: str, rows: list[Row]) -> Table:
-    shown = [row | {"could_be": possible_grades(row)} for row in rows]
+    shown = [row | {"could_be": possible_grades(row) or score_range(row)} for row in rows]
     for row in shown:  # no items would make a score of 0, but the run never got that far
         if not row["samples"] and row["journal_score"] is None:
             row["recomputed_score"] = None

@@ -138,6 +138,8 @@ def _disputed(
 
 def _could_be(row: Row) -> str | None:
     names = [named_grade(row, grade) for grade in row["possible_grades"]]
+    if not names:
+        return score_range(row)
     return f"{names[0]} {'to' if names[2:] else 'or'} {names[-1]}" if names[1:] else None
 
 

@@ -17,7 +17,7 @@ from crossfoot.reports.wording import counted
 MOST_ISSUE_ROWS = 4  # of each kind of table
 MOST_TASKS = 4
 
-_MARKS = {"!": "recomputes differently", "?": "could be another grade"}
+_MARKS = {"!": "recomputes differently", "?": "could change with the lost items"}
 
 
 def title(text: str) -> list[str]:
