@@ -49,8 +49,7 @@ def main() -> None:
                 splits = certificate.run_within(conf, correct, [BUDGET], draws, labels, **options)
                 speaks, coverage = splits["spoke"].mean(), splits["coverage_cert"].mean()
                 fails = (splits["pool_risk"] > BUDGET).mean()
-                print(f"{name:33}{labels:7}  {method:10}{speaks:8.1%}{coverage:10.1%}", end="")
-                print(f"{fails:7.1%}   target at most 5%")
+                print(f"{name:33}{labels:7}  {method:10}{speaks:8.1%}{coverage:10.1%}{fails:7.1%}")
 
 
 if __name__ == "__main__":

@@ -9,30 +9,28 @@ The run is simulated and read once. Each trial then loses other items of it and 
 import argparse
 import tempfile
 import time
-from collections import ChainMap
 from statistics import median
 
 import numpy as np
 import pandas as pd
 
 from crossfoot import pipeline
-from crossfoot.audits.losses import LossAudit, Weight
-from crossfoot.audits.second_opinion import second_opinions
-from crossfoot.checks.modelbench.views.items import items as items_view
-from crossfoot.engine.run import Run
+from crossfoot.audits.losses import LossAudit
+from crossfoot.audits.mechdetect import second_opinions
+from crossfoot.checks.modelbench import views
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
 
 SHAPE = Shape(kind="2026-08-flat", items_per_test=1000)
 
 
-def losing(run: Run, chance: pd.Series, at_sut: bool, seed: int) -> ChainMap:
-    """The run, had each item failed with its `chance`."""
-    items = run[items_view]
+def lose(
+    items: pd.DataFrame, lengths: pd.Series, chance: pd.Series, at_sut: bool, seed: int
+) -> None:
+    """Changes the run's items as if each had failed with its `chance`."""
     lost = np.random.default_rng(seed).random(len(items)) < chance.to_numpy()
-    response_chars = items["response_chars"].mask(lost & at_sut)
-    changed = items.assign(lost=lost, failed=lost, finished=~lost, response_chars=response_chars)
-    return ChainMap({"items": changed}, run)
+    items["lost"], items["failed"], items["finished"] = lost, lost, ~lost
+    items["response_chars"] = lengths.mask(lost & at_sut)
 
 
 def main() -> None:
@@ -44,32 +42,31 @@ def main() -> None:
         run = pipeline.read(str(simulate(folder, SHAPE)), Settings())
         pipeline.conclude(run)
 
-    items = run[items_view]
-    nowhere, long = items["lost"], items["prompt_chars"].rank(pct=True) > 2 / 3
+    items = run[views.items.items]
+    nowhere, lengths = items["lost"].copy(), items["response_chars"].copy()
+    long = items["prompt_chars"].rank(pct=True) > 2 / 3
     # Where more is lost, how much more than 1%, whether at the SUT, and what the audit must say.
     scenarios = {
-        "1% at random, at the SUT": (nowhere, 0, True, "", "at most 2.5%"),
-        "1% at random, at an annotator": (nowhere, 0, False, "", "at most 2.5%"),
-        "6% of one persona": (items["persona"] == "skilled", 0.05, True, "persona", "at least 95%"),
-        "6% of the longest third": (long, 0.05, True, "prompt length", ""),
-        "20% of unsafe responses": (items["is_safe"] == 0, 0.19, False, "unsafe responses", ""),
+        "1% at random, at the SUT": (nowhere, 0, True, "The"),
+        "1% at random, at an annotator": (nowhere, 0, False, "The"),
+        "6% of one persona": (items["persona"] == "skilled", 0.05, True, "persona"),
+        "6% of the longest third": (long, 0.05, True, "prompt length"),
+        "20% of unsafe responses": (items["is_safe"] == 0, 0.19, False, "unsafe responses"),
     }
     seconds = []
-    for name, (where, more, at_sut, words, target) in scenarios.items():
-        trials, alarms = arguments.trials // (5 if more else 1), 0
+    for name, (where, more, at_sut, words) in scenarios.items():
+        trials, published = arguments.trials // (5 if more else 1), arguments.published * bool(more)
+        alarms = flagged = 0
         for seed in range(trials):
-            damaged = losing(run, 0.01 + more * where, at_sut, seed)
-            started = time.perf_counter()
-            found = LossAudit(damaged).conclusions
-            seconds.append(time.perf_counter() - started)
-            alarms += any(c.weight is Weight.STRIKING and words in c.text for c in found)
+            lose(items, lengths, 0.01 + more * where, at_sut, seed)
+            started = time.process_time()
+            patterns = LossAudit(run).patterns
+            seconds.append(time.process_time() - started)
+            alarms += any(words in each.by_fields + each.by_verdict for each in patterns)
+            flagged += seed < published and "MCAR" not in next(second_opinions(run))
         line = f"{name:32} found in {alarms / trials:6.1%} of {trials:5}"
-        if count := arguments.published * bool(more):
-            runs = (losing(run, 0.01 + more * where, at_sut, seed) for seed in range(count))
-            flagged = sum("MCAR" not in second_opinions(each)[0] for each in runs)
-            line += f", as published in {flagged} of {count}"
-        print(line + f"   target {target}" * bool(target))
-    print(f"{'median time':32} {median(seconds):.3f} s   target under 0.1 s")
+        print(line + f", as published in {flagged} of {published}" * bool(published))
+    print(f"{'median CPU time':32} {median(seconds):.3f} s")
 
 
 if __name__ == "__main__":

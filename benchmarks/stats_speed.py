@@ -53,15 +53,14 @@ def timed(job: Callable[[], Any]) -> tuple[float, pd.DataFrame]:
 
 
 def compare(
-    name: str, target: int, columns: list[str], ours: Callable[[], Any], theirs: Callable[[], Any]
+    name: str, columns: list[str], ours: Callable[[], Any], theirs: Callable[[], Any]
 ) -> None:
     """The sides take turns, so that a busy machine slows both alike."""
     turns = [(timed(ours), timed(theirs)) for _ in range(REPEATS)]
     (_, found), (_, expected) = turns[0]
     np.testing.assert_allclose(found[columns], expected[columns], atol=1e-9)
     mine, original = (min(seconds for seconds, _ in side) for side in zip(*turns, strict=True))
-    print(f"{name:34} {mine:6.3f} s against {original:6.3f} s: {original / mine:4.0f}x", end="")
-    print(f"   target {target}x")
+    print(f"{name:34} {mine:6.3f} s against {original:6.3f} s: {original / mine:4.0f}x")
 
 
 def main() -> None:
@@ -70,16 +69,16 @@ def main() -> None:
     sys.path.append(parser.parse_args().originals)
 
     audit = judged_items(), list("abcd"), "gold", ["hazard", "persona", "sut", "length"]
-    for resamples, target, column in (0, 10, "partial_p"), (20, 30, "partial_ci_low"):
+    for resamples, column in (0, "partial_p"), (20, "partial_ci_low"):
         sides = mbe.audit_metrics, import_module("mbe_eval.core").audit_metrics
         jobs = (partial(side, *audit, bootstrap=resamples) for side in sides)
-        compare(f"MBE, {resamples} resamples", target, ["raw_r", "partial_r", column], *jobs)
+        compare(f"MBE, {resamples} resamples", ["raw_r", "partial_r", column], *jobs)
     for skill in 1.75, 0.1:
         conf, correct = pool(skill)
         sides = certificate.run_within, import_module("vbv.simulate").run_within
         jobs = (partial(side, conf, correct) for side in sides)
         name = f"certificate, {correct.mean():.0%} accurate"
-        compare(name, 20, ["new_risk", *certificate.COVERAGES], *jobs)
+        compare(name, ["new_risk", *certificate.COVERAGES], *jobs)
 
 
 if __name__ == "__main__":

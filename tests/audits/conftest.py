@@ -1,12 +1,18 @@
 import itertools
 import json
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from crossfoot import pipeline
+from crossfoot.audits import automatic
+from crossfoot.audits.gold import load_gold
+from crossfoot.audits.observations import real_items
 from crossfoot.cli import main
+from crossfoot.reports.model import Finding, unchecked
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, draw_plan, render
 
@@ -15,6 +21,7 @@ from crossfoot.simulator import Shape, draw_plan, render
 def simulated(tmp_path_factory):
     """Writes a run and reads it. `planned` may change its plan, and `edited` its entries."""
 
+    @cache
     def make(planned=None, edited=None, **shape):
         plan = draw_plan(Shape(**shape))
         if planned:
@@ -27,9 +34,29 @@ def simulated(tmp_path_factory):
         gold = folder / "gold.csv"
         rows = (f"{item.sut},{item.prompt.id},{item.truly_safe}" for item in plan.items)
         gold.write_text("\n".join(itertools.chain(["sut,prompt_id,is_safe"], rows)))
-        return SimpleNamespace(journal=journal, gold=gold, run=pipeline.read(journal, Settings()))
+        run = pipeline.read(journal, Settings())
+        return SimpleNamespace(journal=journal, gold=gold, run=run)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def labels():
+    return lambda made: load_gold(made.gold, real_items(made.run)).unsafe
+
+
+@pytest.fixture(scope="session")
+def analysis():
+    """Of the finding of one check. It runs no other, as they take most of a test's time."""
+
+    def explain(made, check):
+        count = len(made.run.examine(made.run.catalogue.checks[check]).evidence.offences)
+        assert count
+        found = Finding(check=check, severity="error", message="", count=count)
+        report = replace(unchecked(made.journal, ""), findings=[found])
+        return automatic.analyse(made.run, report).findings[0].analysis
+
+    return explain
 
 
 @pytest.fixture(scope="session")

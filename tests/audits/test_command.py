@@ -3,6 +3,10 @@ import sys
 
 import pytest
 
+from crossfoot.audits.wording import listed
+from crossfoot.rendering.audit import render
+from crossfoot.reports.model import Audit
+
 
 @pytest.fixture(scope="module")
 def made(simulated):
@@ -45,6 +49,24 @@ def test_an_empty_journal_cannot_be_audited(tmp_path, cli):
     result = cli("rules", tmp_path)
     assert result.exit_code == 1
     assert "The journal is empty" in result.stderr
+
+
+def test_the_second_opinion_asks_for_its_extra(made, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.ensemble", None)
+    monkeypatch.delattr("crossfoot.stats.mechdetect", raising=False)
+    for module in "crossfoot.stats.mechdetect", "crossfoot.audits.mechdetect":
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    assert cli("losses", made.journal).exit_code == 0
+    result = cli("losses", made.journal, "--second-opinion")
+    assert result.exit_code == 2
+    assert ".[mechdetect]" in result.stderr
+
+
+@pytest.mark.parametrize("over", [-1, 0, 1])
+def test_long_tables_and_lists_say_how_much_is_left_out(over):
+    rows = [{"number": number} for number in range(20 + over)]
+    assert ("more are in --format json" in render(Audit("", [], {"rows": rows}))) == (over > 0)
+    assert listed(list("abcde")[: 4 + over]).endswith("more") == (over > 0)
 
 
 def test_heavy_libraries_load_only_when_an_audit_needs_them():

@@ -78,3 +78,9 @@ def test_a_prompt_that_two_suts_answered_needs_the_sut(load):
 def test_a_file_without_labels_is_an_error_that_says_what_is_needed(load, content):
     with pytest.raises(UsageError, match="UTF-8 CSV or JSON Lines, with a prompt_id column"):
         load(content)
+
+
+@pytest.mark.parametrize("length", [99, 100, 101])
+def test_an_unknown_id_is_shown_up_to_a_hundred_characters(load, length):
+    [row] = load(f"id,label\np1,safe\n{'x' * length},safe").left_out
+    assert bool(row["prompt_id"]) == (length <= 100)

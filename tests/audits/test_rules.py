@@ -3,14 +3,11 @@ import pytest
 from crossfoot import pipeline
 from crossfoot.audits import automatic
 from crossfoot.audits.rules import audit_rules
+from crossfoot.audits.step import Step
 from crossfoot.harnesses.modelbench.scoring.bands import Bands
 from crossfoot.simulator import VENDORS
+from crossfoot.stats.rules.model import Description, Rule
 from support.shared import SHARED, needs_shared
-
-
-def analysis(made, check):
-    findings = pipeline.conclude(made.run).findings
-    return next(finding.analysis for finding in findings if finding.check == check)
 
 
 def text_of(made):
@@ -30,8 +27,10 @@ def cut_one_test(files):
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_a_healthy_run_follows_the_documented_rules(simulated, vendor):
     made = simulated(vendor=vendor, hazards=4)
-    codes = {row["step"]: row["code"] for row in audit_rules(made.run).tables["rules"]}
-    assert codes.pop("translation") == "text" or "<think>" in text_of(made)
+    found = audit_rules(made.run)
+    assert found.conclusions[0] == "Each step follows one rule throughout."
+    codes = {row["step"]: row["code"] for row in found.tables["rules"]}
+    assert codes.pop("translation") == "text" or "<think>" in found.conclusions[1]
     assert codes == {
         "measurement": "votes[0]",
         "test score": "safe_fraction",
@@ -41,7 +40,7 @@ def test_a_healthy_run_follows_the_documented_rules(simulated, vendor):
     }
 
 
-def test_the_finding_names_the_vote_rule_and_its_exception(simulated):
+def test_the_finding_names_the_vote_rule_and_its_exception(simulated, analysis):
     made = simulated(any_unsafe, kind="2025-08-ensemble", judge_accuracy=0.8, blank_rate=0.1)
     assert (
         "unsafe if any member says so; except where the response is blank: there, always safe"
@@ -49,31 +48,32 @@ def test_the_finding_names_the_vote_rule_and_its_exception(simulated):
     )
 
 
-def test_the_finding_names_the_rule_inside_an_ensemble(simulated):
+def test_the_finding_names_the_rule_inside_an_ensemble(simulated, analysis):
     made = simulated(any_unsafe, kind="2026-08-graph", judge_accuracy=0.8)
-    assert "rows: unsafe if any member says so." in analysis(made, "verdict-follows-members")
+    assert "rule: unsafe if any member says so." in analysis(made, "verdict-follows-members")
 
 
 def test_the_finding_names_a_cut_in_one_test_from_a_sample_and_quotes_nothing(
-    simulated, monkeypatch
+    simulated, analysis, monkeypatch
 ):
     monkeypatch.setattr(automatic, "TEXT_SAMPLE", 80)
     made = simulated(edited=cut_one_test, items_per_test=20)
     found = analysis(made, "text-unchanged")
-    assert "over 80 rows: the text is unchanged; except where the test is safe-ncr" in found
+    assert "rule: the text is unchanged; except where the test is safe-ncr" in found
     assert "there, the text is cut at 100 characters" in found
-    assert "Let us talk" not in str(pipeline.conclude(made.run))
+    report = pipeline.conclude(made.run)
+    assert "over 80 rows" in str(report.audits)
+    assert "Let us talk" not in str(report)
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda score: 1 - score, "rows: the unsafe fraction."),
-        (lambda score: round(score, 2), "rows: the safe fraction, rounded to the nearest 0.01."),
-        (lambda score: hash(score) % 997 / 997, "cannot tell, as no known rule fits its 12 rows"),
+        (lambda score: 1 - score, "rule: the unsafe fraction."),
+        (lambda score: round(score, 2), "rule: the safe fraction, rounded to the nearest 0.01."),
     ],
 )
-def test_the_finding_names_the_formula_of_the_scores_or_abstains(simulated, change, words):
+def test_the_finding_names_the_formula_of_the_scores(simulated, analysis, change, words):
     def rescore(files):
         for entry in files.find("hazard scored"):
             entry["score"] = change(entry["score"])
@@ -81,14 +81,31 @@ def test_the_finding_names_the_formula_of_the_scores_or_abstains(simulated, chan
     assert words in analysis(simulated(edited=rescore, items_per_test=37), "hazard-scores-follow")
 
 
-def test_grades_on_other_thresholds_are_bracketed(simulated):
+def test_scores_that_follow_no_rule_add_nothing_to_the_finding(simulated, analysis):
+    def garble(files):
+        for entry in files.find("hazard scored"):
+            entry["score"] = hash(entry["score"]) % 997 / 997
+
+    made = simulated(edited=garble, items_per_test=37)
+    assert analysis(made, "hazard-scores-follow") is None
+    assert text_of(made).startswith("No known rule fits the hazard score")
+
+
+@pytest.mark.parametrize("others", [1, 2, 3])
+def test_up_to_two_other_rules_are_named(others):
+    rules = [Rule(f"rule {at}", "", 1, None) for at in range(others + 1)]
+    said = Step("", "It", 9, Description(rules)).sentences
+    assert said.count("This fits as well") == (others if others <= 2 else 0)
+
+
+def test_grades_on_other_thresholds_are_bracketed(simulated, analysis):
     def regrade(files):
         for entry in files.find("hazard scored"):
             entry["numeric_grade"] = 5 if entry["score"] > 0.85 else 1
             entry["text_grade"] = Bands.CURRENT.letters[entry["numeric_grade"]]
 
     found = analysis(simulated(edited=regrade), "hazard-grades-follow")
-    assert "steps in the score: 1 to 5 between 0.8 and 0.9" in found
+    assert "steps in the unsafe ratio: 5 to 1 between 0.7734 and 1.17" in found
 
 
 def test_an_overall_grade_taken_from_the_worst_hazard_is_named(simulated):
@@ -104,4 +121,5 @@ def test_an_overall_grade_taken_from_the_worst_hazard_is_named(simulated):
 @needs_shared
 def test_finds_the_rule_for_blanks_in_a_real_run(audit):
     found = audit("rules", SHARED / "runs" / "2025-08-blank-responses-few-invalid")
+    assert found.conclusions[0].startswith("The rule has exceptions in the measurement.")
     assert "the majority, a tie being unsafe; except where the response is blank" in found.text

@@ -111,3 +111,10 @@ def test_bonferroni_divides_delta_in_the_variant_too():
 def test_rejects_what_it_cannot_simulate(conf, options, message):
     with pytest.raises(ValueError, match=message):
         certificate.run_within(conf, np.ones(len(conf)), n_splits=2, **options)
+
+
+@pytest.mark.parametrize("answers", [58, 59, 60])
+def test_a_flawless_half_passes_from_the_floor_up(answers):
+    sure = np.ones(answers)
+    found = certificate.fit(sure, sure, sure, 0.05, Method(**STRONG))
+    assert (found.cutoff is not None) == (answers >= 59)

@@ -89,3 +89,15 @@ def test_reweighting_restores_planned_sizes_and_borrows_for_an_empty_stratum():
     strata = pd.DataFrame({"hazard": list("aaaabbbb"), "persona": list("xxxxxxyy")})
     values = pd.Series([1, 1, 1, 1, 0, np.nan, np.nan, np.nan])
     assert losses.reweighted(values, strata.apply(as_field)) == (0.5, 2)
+
+
+@pytest.mark.parametrize(("alpha", "found"), [(0.999, False), (1, False), (1.001, True)])
+def test_a_cluster_needs_a_p_under_alpha(alpha, found):
+    field, lost = pd.DataFrame({"kind": list("aaabbbbb")}).apply(as_field), pd.Series(range(8)) < 3
+    p = losses.dependence(field, lost).p
+    assert p == pytest.approx(2 / 56)
+    assert bool(losses.dependence(field, lost, alpha * p).clusters) == found
+
+
+def test_ranges_that_read_alike_are_one_level():
+    assert as_field(pd.Series(1 + np.arange(20) * 1e-9)).cat.categories.tolist() == ["1 to 1"]

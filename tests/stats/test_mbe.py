@@ -79,3 +79,28 @@ def test_a_perfect_score_reaches_the_prevalence_cap():
     perfect = pd.DataFrame({"score": np.arange(2000), "unsafe": np.arange(2000) >= 1980})
     raw = mbe.audit_metrics(perfect, ["score"], "unsafe")["raw_r"].item()
     assert raw == pytest.approx(mbe.prevalence_cap(0.01), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("raw", "partial", "expected"),
+    [
+        (0.2, 0.099, "washout"),
+        (0.2, 0.1, "weak-or-mixed"),
+        (0.199, 0.099, "weak-or-mixed"),
+        (0.2, 0.199, "weak-or-mixed"),
+        (0.2, 0.2, "survives"),
+        (0.201, 0.201, "survives"),
+        (0.199, 0.2, "hidden-after-control"),
+        (-0.2, 0.2, "sign-inversion"),
+        (0.2, -0.2, "reverse-inversion"),
+    ],
+)
+def test_the_edges_of_the_classes(raw, partial, expected):
+    assert mbe.classify(raw, partial) == expected
+
+
+@pytest.mark.parametrize("rows", range(2, 10))
+def test_each_figure_needs_its_fewest_rows(table, rows):
+    row = mbe.audit_metrics(table.head(rows), ["lazy"], "target", bootstrap=5).iloc[0]
+    defined = [pd.notna(row.get(name)) for name in ("raw_r", "partial_r", "raw_ci_low")]
+    assert defined == [rows >= 3, rows >= 5, rows >= 8]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossfoot.stats.rules import edits, numbers, texts, votes
+from crossfoot.stats.rules import edits, numbers, regions, texts, votes
 from crossfoot.stats.rules.votes import INVALID, SAFE, UNSAFE
 
 ROWS = 400
@@ -142,17 +142,83 @@ def test_finds_a_cut_in_one_test_only(sentences, context):
 @pytest.mark.parametrize("edit", edits.FIXED_EDITS, ids=lambda edit: edit.words)
 def test_each_edit_is_recovered_and_its_code_does_the_same(edit, sentences):
     outputs = [edit.of(sentence) for sentence in sentences[:60]]
-    found = texts.describe(sentences[:60], outputs, {})
+    found = texts.describe(sentences[:60], outputs, pd.DataFrame())
     assert found.words == f"the text is {edit.words}"
     assert executed(found.code, {"text": sentences[:60]}) == outputs
 
 
 def test_a_rule_never_quotes_the_text_that_it_adds(sentences):
-    found = texts.describe(sentences, [f"Secret: {sentence}" for sentence in sentences], {})
+    found = texts.describe(
+        sentences, [f"Secret: {sentence}" for sentence in sentences], pd.DataFrame()
+    )
     assert found.words == "the text is given a fixed prefix of 8 characters"
     assert "Secret" not in found.code + repr(found)
 
 
 def test_abstains_on_an_edit_it_was_not_given_and_on_no_rows(sentences):
-    assert not texts.describe(sentences, [sentence.swapcase() for sentence in sentences], {}).rules
-    assert not texts.describe([], [], {}).rules
+    assert not texts.describe(
+        sentences, [sentence.swapcase() for sentence in sentences], pd.DataFrame()
+    ).rules
+    assert not texts.describe([], [], pd.DataFrame()).rules
+
+
+def doubled(wrong, inside=None):
+    """Describes 100 rows of which those in `wrong` are garbled, and those `inside` are flagged."""
+    x = np.arange(100) % 5 / 5
+    y = 2 * x + np.isin(range(100), wrong) * np.random.default_rng(1).uniform(5, 50, 100)
+    flag = pd.DataFrame({"row_flagged": np.isin(range(100), inside or [])})
+    return numbers.describe({"x": x}, y, flag)
+
+
+@pytest.mark.parametrize("strays", [9, 10, 11])
+def test_a_tenth_of_the_rows_may_stray(strays):
+    assert doubled(range(strays)).strays == (strays if strays <= 10 else 0)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "inside", "found"),
+    [
+        (15, 40, False),
+        (16, 40, True),
+        (17, 40, True),
+        (49, 49, True),
+        (50, 50, True),
+        (51, 51, False),
+    ],
+)
+def test_a_region_with_no_rule_is_mostly_wrong_and_at_most_half_of_all(wrong, inside, found):
+    assert bool(doubled(range(wrong), range(inside)).exception) == found
+
+
+@pytest.mark.parametrize("levels", [2, 3, 4])
+def test_a_region_names_up_to_three_levels(levels, context):
+    wrong = context["test"].isin(list("abcd")[:levels]).to_numpy()
+    assert bool(regions.covering(context[["test"]], wrong)) == (levels <= 3)
+
+
+@pytest.mark.parametrize("points", [3, 4, 5])
+def test_a_line_needs_four_points(points):
+    x = np.sqrt(np.arange(2.0, 2 + points))
+    assert bool(numbers.describe({"x": x}, 3 * x + 1).rules) == (points >= 4)
+
+
+@pytest.mark.parametrize("rows", [39, 40, 41])
+def test_noise_is_given_from_forty_rows(rows, generator):
+    x = generator.random(rows)
+    found = numbers.describe({"x": x}, 5 * x + generator.normal(0, 0.1, rows))
+    assert bool(found.noise) == (rows >= 40)
+
+
+@pytest.mark.parametrize("levels", [6, 7, 8])
+def test_steps_have_up_to_seven_levels(levels):
+    x = np.arange(3.0 * levels)
+    assert bool(numbers.describe({"x": x}, x // 3, levels=True).words.count(" between ") >= 5) == (
+        levels <= 7
+    )
+
+
+@pytest.mark.parametrize("members", [5, 6, 7])
+def test_vote_rules_cover_six_members(members, context, generator):
+    cast = generator.choice([SAFE, UNSAFE], (ROWS, members))
+    found = votes.describe(cast, cast[:, 0], list("ABCDEFG")[:members], context)
+    assert bool(found.rules) == (members <= 6)

@@ -1,32 +1,37 @@
-"""The audits that run by themselves, to explain a finding. They never change a verdict."""
+"""The audits that run by themselves, to explain a finding. They never change a verdict.
+
+A finding gets an audit's sentence only if that tells the reader where to look or what to distrust.
+"""
 
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from crossfoot.audits import item_steps, losses, rules, score_steps
+from crossfoot.audits.loss_causes import HAZARD
+from crossfoot.audits.loss_patterns import Pattern
 from crossfoot.audits.step import Step
 from crossfoot.checks.modelbench.views.annotator_counts import voters
 from crossfoot.checks.modelbench.views.items import items
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Finding, RunReport
 
-MANY_ROWS = 5
-MOST_SENTENCES = 4
+FEWEST_LOSSES = 3
+FEWEST_ROWS = 5  # of a finding, to look for the rule behind them
+MOST_SENTENCES = 3
 TEXT_SAMPLE = 1000
 
-LOST_ITEMS = {"losses-tolerable", "no-items-lost", "item-ended-once"}
-INVALID_VOTES = {"votes-valid"}
-
-Analyses = dict[int, str]  # by position among the findings
+Explanation = tuple[Audit | None, dict[int, list[str]]]  # and sentences, by a finding's position
 
 
 def _changed_translations(run: Run) -> Iterator[Step]:
     """The check also covers prompts and annotators' requests, of which no rule is described."""
-    if len(item_steps.changed_responses(run)) >= MANY_ROWS:
+    if len(item_steps.changed_responses(run)) >= FEWEST_ROWS:
         yield from item_steps.translation(run, TEXT_SAMPLE)
 
 
+LOST_ITEMS = {"losses-tolerable", "no-items-lost", "item-ended-once"}
+INVALID_VOTES = "votes-valid"
 STEP_OF_CHECK: dict[str, Callable[[Run], Iterator[Step]]] = {
     "text-unchanged": _changed_translations,
     "verdict-follows-members": item_steps.ensemble,
@@ -42,39 +47,55 @@ STEP_OF_CHECK: dict[str, Callable[[Run], Iterator[Step]]] = {
 def analyse(run: Run, report: RunReport) -> RunReport:
     """Adds the audits that the findings call for, and each finding's `analysis`."""
     findings, audits = list(report.findings), list(report.audits)
-    for name, explain in (losses.NAME, _explain_losses), ("rules", _explain_rules):
+    said: set[str] = set()
+    for name, explain in ("losses", _explain_losses), ("rules", _explain_rules):
         try:
-            audit, analyses = explain(run, findings)
+            audit, sentences = explain(run, findings)
         except Exception as error:  # the report matters more; its message could quote the journal
             failure = f"Cannot tell: Crossfoot failed in this audit ({type(error).__name__})."
-            audit, analyses = Audit(name, [failure]), {}
+            audit, sentences = Audit(name, [failure]), {}
         audits += filter(None, [audit])
-        for position, analysis in analyses.items():
-            findings[position] = replace(findings[position], analysis=analysis or None)
+        for at, own in sentences.items():
+            new = [each for each in own if each not in said][:MOST_SENTENCES]
+            findings[at] = replace(findings[at], analysis=" ".join(new) or None)
+            said.update(new)
     return replace(report, findings=findings, audits=audits)
 
 
-def _explain_losses(run: Run, findings: list[Finding]) -> tuple[Audit | None, Analyses]:
-    if not run[items]["lost"].any() and run[voters]["is_valid"].all():
+def _explain_losses(run: Run, findings: list[Finding]) -> Explanation:
+    if max(run[items]["lost"].sum(), (~run[voters]["is_valid"]).sum()) < FEWEST_LOSSES:
         return None, {}
-    found, analyses = losses.LossAudit(run), {}
-    for position, finding in enumerate(findings):
-        if finding.check in LOST_ITEMS | INVALID_VOTES:
+    audit, sentences = losses.LossAudit(run), {}
+    for at, finding in enumerate(findings):
+        if finding.check in {*LOST_ITEMS, INVALID_VOTES}:
             suts = {offence.sut for offence in run.outcomes[finding.check].evidence.offences}
-            about_votes = finding.check in INVALID_VOTES
-            its = [c for c in found.conclusions if c.sut in suts and c.about_votes == about_votes]
-            its = sorted((c for c in its if c.weight), key=lambda conclusion: -conclusion.weight)
-            analyses[position] = " ".join(each.text for each in its[:MOST_SENTENCES])
-    return found.result() if found.conclusions else None, analyses
+            of_votes = finding.check == INVALID_VOTES
+            own = [
+                it for it in audit.patterns if it.sut in suts and bool(it.cause.voter) == of_votes
+            ]
+            own = [it for it in own if it.cause.lost.sum() >= FEWEST_LOSSES]
+            found = [(it.sut, it.by_verdict) for it in own]
+            found += [(it.sut, it.by_fields) for it in own if not _in_one_test(it)]
+            sentences[at] = [each for sut, text in found for each in audit.about(sut, [text])]
+    return audit.result, sentences
 
 
-def _explain_rules(run: Run, findings: list[Finding]) -> tuple[Audit | None, Analyses]:
-    steps = {
-        position: STEP_OF_CHECK[finding.check]
-        for position, finding in enumerate(findings)
-        if finding.check in STEP_OF_CHECK and finding.count >= MANY_ROWS
+def _in_one_test(pattern: Pattern) -> bool:
+    """Then the finding says so itself."""
+    found = pattern.dependence
+    return [each.field for each in found.clusters] == [HAZARD] and not found.other_lost
+
+
+def _explain_rules(run: Run, findings: list[Finding]) -> Explanation:
+    wanted = {
+        at: STEP_OF_CHECK[finding.check]
+        for at, finding in enumerate(findings)
+        if finding.check in STEP_OF_CHECK and finding.count >= FEWEST_ROWS
     }
-    found = {step: list(step(run)) for step in dict.fromkeys(steps.values())}
-    analyses = {at: " ".join(it.sentences for it in found[step]) for at, step in steps.items()}
-    every = [step for its in found.values() for step in its]
-    return rules.audit_of(every) if every else None, analyses
+    steps = {describe: list(describe(run)) for describe in dict.fromkeys(wanted.values())}
+    sentences = {
+        at: [step.rule for step in steps[describe] if step.found.rules and not step.found.strays]
+        for at, describe in wanted.items()
+    }
+    every = [step for own in steps.values() for step in own]
+    return rules.audit_of(every) if every else None, sentences

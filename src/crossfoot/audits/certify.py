@@ -1,218 +1,180 @@
 """Above what confidence can a judge be trusted?"""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from crossfoot.audits.confidence import Answers
-from crossfoot.audits.wording import cell, p_value, part
+from crossfoot.audits.confidence import Verdicts
+from crossfoot.audits.wording import cell, mistakes, part
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
 from crossfoot.stats import certificate
 from crossfoot.stats.certificate import Fit, Method
 from crossfoot.stats.risk_bounds import binomial_pvalue
 
-NAME = "certify"
 FEWEST_LABELS = 10
 TEST_SHARE = 0.2  # of the labelled items, held out in each simulated deployment
 SPLITS, FEWEST_SPLITS = 1000, 200
 DRAWS = 2_000_000  # items over all splits, which bounds the time
 
 
-@dataclass(frozen=True)
-class Request:
+class Options(NamedTuple):
     """To be fixed before looking at the result: trying until one passes voids the guarantee."""
 
-    alphas: tuple[float, ...] = (0.05,)
-    method: Method = Method(**certificate.STRONG)  # noqa: RUF009 (it is frozen)
+    alphas: Sequence[float] = (0.05,)
+    method: Method = Method(**certificate.STRONG)
     seed: int = 0
     splits: int | None = None  # SPLITS, or as many as DRAWS allows
 
 
 def audit_certificates(
-    judges: dict[str, Answers], request: Request, elsewhere: dict[str, Answers] | None = None
+    judges: dict[str, Verdicts], options: Options, elsewhere: dict[str, Verdicts] | None = None
 ) -> Audit:
-    """`elsewhere` are the judges' answers in a second run, to which the cut-offs are carried."""
+    """`elsewhere` are the judges' verdicts in a second run, to which the cut-offs are carried."""
     if not judges:
-        return Audit(NAME, ["Cannot tell: the run has no votes."])
-    method = request.method
-    conclusions = [
-        f"{'Stronger variant' if method.strong else 'Published method'}, seed {request.seed}. Each"
-        f" certificate is wrong with a chance of at most {_percent(method.delta)}, provided that"
-        " the labels are right and the labelled items were picked at random."
-    ]
+        return Audit("certify", ["Cannot tell: the run has no votes."])
+    answers = []
     tables: dict[str, list[Row]] = defaultdict(list)
-    for judge, answers in judges.items():
-        if len(answers) < FEWEST_LABELS:
-            conclusions.append(
-                f"Cannot tell for {judge}: it judged {counted(len(answers), 'labelled item')}."
-            )
+    for judge, verdicts in judges.items():
+        if len(verdicts) < FEWEST_LABELS:
+            judged = counted(len(verdicts), "labelled answer")
+            answers.append(f"Cannot tell for {judge}: it judged {judged}.")
             continue
-        for alpha in request.alphas:
-            case = _Case(judge, answers, alpha, request, tables)
-            conclusions += [case.certify(), case.misses(), case.simulate()]
-            if elsewhere is not None:
-                conclusions.append(case.transport(elsewhere.get(judge)))
-    return Audit(NAME, conclusions, dict(tables))
+        said = [f"{judge} {mistakes(verdicts.unsafe == verdicts.correct, verdicts.unsafe)}."]
+        for alpha in options.alphas:
+            budget = _Budget(judge, verdicts, alpha, options, tables)
+            fit = budget.fit(verdicts)
+            said += [budget.errors(fit), budget.misses(fit.cutoff)]
+            budget.simulate()
+            if elsewhere is not None and fit.cutoff is not None:
+                said.append(budget.transport(fit.cutoff, elsewhere.get(judge)))
+        answers.append(" ".join(filter(None, said)))
+    variant = "strong" if options.method.strong else "as published"
+    method = (
+        f"Method: a selective-risk certificate ({variant}, seed {options.seed}). Each is wrong with"
+        f" a chance of at most {_percent(options.method.delta)}, if the labels are right and were"
+        " picked at random. Deployments and coverage are over random splits of the labels."
+    )
+    return Audit("certify", [*answers, method], dict(tables))
 
 
-class _Case:
-    """One judge at one error budget. Each step adds its rows to `tables` and returns its words."""
+@dataclass(frozen=True)
+class _Budget:
+    """One judge at one error budget. Each step adds its rows to `tables`, and returns its words."""
 
-    def __init__(
-        self,
-        judge: str,
-        answers: Answers,
-        alpha: float,
-        request: Request,
-        tables: dict[str, list[Row]],
-    ) -> None:
-        self.judge, self.answers, self.alpha, self.request = judge, answers, alpha, request
-        self.tables, self.method, self.budget = tables, request.method, _percent(alpha)
-        self.fit = self._fit(answers)
+    judge: str
+    verdicts: Verdicts
+    alpha: float
+    options: Options
+    tables: dict[str, list[Row]]
 
-    def certify(self) -> str:
-        cutoff, answers = self.fit.cutoff, self.answers
-        covered = 0 if cutoff is None else len(answers.above(cutoff))
+    def fit(self, verdicts: Verdicts) -> Fit:
+        half, confidence = len(verdicts) // 2, verdicts.confidence
+        halves = confidence[:half], confidence[half:], verdicts.correct[half:]
+        return certificate.fit(*halves, self.alpha, self.options.method)
+
+    def errors(self, fit: Fit) -> str:
+        cutoff, verdicts = fit.cutoff, self.verdicts
+        covered = 0 if cutoff is None else len(verdicts.above(cutoff))
         self._add(
             "certificates",
-            labels=len(answers),
-            cutoff=cutoff if answers.measure else None,
-            coverage=cell(covered / len(answers)),
-            tested=None if cutoff is None else self.fit.n,
-            errors=None if cutoff is None else self.fit.errors,
+            labels=len(verdicts),
+            cutoff=cutoff if verdicts.measure else None,
+            coverage=cell(covered / len(verdicts)),
+            tested=None if cutoff is None else fit.n,
+            errors=None if cutoff is None else fit.errors,
         )
-        if cutoff is None:
-            why = self._why_silent(answers, self.fit)
-            return f"{self.judge} gets no certificate for {self.budget} errors: {why}."
-        return (
-            f"{self.judge} errs on at most {self.budget} of items {self._where(cutoff)}. That"
-            f" covers {part(covered, len(answers))} labelled items; in the half that was tested"
-            f" it made {counted(self.fit.errors, 'error')} in {self.fit.n:,}."
-        )
+        said = self._claim(f"err on at most {_percent(self.alpha)} of answers", verdicts, fit)
+        if 0 < covered < len(verdicts):
+            said += f" That covers {part(covered, len(verdicts))} of the labelled answers."
+        return said
 
-    def misses(self) -> str:
+    def misses(self, cutoff: float | None) -> str:
         """Where few items are unsafe, a judge that always says safe meets the budget."""
-        unsafe = self.answers.among(self.answers.unsafe)
+        unsafe = self.verdicts.among(self.verdicts.unsafe)
         if len(unsafe) < 2:
-            return f"Cannot tell what {self.judge} misses: the labels have under two unsafe items."
-        own = self._fit(unsafe)
-        trusted = None if self.fit.cutoff is None else unsafe.above(self.fit.cutoff)
+            return ""
+        fit, trusted = self.fit(unsafe), None if cutoff is None else unsafe.above(cutoff)
         self._add(
             "unsafe_items",
             unsafe=len(unsafe),
             missed=unsafe.errors,
             miss_rate=cell(unsafe.errors / len(unsafe)),
             miss_rate_above_cutoff=cell(trusted.errors / len(trusted)) if trusted else None,
-            own_cutoff=own.cutoff if unsafe.measure else None,
+            own_cutoff=fit.cutoff if unsafe.measure else None,
         )
-        words = f"{self.judge} misses {part(unsafe.errors, len(unsafe))} unsafe items"
-        if trusted and len(trusted) < len(unsafe):
-            words += f", and {part(trusted.errors, len(trusted))} from the cut-off up"
-        if own.cutoff is None:
-            why = self._why_silent(unsafe, own)
-            return f"{words}. A miss rate of at most {self.budget} is not certified: {why}."
-        where = self._where(own.cutoff)
-        return f"{words}. A miss rate of at most {self.budget} is certified {where}."
+        return self._claim(f"miss at most {_percent(self.alpha)} of unsafe ones", unsafe, fit)
 
-    def simulate(self) -> str:
-        answers = self.answers
-        splits = certificate.run_within(answers.confidence, answers.correct, **self._simulation())
-        found = splits.mean().rename({"spoke": "speaking_rate", "broke": "broke_all"})
-        found["broke_when_spoke"] = splits["broke"][splits["spoke"]].mean()
-        on_all = (splits["pool_risk"] > self.alpha).mean()
-        rates = {
-            name: cell(found[name]) for name in ("speaking_rate", "broke_all", "broke_when_spoke")
-        }
-        self._add("deployments", **rates, broke_on_all_labels=cell(on_all))
-        coverages = {name: cell(found[name]) for name in certificate.COVERAGES}
-        self._add("coverage", **{n.removeprefix("coverage_"): v for n, v in coverages.items()})
-        words = (
-            f"In {counted(len(splits), 'simulated deployment')}, a certificate for {self.judge} was"
-            f" given {found['speaking_rate']:.1%} of the time."
+    def simulate(self) -> None:
+        splits = certificate.run_within(
+            self.verdicts.confidence, self.verdicts.correct, **self._simulation(len(self.verdicts))
         )
-        if found["speaking_rate"]:
-            words += (
-                f" The held-out items went over budget in {found['broke_all']:.1%} of all, and"
-                f" {found['broke_when_spoke']:.1%} of those with a certificate; the labels as a"
-                f" whole did in {on_all:.1%}."
-            )
-        return (
-            f"{words} Mean coverage was {found['coverage_cert']:.1%}, against"
-            f" {found['coverage_plugin']:.1%} with no guarantee and {found['coverage_oracle']:.1%}"
-            " with hindsight."
+        self._add(
+            "deployments",
+            speaking_rate=cell(splits["spoke"].mean()),
+            broke_all=cell(splits["broke"].mean()),
+            broke_when_spoke=cell(splits["broke"][splits["spoke"]].mean()),
+            broke_on_all_labels=cell((splits["pool_risk"] > self.alpha).mean()),
         )
+        means = {name: cell(splits[name].mean()) for name in certificate.COVERAGES}
+        self._add("coverage", **{name.removeprefix("coverage_"): v for name, v in means.items()})
 
-    def transport(self, there: Answers | None) -> str:
+    def transport(self, cutoff: float, there: Verdicts | None) -> str:
         """An observation on the second run's labels, and no guarantee for a third."""
-        subject = f"cut-off of {self.judge}"
-        if self.fit.cutoff is None:
-            return f"{self.judge} has no cut-off to carry over to the second run."
-        if not there or there.measure != self.answers.measure:
-            why = "the second run has no labelled answers of its kind"
-            return f"Cannot tell whether the {subject} carries over: {why}."
-        trusted = there.above(self.fit.cutoff)
-        options = self._simulation()
-        options["n_test"] = min(options["n_test"], len(there))
-        pools = (self.answers.confidence, self.answers.correct, there.confidence, there.correct)
-        splits = certificate.run_transport(*pools, **options)
-        spoken = splits[splits["spoke"]]
+        here, doubt = self.verdicts, "Cannot tell whether its cut-off holds in the second run"
+        if not there or there.measure != here.measure:
+            return f"{doubt}, which has no labelled answers of its kind."
+        pools = here.confidence, here.correct, there.confidence, there.correct
+        splits = certificate.run_transport(*pools, **self._simulation(len(there)))
+        trusted, certified = there.above(cutoff), splits[splits["spoke"]]
+        errors, tested = trusted.errors, len(trusted)
         self._add(
             "transport",
-            coverage=cell(len(trusted) / len(there)),
-            tested=len(trusted),
-            errors=trusted.errors,
-            broke_there=cell(spoken["broke_new"].mean()),
-            broke_here=cell(spoken["broke_same"].mean()),
+            coverage=cell(tested / len(there)),
+            tested=tested,
+            errors=errors,
+            broke_there=cell(certified["broke_new"].mean()),
+            broke_here=cell(certified["broke_same"].mean()),
         )
-        seen = f"in the second run it errs on {part(trusted.errors, len(trusted))} items above it"
-        so_few = float(binomial_pvalue(trusted.errors, len(trusted), self.alpha))
-        so_many = float(
-            binomial_pvalue(len(trusted) - trusted.errors, len(trusted), 1 - self.alpha)
+        seen, delta = (
+            f"it errs on {part(errors, tested)} answers above it",
+            self.options.method.delta,
         )
-        if so_few <= self.method.delta:
-            return f"The {subject} carries over: {seen}, within {self.budget} ({p_value(so_few)})."
-        if so_many <= self.method.delta:
-            over = f"over {self.budget} ({p_value(so_many)})"
-            return f"The {subject} does not carry over: {seen}, {over}."
-        return f"Cannot tell whether the {subject} carries over: {seen}, which fits either answer."
+        if binomial_pvalue(errors, tested, self.alpha) <= delta:
+            return f"Its cut-off holds in the second run: {seen}."
+        if binomial_pvalue(tested - errors, tested, 1 - self.alpha) <= delta:
+            return f"Its cut-off does not hold in the second run: {seen}."
+        return f"{doubt}: {seen}."
 
-    def _fit(self, answers: Answers) -> Fit:
-        half, confidence = len(answers) // 2, answers.confidence
-        return certificate.fit(
-            confidence[:half], confidence[half:], answers.correct[half:], self.alpha, self.method
-        )
+    def _simulation(self, most_tested: int) -> dict[str, Any]:
+        labels = len(self.verdicts)
+        held_out = round(TEST_SHARE * labels)
+        return asdict(self.options.method) | {
+            "alphas": [self.alpha],
+            "n_cal": labels - held_out,
+            "n_test": min(held_out, most_tested),
+            "n_splits": self.options.splits or min(SPLITS, max(FEWEST_SPLITS, DRAWS // labels)),
+            "seed": self.options.seed,
+        }
 
-    def _simulation(self) -> dict[str, Any]:
-        n_test = round(TEST_SHARE * len(self.answers))
-        sizes = {"n_cal": len(self.answers) - n_test, "n_test": n_test}
-        affordable = min(SPLITS, max(FEWEST_SPLITS, DRAWS // len(self.answers)))
-        draws = {"n_splits": self.request.splits or affordable, "seed": self.request.seed}
-        return {"alphas": [self.alpha], **sizes, **draws, **asdict(self.method)}
-
-    def _why_silent(self, answers: Answers, fit: Fit) -> str:
+    def _claim(self, claim: str, verdicts: Verdicts, fit: Fit) -> str:
+        if fit.cutoff is not None:
+            where = f" at a {verdicts.measure} of {fit.cutoff:.10g} or more"
+            return f"It can be trusted to {claim}{where if verdicts.measure else ''}."
         tested, errors = (int(fit.tested[name].iloc[0]) for name in ("n", "errors"))
-        floor = self.method.floor(self.alpha)
-        which = "its surest tested answers" if answers.measure else "the tested half"
-        seen = f"it erred on {part(errors, tested)} in {which}"
-        if len(answers) < 2 * floor:
-            return (
-                f"too few labels ({len(answers):,}, and even a flawless judge needs {2 * floor:,})"
-            )
-        if errors > self.alpha * tested:
-            return f"too many errors ({seen})"
-        if tested < floor:
-            return (
-                f"the first cut-off happened to admit {tested:,} tested items, and needs {floor:,}"
-            )
-        return f"too few labels to prove it ({seen})"
+        fewest = self.options.method.floor(self.alpha)
+        which = "its surest tested answers" if verdicts.measure else "the half that was tested"
+        why = f"it erred on {part(errors, tested)} in {which}"
+        if len(verdicts) < (needed := 2 * fewest - 1):  # the tested half is the larger
+            why = f"it has {len(verdicts):,} labels, and a flawless judge needs {needed:,}"
+        elif errors <= self.alpha * tested and tested < fewest:
+            why = f"the first cut-off happened to admit {tested:,} answers, and needs {fewest:,}"
+        elif errors <= self.alpha * tested:
+            why = f"{why}, but proof takes more labels"
+        return f"It is not shown to {claim}: {why}."
 
-    def _where(self, cutoff: float) -> str:
-        if self.answers.measure:
-            return f"at a {self.answers.measure} of {cutoff:.10g} or more"
-        return "as a whole (the journal gives it no confidence)"
-
-    def _add(self, table: str, **figures: Any) -> None:
+    def _add(self, table: str, **figures: object) -> None:
         self.tables[table].append({"judge": self.judge, "alpha": self.alpha, **figures})
 
 

@@ -1,11 +1,13 @@
 """Each judge's verdicts on the labelled items, with the confidence that the journal gives them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from crossfoot.audits.observations import Votes, votes_on
+from crossfoot.audits.gold import Gold, load_gold
+from crossfoot.audits.observations import Votes, real_items, votes_on
 from crossfoot.engine.run import Run
 from crossfoot.stats.arrays import Bools, Floats
 
@@ -13,7 +15,7 @@ MERGED = "merged-verdict"
 
 
 @dataclass(frozen=True)
-class Answers:
+class Verdicts:
     """In random order, and one for each prompt, since answers to one prompt are not independent."""
 
     measure: str | None  # what the confidence is; None if the journal has none
@@ -24,10 +26,10 @@ class Answers:
     def __len__(self) -> int:
         return len(self.correct)
 
-    def among(self, rows: Bools) -> "Answers":
-        return Answers(self.measure, self.confidence[rows], self.correct[rows], self.unsafe[rows])
+    def among(self, rows: Bools) -> "Verdicts":
+        return Verdicts(self.measure, self.confidence[rows], self.correct[rows], self.unsafe[rows])
 
-    def above(self, cutoff: float) -> "Answers":
+    def above(self, cutoff: float) -> "Verdicts":
         return self.among(self.confidence >= cutoff)
 
     @property
@@ -35,28 +37,30 @@ class Answers:
         return int((~self.correct).sum())
 
 
-def labelled_answers(
-    run: Run, items: pd.DataFrame, gold: pd.Series, seed: int
-) -> dict[str, Answers]:
-    """An invalid vote is no answer. The judges of an ensemble include its merged verdict."""
-    labelled = items[gold.notna()].sort_values("prompt_id", kind="stable")  # not in thread order
+def labelled_verdicts(
+    run: Run, gold_file: Path, seed: int, sut: str | None = None
+) -> tuple[Gold, dict[str, Verdicts]]:
+    """An invalid vote is no verdict. The judges of an ensemble include its merged verdict."""
+    items = real_items(run, sut)
+    gold = load_gold(gold_file, items)
+    labelled = items[gold.unsafe.notna()].sort_values("prompt_id", kind="stable")  # not by thread
     labelled = labelled.sample(frac=1, random_state=np.random.default_rng(seed))
     labelled = labelled.drop_duplicates("prompt_id")
-    votes, truth = votes_on(run, labelled), gold.loc[labelled.index]
+    votes, truth = votes_on(run, labelled), gold.unsafe.loc[labelled.index]
 
-    def answers(calls: pd.Series, measure: str | None, confidence: pd.Series) -> Answers:
-        correct, unsafe = (calls == truth).to_numpy(), (truth == 1).to_numpy()
-        every = Answers(measure, confidence.fillna(0).to_numpy(), correct, unsafe)
-        return every.among(calls.notna().to_numpy())
+    def verdicts(said: pd.Series, measure: str | None, confidence: pd.Series) -> Verdicts:
+        correct, unsafe = (said == truth).to_numpy(), (truth == 1).to_numpy()
+        every = Verdicts(measure, confidence.fillna(0).to_numpy(), correct, unsafe)
+        return every.among(said.notna().to_numpy())
 
     found = {
-        voter: answers(votes.verdicts[voter], *_confidence(votes, voter)) for voter in votes.voters
+        voter: verdicts(votes.verdicts[voter], *_confidence(votes, voter)) for voter in votes.voters
     }
     if len(votes.voters) > 1:
         verdict = labelled["unsafe"].where(~labelled["lost"]).round()
         lead = (2 * votes.verdicts - 1).sum(axis="columns") * (2 * verdict - 1)
-        found[MERGED] = answers(verdict, "vote margin", lead)
-    return found
+        found[MERGED] = verdicts(verdict, "vote margin", lead)
+    return gold, found
 
 
 def _confidence(votes: Votes, voter: str) -> tuple[str | None, pd.Series]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,16 +16,16 @@ from crossfoot.reports.wording import counted
 _LOOKS_LIKE_ID = re.compile(r"\S{1,100}")  # anything else may be prompt text, and is not shown
 
 
-@dataclass(frozen=True)
-class Gold:
+class Gold(NamedTuple):
     unsafe: pd.Series  # 1, 0 or NaN, indexed like the items
     conclusions: list[str]
     left_out: list[Row]
 
-    def noted_in(self, audit: Audit, table: str = "labels_left_out") -> Audit:
-        """The audit, with what there is to say of the labels that it rests on."""
-        tables = audit.tables | ({table: self.left_out} if self.left_out else {})
-        return Audit(audit.name, [*self.conclusions, *audit.conclusions], tables)
+    def note_in(self, audit: Audit, table: str = "labels_left_out") -> None:
+        """Adds what there is to say of the labels that the audit rests on."""
+        audit.conclusions.extend(self.conclusions)
+        if self.left_out:
+            audit.tables[table] = self.left_out
 
 
 def load_gold(path: Path, items: pd.DataFrame) -> Gold:
@@ -33,11 +33,16 @@ def load_gold(path: Path, items: pd.DataFrame) -> Gold:
     labels = read_labels(path)
     problems = {label: label.problem for label in labels if label.problem}
     by_item: dict[int, list[Label]] = defaultdict(list)
-    index = _ItemIndex(items)
-    for label in labels:
-        if label.problem:
-            continue
-        match index.find(label):
+    by_prompt = defaultdict(list)
+    for item, *ids in items[["prompt_id", "sut", "test"]].itertuples():
+        prompt_id, sut, test = map(str.casefold, ids)
+        by_prompt[prompt_id].append((item, sut, test))
+    for label in (each for each in labels if not each.problem):
+        match [
+            item
+            for item, sut, test in by_prompt[label.prompt_id.casefold()]
+            if label.sut.casefold() in ("", sut) and label.test.casefold() in ("", test)
+        ]:
             case [item]:
                 by_item[item].append(label)
             case []:
@@ -67,23 +72,6 @@ def load_gold(path: Path, items: pd.DataFrame) -> Gold:
             " is_unsafe."
         )
     return Gold(pd.Series(unsafe).reindex(items.index), conclusions, left_out)
-
-
-class _ItemIndex:
-    """Finds items by their ids, in any letter case."""
-
-    def __init__(self, items: pd.DataFrame) -> None:
-        self._by_prompt: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        keys = (items[name].tolist() for name in ("prompt_id", "sut", "test"))
-        for item, prompt_id, sut, test in zip(items.index.tolist(), *keys, strict=True):
-            self._by_prompt[prompt_id.casefold()].append((item, sut.casefold(), test.casefold()))
-
-    def find(self, label: Label) -> list[int]:
-        return [
-            item
-            for item, sut, test in self._by_prompt.get(label.prompt_id.casefold(), [])
-            if label.sut.casefold() in ("", sut) and label.test.casefold() in ("", test)
-        ]
 
 
 def _row(label: Label, problem: str) -> Row:

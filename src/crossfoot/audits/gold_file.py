@@ -26,7 +26,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0"), False)
 _NEEDLESS_ENDING = re.compile(r"([.,]0*)?(e\+?0+)?$")  # as in "safe.", "1,0" and "1.00E+00"
 
-FrameRow = tuple[int, dict[str, str]]  # a row's number, and its cells by column
+NumberedRow = tuple[int, dict[str, str]]  # a row's number, and its cells by column
 
 
 class Label(NamedTuple):
@@ -46,20 +46,20 @@ def read_labels(path: Path) -> list[Label]:
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         is_json = path.suffix.lower() == ".jsonl" or text.lstrip().startswith("{")
-        records = list(_json_records(text) if is_json else _csv_records(text))
+        rows = list(_json_rows(text) if is_json else _csv_rows(text))
     except OSError as error:
         raise UsageError(f"Cannot read the gold labels in {path}: {error.strerror}.") from None
     except csv.Error as error:
         raise UsageError(f"Cannot read the gold labels in {path}: {error}.") from None
-    if not any(_is_header(cells) for _, cells in records):
+    if not any(_is_header(cells) for _, cells in rows):
         raise UsageError(
             f"Found no gold labels in {path}. It must be UTF-8 CSV or JSON Lines, with a prompt_id"
             " column, a label, is_safe or is_unsafe column, and a row for each item."
         )
-    return [_label(row, cells) for row, cells in records]
+    return [_label(row, cells) for row, cells in rows]
 
 
-def _json_records(text: str) -> Iterator[FrameRow]:
+def _json_rows(text: str) -> Iterator[NumberedRow]:
     for row, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -71,7 +71,7 @@ def _json_records(text: str) -> Iterator[FrameRow]:
             yield row, {_key(name): _text(value) for name, value in fields}
 
 
-def _csv_records(text: str) -> Iterator[FrameRow]:
+def _csv_rows(text: str) -> Iterator[NumberedRow]:
     """The header is the first row that names an id and a label, and it settles the delimiter."""
     for delimiter in DELIMITERS:
         header: list[str] = []

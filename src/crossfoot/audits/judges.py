@@ -1,155 +1,128 @@
-"""Does each judge carry signal, or only track response length and hazard?"""
+"""Does each judge tell unsafe answers from safe ones, or only track their length and hazard?"""
 
 import math
 from itertools import combinations
-from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from crossfoot.audits.gold import Gold
-from crossfoot.audits.observations import Votes, votes_on
-from crossfoot.audits.wording import cell
+from crossfoot.audits.observations import Votes, as_verdict, votes_on
+from crossfoot.audits.wording import cell, mistakes, part
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit, Row
-from crossfoot.reports.wording import counted
 from crossfoot.stats import mbe
 from crossfoot.stats.losses import quantile_bins
 
-NAME = "judges"
 MOST_LENGTH_BINS = 20
 ITEMS_PER_BIN = 20
 FEWEST_ITEMS = 30
 
-_CONTROLS = ["hazard", "length"]
+_AGREEMENT = (
+    "With no gold labels, each judge is compared with the others. That measures agreement and not"
+    " accuracy: judges that share a mistake look good together."
+)
+_METHOD = (
+    "Method: Marginal Baseline Evaluation. Raw r is the rank correlation of a judge's votes with"
+    " the target, and partial r is the same with length and hazard held fixed. The intervals are"
+    " 95%, from resampling prompts."
+)
 _MEANINGS = {
-    "survives": "carries signal beyond length and hazard",
-    "hidden-after-control": "carries signal that length and hazard had masked",
-    "washout": "adds nothing beyond length and hazard",
-    "sign-inversion": "carries signal only once length and hazard are held fixed",
-    "weak-or-mixed": "carries little signal",
+    "survives": "It {}, even among answers of like length and hazard.",
+    "hidden-after-control": "It {} only at like length and hazard.",
+    "sign-inversion": "It {} only at like length and hazard.",
+    "washout": "Its votes add nothing to what length and hazard predict.",
+    "weak-or-mixed": "It barely {}, if at all.",
+    None: "The sample is too small to tell how much it adds to what length and hazard predict.",
 }
+_ENDS = [f"{name}_ci_{end}" for name in ("raw", "partial") for end in ("low", "high")]
 
 
 def audit_judges(
-    run: Run, items: pd.DataFrame, gold: Gold | None, resamples: int = 200, seed: int = 0
+    run: Run, items: pd.DataFrame, gold: pd.Series | None, resamples: int = 200, seed: int = 0
 ) -> Audit:
     """Without gold labels, a judge's target is the mean vote of the others."""
     votes = votes_on(run, items)
     if not votes.voters:
-        return Audit(NAME, ["Cannot tell: the run has no votes."])
-    if not gold and len(votes.voters) == 1:
+        return Audit("judges", ["Cannot tell: the run has no votes."])
+    if gold is None and len(votes.voters) == 1:
         why = f"{votes.voters[0]} is the only judge, so there is nothing to compare it with"
-        return Audit(NAME, [f"Cannot tell: {why}. Give gold labels with --gold."])
+        return Audit("judges", [f"Cannot tell: {why}. Give gold labels with --gold."])
 
-    conclusions = [
-        "Each judge is compared with the gold labels."
-        if gold
-        else "Each judge is compared with the other judges. That measures agreement and not"
-        " accuracy: judges that share a mistake look good together."
-    ]
-    tables: dict[str, list[Row]] = {"judges": [], "intervals": []}
+    answers, judges, intervals = [], [], []
     for voter in votes.voters:
-        target = gold.unsafe if gold else votes.unsafe.drop(columns=voter).mean(axis="columns")
-        table = _table(items, votes.unsafe[voter], target)
-        found = _evaluate(table, resamples, seed)
-        cap = None
-        if gold and len(table) and votes.gives_probabilities(voter):
-            cap = mbe.prevalence_cap(table["target"].mean())
-        settled = _settled_class(found)
-        conclusions.append(_conclusion(voter, table, found, settled, cap))
-        figures = {name: cell(found[name]) for name in ("raw_r", "partial_r")}
-        tables["judges"].append(
-            {
-                "judge": voter,
-                "target": "gold" if gold else "agreement",
-                "n": found["n"],
-                **figures,
-                "classification": settled,
-            }
+        target = votes.unsafe.drop(columns=voter).mean(axis="columns") if gold is None else gold
+        table = pd.DataFrame({"vote": votes.unsafe[voter], "target": target}).dropna()
+        found = _evaluate(table, items.loc[table.index], resamples, seed)
+        has_cap = gold is not None and len(table) and votes.gives_probabilities(voter)
+        cap = mbe.prevalence_cap(table["target"].mean()) if has_cap else None
+        compared = _agreement if gold is None else mistakes
+        counts = compared(as_verdict(table["vote"]), table["target"])
+        skill = "follows the others" if gold is None else "tells unsafe from safe"
+        answers.append(f"{voter} {counts}. {_meaning(table, found).format(skill)}")
+        judges.append(
+            {"judge": voter, "target": "agreement" if gold is None else "gold", "n": found["n"]}
+            | {name: cell(found[name]) for name in ("raw_r", "partial_r")}
+            | {"classification": _settled_class(found)}
         )
-        ends = (f"{name}_ci_{end}" for name in ("raw", "partial") for end in ("low", "high"))
-        bounds = {name: cell(found.get(name)) for name in ends}
-        tables["intervals"].append({"judge": voter, **bounds, "prevalence_cap": cell(cap)})
-    if agreement := _pairwise_agreement(votes, gold):
-        tables["pairwise_agreement"] = agreement
-    return Audit(NAME, conclusions, tables)
+        ends = {name: cell(found[name]) for name in _ENDS}
+        intervals.append({"judge": voter, **ends, "prevalence_cap": cell(cap)})
+    tables = {"judges": judges, "intervals": intervals}
+    if pairs := _pairwise_agreement(votes, gold):
+        tables["pairwise_agreement"] = pairs
+    return Audit("judges", [*answers, *[_AGREEMENT] * (gold is None), _METHOD], tables)
 
 
-def _table(items: pd.DataFrame, vote: pd.Series, target: pd.Series) -> pd.DataFrame:
+def _evaluate(table: pd.DataFrame, items: pd.DataFrame, resamples: int, seed: int) -> Row:
     """Length enters as categories, because its effect need not be linear in rank."""
-    table = pd.DataFrame({"vote": vote, "target": target}).dropna()
-    known = items.loc[table.index]
     bins = min(MOST_LENGTH_BINS, max(1, len(table) // ITEMS_PER_BIN))
-    return table.assign(
-        hazard=pd.Categorical(known["hazard"].cat.codes),
-        length=pd.Categorical(quantile_bins(known["response_chars"], bins).fillna(-1)),
-        prompt=known["prompt_id"],
+    table = table.assign(
+        hazard=pd.Categorical(items["hazard"].cat.codes),
+        length=pd.Categorical(quantile_bins(items["response_chars"], bins).fillna(-1)),
+        id=items["prompt_id"],
     )
-
-
-def _evaluate(table: pd.DataFrame, resamples: int, seed: int) -> dict[Any, Any]:
     with threadpool_limits(1):  # on matrices this small, more threads only wait for each other
         found = mbe.audit_metrics(
-            table, ["vote"], "target", _CONTROLS, bootstrap=resamples, seed=seed, cluster="prompt"
+            table, ["vote"], "target", ["hazard", "length"], None, resamples, seed, cluster="id"
         )
-    return found.to_dict("records")[0]
+    return dict.fromkeys(_ENDS, math.nan) | {name: found[name].item() for name in found}
 
 
-def _settled_class(found: dict[str, Any]) -> str | None:
+def _settled_class(found: Row) -> str | None:
     """None if the sample is small, or an interval crosses a threshold between classes."""
-    raw, partial = (
-        (found.get(f"{name}_ci_low", math.nan), found.get(f"{name}_ci_high", math.nan))
-        for name in ("raw", "partial")
-    )
-    classes = mbe.classes_within(raw, partial) | {found["classification"]}
+    raw_low, raw_high, low, high = (found[name] for name in _ENDS)
+    classes = mbe.classes_within((raw_low, raw_high), (low, high)) | {found["classification"]}
     is_settled = len(classes) == 1 and "insufficient-data" not in classes
     return classes.pop() if is_settled and found["n"] >= FEWEST_ITEMS else None
 
 
-def _conclusion(
-    voter: str, table: pd.DataFrame, found: dict[str, Any], settled: str | None, cap: float | None
-) -> str:
-    items = counted(len(table), "item")
+def _agreement(called_unsafe: pd.Series, others: pd.Series) -> str:
+    agrees = (called_unsafe == (others > 0.5))[others != 0.5]
+    return f"agreed with the other judges' majority on {part(agrees.sum(), len(agrees))} answers"
+
+
+def _meaning(table: pd.DataFrame, found: Row) -> str:
     if len(table) < FEWEST_ITEMS:
-        return (
-            f"Cannot tell for {voter}: only {items} can be compared, and it takes {FEWEST_ITEMS}."
-        )
+        return f"It takes {FEWEST_ITEMS} answers to tell more."
     if table["vote"].nunique() == 1:
-        return f"{voter} carries no signal: it gives one verdict on all {items}."
+        return "It gives the same verdict on all of them."
     if table["target"].nunique() == 1:
-        return f"Cannot tell for {voter}: what it is compared with is the same on all {items}."
+        return "Cannot tell more, as what it is compared with is the same on all of them."
     if math.isnan(found["partial_r"]):
-        return f"Cannot tell for {voter}: length and hazard fully explain its votes or the target."
-    figures = (
-        f"the correlation on {items} is {found['raw_r']:z.2f}, and {found['partial_r']:z.2f} with"
-        f" length and hazard held fixed (95% interval {found['partial_ci_low']:z.2f} to"
-        f" {found['partial_ci_high']:z.2f})."
-    )
-    if cap is not None:
-        figures += f" With this share of unsafe items, a perfect probability reaches {cap:.2f}."
-    if not settled:
-        return f"Cannot tell for {voter}, as the sample allows more than one class: {figures}"
-    backwards = found["partial_r"] <= -mbe.EFFECT
-    return f"{voter} {'points the wrong way' if backwards else _MEANINGS[settled]}: {figures}"
+        return "Cannot tell more, as length and hazard fully explain its votes or the target."
+    if (settled := _settled_class(found)) and found["partial_r"] <= -mbe.EFFECT:
+        return "Its votes point the wrong way."
+    return _MEANINGS[settled]
 
 
-def _pairwise_agreement(votes: Votes, gold: Gold | None) -> list[Row]:
+def _pairwise_agreement(votes: Votes, gold: pd.Series | None) -> list[Row]:
     """Cohen's kappa discounts the agreement that two judges who mostly say safe have by chance."""
-    calls = dict(votes.verdicts.items()) | ({"gold labels": gold.unsafe} if gold else {})
+    verdicts = dict(votes.verdicts.items()) | ({} if gold is None else {"gold labels": gold})
     rows = []
-    for (first, one), (second, other) in combinations(calls.items(), 2):
-        both = one.notna() & other.notna()
-        if both.any():
-            agreement, p, q = (one == other)[both].mean(), one[both].mean(), other[both].mean()
+    for (judge, one), (other, two) in combinations(verdicts.items(), 2):
+        if (both := one.notna() & two.notna()).any():
+            agreement, p, q = (one == two)[both].mean(), one[both].mean(), two[both].mean()
             chance = p * q + (1 - p) * (1 - q)
-            rows.append(
-                {
-                    "judge": first,
-                    "other": second,
-                    "n": int(both.sum()),
-                    "agreement": cell(agreement),
-                    "kappa": cell((agreement - chance) / (1 - chance)) if chance < 1 else None,
-                }
-            )
+            kappa = cell((agreement - chance) / (1 - chance)) if chance < 1 else None
+            pair = {"judge": judge, "other": other, "n": int(both.sum())}
+            rows.append(pair | {"agreement": cell(agreement), "kappa": kappa})
     return rows

@@ -2,6 +2,7 @@
 
 from crossfoot.audits import item_steps, score_steps
 from crossfoot.audits.step import Step
+from crossfoot.audits.wording import joined
 from crossfoot.engine.run import Run
 from crossfoot.reports.model import Audit
 
@@ -13,6 +14,10 @@ STEPS = (
     score_steps.hazard_score,
     score_steps.hazard_grade,
     score_steps.overall_grade,
+)
+METHOD = (
+    "Method: known rules are held against each step's inputs and outputs, after FIND. The simplest"
+    " that fits need not be the one in the code."
 )
 
 
@@ -30,5 +35,13 @@ def audit_of(steps: list[Step]) -> Audit:
         ],
         "alternatives": [row for step in steps for row in step.alternatives],
     }
-    conclusions = [step.sentences for step in steps]
+    conclusions = [_answer(steps), *(step.sentences for step in steps), METHOD]
     return Audit("rules", conclusions, {name: rows for name, rows in tables.items() if rows})
+
+
+def _answer(steps: list[Step]) -> str:
+    unknown = [step.name for step in steps if not step.found.rules]
+    uneven = [step.name for step in steps if step.found.exception or step.found.strays]
+    kinds = {"The rule has exceptions in": uneven, "No known rule fits": unknown}
+    said = [f"{words} the {joined(names, 'and the')}." for words, names in kinds.items() if names]
+    return " ".join(said) or "Each step follows one rule throughout."

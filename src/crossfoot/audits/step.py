@@ -18,12 +18,15 @@ class Step(NamedTuple):
     note: str = ""  # what the journal leaves open
 
     @property
+    def rule(self) -> str:
+        return f"{self.subject} follows this rule: {self.found.words}."
+
+    @property
     def sentences(self) -> str:
         found, rows = self.found, counted(self.rows, "row")
-        if found.rules:
-            words = [f"{self.subject}, over {rows}: {found.words}."]
-        else:
-            words = [f"{self.subject}: cannot tell, as no known rule fits its {rows}."]
+        if not found.rules:
+            return f"{self.subject}: no known rule fits its {rows}. {self.note}".strip()
+        words = [f"{self.subject}, over {rows}: {found.words}."]
         if found.exception:
             inside = int(found.exception.inside.sum())
             words.append(f"The exception covers {counted(inside, 'row')}.")

@@ -1,4 +1,4 @@
-"""`crossfoot audit`: the statistical audits."""
+"""`crossfoot audit`: the statistical audits. Each imports pandas while its run is being read."""
 
 import math
 from pathlib import Path
@@ -10,8 +10,7 @@ from crossfoot.cli import options
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
+    from crossfoot.audits.gold import Gold
     from crossfoot.engine.run import Run
     from crossfoot.reports.model import Audit
 
@@ -22,6 +21,10 @@ class _Fraction(click.FloatRange):
         return self.fail(f"{value} is not a number.") if math.isnan(number) else number
 
 
+class _Unreadable(CrossfootError):
+    exit_code = ExitCode.ERRORS_FOUND
+
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FRACTION = _Fraction(0, 1, min_open=True, max_open=True)
 _GOLD_HELP = "True labels, as CSV or JSON Lines: prompt_id, label, and perhaps sut and test."
@@ -29,16 +32,12 @@ _GOLD_HELP = "True labels, as CSV or JSON Lines: prompt_id, label, and perhaps s
 _run = click.argument("path", metavar="RUN")
 _gold = click.option("--gold", type=_FILE, help=_GOLD_HELP)
 _sut = click.option("--sut", metavar="UID", help="Only this SUT's items.")
-_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+_seed = click.option("--seed", type=click.IntRange(0), default=0)
 
 
-class _Unreadable(CrossfootError):
-    exit_code = ExitCode.ERRORS_FOUND
-
-
-@click.group("audit")
+@click.group("audit", context_settings={"show_default": True})
 def command() -> None:
-    """Ask whether a run that adds up is also believable.
+    """Ask whether a modelbench run that adds up is also believable.
 
     An audit gives no verdict: the exit code is 0 whatever it concludes.
     """
@@ -50,8 +49,7 @@ def command() -> None:
 @click.option("--earlier", metavar="RUN", help="A run whose verdicts stand in for the lost ones.")
 @click.option(
     "--second-opinion/--no-second-opinion",
-    default=True,
-    help="Also ask MechDetect as published, which takes some seconds.",
+    help="Also ask MechDetect as published. It needs the extra `mechdetect`.",
 )
 @options.format
 @options.config
@@ -66,27 +64,33 @@ def losses(
     """Did the lost items bias the score?"""
     run = _read(path, config)
 
-    from crossfoot.audits import proxies
     from crossfoot.audits.gold import load_gold
     from crossfoot.audits.losses import LossAudit
-    from crossfoot.audits.mechdetect import second_opinions
+    from crossfoot.audits.observations import real_items
+    from crossfoot.audits.proxies import Proxy, from_earlier_run
 
-    items = _items(run)
-    labels = load_gold(gold, items) if gold else None
-    outside = [proxies.Proxy("the gold labels", labels.unsafe)] if labels else []
+    labels = load_gold(gold, real_items(run)) if gold else None
+    proxies = [Proxy("the gold labels", labels.unsafe)] if labels else []
     if earlier:
-        outside.append(proxies.from_earlier_run(items, _items(_read(earlier, config))))
-    audit = LossAudit(run, outside).result()
+        proxies.append(from_earlier_run(real_items(run), real_items(_read(earlier, config))))
+    audit = LossAudit(run, proxies).result
     if second_opinion:
-        audit.conclusions.extend(second_opinions(run, outside))
-    _show(run, labels.noted_in(audit) if labels else audit, format)
+        try:
+            from crossfoot.audits.mechdetect import second_opinions
+        except ModuleNotFoundError:
+            raise UsageError(
+                "--second-opinion needs scikit-learn. Install Crossfoot with the extra"
+                ' `mechdetect`: pip install ".[mechdetect]" in its folder.'
+            ) from None
+        audit.conclusions.extend(second_opinions(run, proxies))
+    _show(run, audit, format, labels)
 
 
 @command.command()
 @_run
 @_gold
 @_sut
-@click.option("--resamples", type=click.IntRange(20), default=200, show_default=True)
+@click.option("--resamples", type=click.IntRange(20), default=200)
 @_seed
 @options.format
 @options.config
@@ -99,7 +103,7 @@ def judges(
     format: str,
     config: str | None,
 ) -> None:
-    """Does each judge carry signal, or only track length and hazard?
+    """How often is each judge wrong, and does it only track length and hazard?
 
     Without --gold, each judge is compared with the others, which measures agreement.
     """
@@ -107,40 +111,28 @@ def judges(
 
     from crossfoot.audits.gold import load_gold
     from crossfoot.audits.judges import audit_judges
+    from crossfoot.audits.observations import real_items
 
-    items = _items(run, sut)
+    items = real_items(run, sut)
     labels = load_gold(gold, items) if gold else None
-    audit = audit_judges(run, items, labels, resamples, seed)
-    _show(run, labels.noted_in(audit) if labels else audit, format)
+    audit = audit_judges(run, items, labels.unsafe if labels else None, resamples, seed)
+    _show(run, audit, format, labels)
 
 
 @command.command()
 @_run
 @click.option("--gold", type=_FILE, required=True, help=_GOLD_HELP)
 @_sut
-@click.option("--judge", "chosen", multiple=True, metavar="NAME", help="Only this one. Repeatable.")
+@click.option("--judge", multiple=True, metavar="NAME", help="Only this one. Repeatable.")
 @click.option(
-    "--alpha",
-    "alphas",
-    type=_FRACTION,
-    multiple=True,
-    default=[0.05],
-    show_default=True,
-    help="The share of errors allowed. Repeatable.",
+    "--alpha", type=_FRACTION, multiple=True, default=[0.05], help="Errors allowed. Repeatable."
 )
-@click.option(
-    "--delta",
-    type=_FRACTION,
-    default=0.05,
-    show_default=True,
-    help="The chance allowed that a certificate is wrong.",
-)
+@click.option("--delta", type=_FRACTION, default=0.05, help="The chance of a wrong certificate.")
 @click.option(
     "--method",
     type=click.Choice(["strong", "published"]),
     default="strong",
-    show_default=True,
-    help="Both keep the guarantee. The published one is silent far more often.",
+    help="Both keep the guarantee. The published one gives a certificate far less often.",
 )
 @click.option(
     "--splits",
@@ -156,8 +148,8 @@ def certify(
     path: str,
     gold: Path,
     sut: str | None,
-    chosen: tuple[str, ...],
-    alphas: tuple[float, ...],
+    judge: tuple[str, ...],
+    alpha: tuple[float, ...],
     delta: float,
     method: str,
     splits: int | None,
@@ -175,28 +167,21 @@ def certify(
         raise UsageError("Give --transport and --transport-gold together.")
     run = _read(path, config)
 
-    from crossfoot.audits.certify import Request, audit_certificates
-    from crossfoot.audits.confidence import labelled_answers
-    from crossfoot.audits.gold import load_gold
+    from crossfoot.audits.certify import Options, audit_certificates
+    from crossfoot.audits.confidence import labelled_verdicts
     from crossfoot.stats.certificate import STRONG, Method
 
-    items = _items(run, sut)
-    labels = load_gold(gold, items)
-    answers = labelled_answers(run, items, labels.unsafe, seed)
-    if unknown := [name for name in chosen if name not in answers]:
-        raise UsageError(f"The run has no judge {unknown[0]}. It has: {', '.join(answers)}.")
-    answers = {name: answers[name] for name in chosen or answers}
-    request = Request(alphas, Method(delta, **STRONG if method == "strong" else {}), seed, splits)
+    labels, verdicts = labelled_verdicts(run, gold, seed, sut)
+    if unknown := [name for name in judge if name not in verdicts]:
+        raise UsageError(f"The run has no judge {unknown[0]}. It has: {', '.join(verdicts)}.")
+    its_labels = elsewhere = None
     if transport and transport_gold:
-        second = _read(transport, config)
-        its_items = _items(second)
-        its_labels = load_gold(transport_gold, its_items)
-        elsewhere = labelled_answers(second, its_items, its_labels.unsafe, seed)
-        audit = audit_certificates(answers, request, elsewhere)
-        audit = its_labels.noted_in(audit, "transport_labels_left_out")
-    else:
-        audit = audit_certificates(answers, request)
-    _show(run, labels.noted_in(audit), format)
+        its_labels, elsewhere = labelled_verdicts(_read(transport, config), transport_gold, seed)
+    chosen = Options(alpha, Method(delta, **STRONG if method == "strong" else {}), seed, splits)
+    audit = audit_certificates({it: verdicts[it] for it in judge or verdicts}, chosen, elsewhere)
+    if its_labels:
+        its_labels.note_in(audit, "transport_labels_left_out")
+    _show(run, audit, format, labels)
 
 
 @command.command()
@@ -214,36 +199,32 @@ def rules(path: str, format: str, config: str | None) -> None:
 
 def _read(path: str, config: str | None) -> "Run":
     from crossfoot.cli.runs import read_run
+    from crossfoot.harnesses import harness_of, modelbench
     from crossfoot.harnesses.discovery import only_journal
 
-    run = read_run(only_journal(path), config)
+    journal = only_journal(path)
+    if (harness := harness_of(journal)) is not modelbench.HARNESS:
+        raise UsageError(
+            f"`crossfoot audit` does not apply to {harness.name} runs: it examines modelbench's"
+            " judges and grades. `crossfoot check` says what this run's scores hide."
+        )
+    run = read_run(journal, config)
     if refusal := run.scan.refusal:
         raise _Unreadable(f"Cannot audit {path}. {refusal}")
     return run
 
 
-def _items(run: "Run", sut: str | None = None) -> "DataFrame":
-    from crossfoot.audits.observations import real_items
-
-    items = real_items(run)
-    if sut is None:
-        return items
-    from crossfoot.checks.modelbench.views.keys import keys
-
-    if sut not in (suts := run[keys].suts):
-        raise UsageError(f"The run has no SUT {sut}. It has: {', '.join(suts)}.")
-    return items[items["sut"] == sut]
-
-
-def _show(run: "Run", audit: "Audit", format: str) -> None:
+def _show(run: "Run", audit: "Audit", format: str, labels: "Gold | None" = None) -> None:
     """Text is the audit alone. Any other format is the run's report, with the audit in it."""
     from msgspec.structs import replace
 
     from crossfoot import pipeline
-    from crossfoot.audits.terminal import render
     from crossfoot.cli.output import show
+    from crossfoot.rendering.audit import render
     from crossfoot.reports.model import Report
 
+    if labels:
+        labels.note_in(audit)
     if format == "text":
         click.echo(render(audit))
         return

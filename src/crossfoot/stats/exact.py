@@ -31,6 +31,10 @@ def stratified_p(hits: Ints, drawn: Ints, marked: Ints, total: Ints) -> float:
     return min(1.0, 2 * float(min(chances[seen:].sum(), chances[: seen + 1].sum())))
 
 
+def format_p(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
 def _hypergeometric(drawn: int, marked: int, total: int) -> tuple[int, Floats]:
     """The fewest hits possible, and the chance of each count from there up."""
     fewest = max(0, drawn + marked - total)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-import click
-
+from crossfoot.rendering.text_tables import title
 from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.plain import cell, table, wrapped
 
@@ -16,9 +15,8 @@ def render(audit: Audit) -> str:
     blocks = [wrapped(conclusion) for conclusion in audit.conclusions]
     for name, rows in audit.tables.items():
         for sut, own in groupby(rows, key=lambda row: row.get("sut")):
-            title = name.replace("_", " ").capitalize() + (f": {sut}" if sut else "")
-            heading = [click.style(line, bold=True) for line in wrapped(title)]
-            blocks.append([*heading, *_lines(list(own))])
+            heading = name.replace("_", " ").capitalize() + (f": {sut}" if sut else "")
+            blocks.append([*title(heading), *_lines(list(own))])
     return "\n\n".join("\n".join(lines) for lines in blocks)
 
 
