@@ -1,16 +1,16 @@
-"""The size of a full-size run's HTML report, and the time to render it, imports included.
+"""The size of a full-size run's HTML report, and the time of `check` with it and with JSON.
 
     python benchmarks/report_html.py
 
-The time is the best of five. On a busy machine, go by the processor time.
+Each time is the processor time of the whole command, the best of three.
 """
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
-import crossfoot
 from crossfoot.simulator import Shape, simulate
 
 FULL = Shape(items_per_test=1000)
@@ -27,31 +27,25 @@ CASES = {
         loss_chance=lambda _: 0.3,
     ),
 }
-REPEATS = 5
-
-# A new process, so that the imports are paid for, NumPy's among them.
-RENDER = """
-import sys, time, msgspec
-from crossfoot.reports.model import Report
-report = msgspec.json.decode(sys.stdin.read(), type=Report)
-wall, cpu = time.perf_counter(), time.process_time()
-from crossfoot.rendering.html import render
-print(len(render(report).encode()), time.perf_counter() - wall, time.process_time() - cpu)
-"""
+REPEATS = 3
 
 
-def rendered(report: str) -> tuple[float, ...]:
-    output = subprocess.check_output([sys.executable, "-c", RENDER], input=report, text=True)
-    return tuple(map(float, output.split()))
+def check(folder: str, format: str) -> tuple[float, int]:
+    """Seconds, and the bytes printed."""
+    command = [sys.executable, "-m", "crossfoot", "check", folder, "--format", format]
+    before = sum(os.times()[2:4])
+    output = subprocess.run(command, capture_output=True).stdout
+    return sum(os.times()[2:4]) - before, len(output)
 
 
 def main() -> None:
     for name, shape in CASES.items():
         with TemporaryDirectory() as folder:
-            report = crossfoot.check(simulate(folder, shape)).to_json()
-        size, wall, cpu = min(rendered(report) for _ in range(REPEATS))
-        print(f"{name:38}{size / 1000:5.0f} kB, target 2,000", end="")
-        print(f"{wall:8.2f} s ({cpu:.2f} s CPU), target 1.5")
+            simulate(folder, shape)
+            (html, size), (json, _) = (
+                min(check(folder, format) for _ in range(REPEATS)) for format in ("html", "json")
+            )
+        print(f"{name:38}{size / 1000:6.0f} kB  {html:.2f} s, {html / json:.2f} times JSON's")
 
 
 if __name__ == "__main__":
