@@ -53,12 +53,12 @@ def test_nothing_to_check_and_bad_settings_exit_with_2(tmp_path):
 
 def test_one_bad_file_does_not_stop_the_others(tmp_path):
     RunFiles.simulated().write(tmp_path / "a")
-    (tmp_path / "journal-b.jsonl").write_text("not a journal\n")
+    (tmp_path / "journal-z.jsonl").write_text("not a journal\n")
     (tmp_path / "c.jsonl").symlink_to("nowhere")
     RunFiles.simulated(["warm-cache"]).write(tmp_path / "d")
     done = crossfoot("check", tmp_path, "--format", "json")
     verdicts = [run["verdict"] for run in json.loads(done.stdout)["runs"]]
-    assert (done.returncode, verdicts) == (3, ["pass", "error", "error", "warning"])
+    assert (done.returncode, verdicts) == (3, ["pass", "error", "warning", "error"])
     shown = crossfoot("check", tmp_path).stdout
     assert ("crashed  journal-readable" in shown, "responses-fresh" in shown) == (True, True)
 
