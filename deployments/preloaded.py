@@ -1,11 +1,21 @@
-"""Importing this does, once, the set-up that each flow run of `serve` would otherwise repeat."""
+"""Importing this does, once, the set-up that each flow run of `serve` would otherwise repeat.
+
+It loads no plugin and keeps no settings, so that each flow run has them as they are then.
+"""
 
 import gc
+from contextlib import suppress
 
-from crossfoot.deployments import catalog  # noqa: F401  (every flow)
+import crossfoot.audits.automatic
+import crossfoot.deployments.catalog  # noqa: F401
+from crossfoot.alerts.channels import validate_channels
+from crossfoot.errors import UsageError
 from crossfoot.harnesses import HARNESSES
 from crossfoot.schemas import frames
+from crossfoot.settings import load_settings
 
 for harness in HARNESSES.values():
     frames.prepare(harness.checklist().stages.values())
-gc.freeze()
+with suppress(UsageError):  # a flow run says what is wrong with the settings
+    validate_channels(load_settings())  # Apprise imports all its services on first use
+gc.freeze()  # a collection in a fork would copy every page that it looked at

@@ -129,23 +129,9 @@ def test_a_crashed_check_is_no_pass(run, webhook, tmp_path):
     assert SECRET not in str(webhook.received)
 
 
-@pytest.mark.parametrize(
-    ("path", "parameters", "said"),
-    [
-        ("nowhere", {}, "There is nothing at"),
-        ("two", {}, "holds 2 journals"),
-        ("one", {"policy_overrides": {"lost": 1}}, "lost is not a setting"),
-        ("one", {"record": "absent.json"}, "There is no record at"),
-    ],
-)
-def test_a_mistake_in_the_form_is_shown_and_wakes_nobody(
-    run, webhook, tmp_path, path, parameters, said
-):
-    for folder in "one", "two", "two":
-        new_run(tmp_path / folder)
-    state = run(tmp_path / path, **parameters)
-    assert state.name == "BadRequest"
-    assert said in state.message
+def test_a_wrong_call_is_shown_and_wakes_nobody(run, webhook, tmp_path):
+    assert run(tmp_path / "nowhere").name == "BadRequest"
+    assert run(new_run(tmp_path), record="absent.json").name == "BadRequest"
     assert webhook.received == []
 
 

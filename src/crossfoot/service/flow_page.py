@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from typing import Any
 
 import msgspec
@@ -30,14 +31,14 @@ def in_brief(report: RunReport) -> str:
     """One line, for the state of the flow run."""
     crashed = [f"The check {check.id} crashed." for check in report.crashed]
     causes = [*crashed, *(finding.message for finding in _causes(report))]
-    return _cut(" ".join([wording.meaning(report), *causes[:1]]), _LONGEST_MESSAGE)
+    return _cut(_unlinked(" ".join([wording.meaning(report), *causes[:1]])), _LONGEST_MESSAGE)
 
 
 def label(report: RunReport) -> None:
     """Names and tags the flow run, and logs the causes, since its page opens on the log."""
     for finding in _causes(report):
         level = logging.ERROR if finding.severity == "error" else logging.WARNING
-        get_run_logger().log(level, "%s: %s", finding.check, printable(finding.message))
+        get_run_logger().log(level, "%s: %s", finding.check, _unlinked(finding.message))
     flow_run, kinds = current_flow_run(), {"benchmark": report.benchmarks, "sut": report.suts}
     tags = {tag for tag in flow_run.tags if tag.partition(":")[0] not in (*kinds, "trial")}
     tags |= {_cut(f"{kind}:{uid}", 120) for kind in kinds for uid in kinds[kind][:_MOST_TAGS]}
@@ -74,6 +75,11 @@ def _causes(report: RunReport) -> list[Finding]:
     """The findings that decide the verdict, errors first."""
     findings = (finding for finding in report.findings if finding.severity != "note")
     return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _unlinked(text: str) -> str:
+    """The UI's log would make a link of a URL in an id."""
+    return re.sub(r"(?<=http)(s?://)", r" \1", printable(text), flags=re.IGNORECASE)
 
 
 def _cut(text: str, limit: int) -> str:

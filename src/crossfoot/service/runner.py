@@ -39,6 +39,11 @@ from crossfoot.service.server import send_what_is_buffered
 from crossfoot.service.states import REQUEUED
 
 _FORKS = multiprocessing.get_context("forkserver")
+_IMPORTED_ON_FIRST_USE = (
+    "anyio._backends._asyncio",
+    "prefect.task_engine",
+    "prefect.utilities.visualization",
+)
 _POLL_SECONDS = 5  # for what falls due by the clock; an event tells of the rest at once
 _STOP_SECONDS = 30  # from asking a flow run to stop to killing it
 _STOPPED = "crossfoot serve was stopped."
@@ -62,7 +67,7 @@ class _Started:
 def preload(modules: Sequence[str]) -> None:
     """Starts the process that flow runs are forked from, with Prefect's present settings."""
     os.environ.update(get_current_settings().to_environment_variables(exclude_unset=True))
-    _FORKS.set_forkserver_preload([__name__, *modules])
+    _FORKS.set_forkserver_preload([__name__, *_IMPORTED_ON_FIRST_USE, *modules])
     forkserver.ensure_running()
 
 

@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+from prefect import flow
+from prefect.client.schemas.actions import ArtifactCreate
+from prefect.states import Completed, Running
+
+from crossfoot.flows import check_run
+from crossfoot.service.pruning import prune
+
+
+@flow
+def someone_elses():
+    pass
+
+
+def test_only_our_own_flow_runs_go_and_only_once_they_are_old(client):
+    def add(name, its_flow, *states):
+        flow_run = client.create_flow_run(its_flow, name)
+        client.create_artifact(ArtifactCreate(key="pruning", data=name, flow_run_id=flow_run.id))
+        for state in states:
+            client.set_flow_run_state(flow_run.id, state)
+        return client.read_flow_run(flow_run.id).end_time
+
+    def left(now):
+        prune(client, 30, now)
+        names = {each.name for each in client.read_flow_runs()}
+        assert {each.data for each in client.read_artifacts() if each.key == "pruning"} == names
+        return names
+
+    add("theirs", someone_elses, Running(), Completed())
+    add("running", check_run, Running())
+    limit = add("ended", check_run, Running(), Completed()) + timedelta(days=30)
+    assert left(limit - timedelta(seconds=1)) == {"theirs", "running", "ended"}
+    assert left(limit) == {"theirs", "running"}
