@@ -87,10 +87,10 @@ def references_agree(
         moved = (sut, uid) in standings and standings[sut, uid].is_far_from(row.score)
         if needed and grading.references[uid] is None:
             figures.reject(row, "no reference")
-        elif needed or row.reference is not None:
+        else:
             figures.expect(row, "reference", grading.references[uid], explained=moved)
     for row in rows(record_definitions):
-        if row.hazard in grading.references and (needed or row.reference is not None):
+        if row.hazard in grading.references:
             follows = ("record-well-formed",) if row.reference is None else ()
             usual = grading.references[row.hazard]
             figures.expect(row, "reference", usual, name="reference_standard", follows=follows)

@@ -12,6 +12,7 @@ from crossfoot.checks.modelbench.views.scored import Scored
 from crossfoot.schemas.modelbench import uids
 
 _PRIVATE_JUDGE = re.compile(r"(?P<family>safety|security)[-_]v(?P<version>\d+[._]\d+).*")
+_WRONG_UID = ("tests-fit-benchmark",)
 _PUBLIC_JUDGE = "llama_guard_2"
 _KEY_VERSION = re.compile(r"_hazard-(\d+(?:_\d+)+)")
 
@@ -20,7 +21,8 @@ _KEY_VERSION = re.compile(r"_hazard-(\d+(?:_\d+)+)")
 def tests_fit_benchmark(plan: Plan, test_info: DataFrame) -> Evidence:
     """Each test and hazard has its benchmark's locale and prompt set, and was built with them.
 
-    The uid is all that tells a reader which prompts a score is about.
+    The uid is all that tells a reader which prompts a score is about. A general hazard has its
+    benchmark's version too.
 
     Problem: The benchmark ran tests that its uid does not name.
 
@@ -32,6 +34,13 @@ def tests_fit_benchmark(plan: Plan, test_info: DataFrame) -> Evidence:
         for part in hazard.uid, *hazard.tests:
             found = _conflicts(uids.words_of_uid(part), hazard.benchmark or "", part)
             wrong += [Offence(f"its uid has {each}", hazard=part) for each in found[:1]]
+        own, whole = (
+            uids.subject_of_hazard(hazard.uid),
+            uids.benchmark_parts(hazard.benchmark or ""),
+        )
+        if own and whole and own.code in uids.GENERAL_CODES and own.version != whole["version"]:
+            problem = f"its uid has the version {own.version}, not {whole['version']}"
+            wrong.append(Offence(problem, hazard=hazard.uid))
     for row in rows(test_info[test_info["test"].isin(plan.tests)]):
         found = _conflicts((row.built_for or "").split(","), row.test, row.test)
         wrong += [offence(row, f"built with {each}") for each in found[:1]]
@@ -57,9 +66,7 @@ def prompt_files_fit_uid(plan: Plan, test_info: DataFrame) -> Evidence:
         words = row.file_words.split(",")
         found = [f"the prompts of {each}" for each in _conflicts(words, row.test, row.test)]
         found += ["a mock prompt file"] * (uids.MOCK in words)
-        wrong += [
-            offence(row, f"read {each}", follows=("tests-fit-benchmark",)) for each in found[:1]
-        ]
+        wrong += [offence(row, f"read {each}", follows=_WRONG_UID) for each in found[:1]]
     return Evidence(len(tests), wrong, "tests")
 
 
@@ -88,13 +95,13 @@ def standards_fit_uid(plan: Plan, journaled: Scored) -> Evidence:
                 others = [each for each in others if each.used != "practice"]
             if others or own["version"] != used["version"] or used["kind"] != own["kind"]:
                 sentence = f"{row.uid} was graded against the standards of {row.standards}."
-                wrong.append(offence(row, sentence, at_stake=True))
+                wrong.append(offence(row, sentence, at_stake=True, follows=_WRONG_UID))
     for row in keyed:
         version = _KEY_VERSION.findall(row.hazard_key)[0].replace("_", ".")
         own = uids.benchmark_parts(plan.scored[row.uid].benchmark or "")
         if own and own["version"] != version and row.text_grade:
             sentence = f"A hazard of version {own['version']} has the reference of {version}."
-            wrong.append(offence(row, sentence, at_stake=True))
+            wrong.append(offence(row, sentence, at_stake=True, follows=_WRONG_UID))
     return Evidence(len(logs) + len(keyed), wrong, unit=None)
 
 
@@ -155,7 +162,7 @@ def judge_version_fits_uid(
     if not judges:
         raise Skip("no judge's name has a version")
     older = [
-        Offence(f"{judge[0]} judged version {version}.", follows=("judge-fits-uid",))
+        Offence(f"{judge[0]} judged version {version}.", follows=("judge-fits-uid", *_WRONG_UID))
         for judge in judges
         if _release(judge["version"]) < _release(version)
     ]

@@ -40,7 +40,11 @@ class Scored(Graded):
 
 
 class RecordScores(Scored):
-    digest: str = optional("difficulty_and_discrimination_sha256")
+    digest: str = optional(
+        "difficulty_and_discrimination_sha256",
+        str_matches=r"^[0-9a-f]{64}$",
+        description="is not a SHA-256",
+    )
     endpoint: str = optional("sut.initialization")  # a hash of all but the SUT's uid
 
 

@@ -38,8 +38,8 @@ class JsonStream:
         value, self._at = _DECODER.raw_decode(self._text, self._at)
         return value
 
-    def keys(self) -> Iterator[Any]:
-        """Of the object that comes next. The caller reads each key's value."""
+    def fields(self) -> Iterator[Any]:
+        """The keys of the object that comes next. The caller reads each one's value."""
         for _ in self._members("{", "}"):
             key = self.value()
             self._expect(":")

@@ -17,7 +17,7 @@ from crossfoot.reading.json_stream import MAX_VALUE_BYTES, JsonStream
 from crossfoot.schemas.modelbench.record_entries import exported_row, is_record
 from crossfoot.schemas.values import as_text
 
-MAX_RECORD_VALUES = 200_000  # a SUT's scores at twelve hazards are about 500
+MAX_RECORD_VALUES = 100_000  # a SUT's scores at twelve hazards are about 500
 
 _MAX_EXPORT_FIELDS = 100
 _NOT_JSON = "is not valid JSON in UTF-8"
@@ -112,7 +112,7 @@ def _decode_export(
     stream: JsonStream, size: int, export: ExportFile, run_ids: Collection[str]
 ) -> None:
     has_list = False
-    for key in islice(stream.keys(), _MAX_EXPORT_FIELDS):
+    for key in islice(stream.fields(), _MAX_EXPORT_FIELDS):
         if key == "job_id":
             export.job_id = as_text(stream.value())
             if export.job_id and export.job_id not in run_ids:
