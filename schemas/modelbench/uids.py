@@ -87,8 +87,12 @@ def _subject(uid: str, patterns: tuple[re.Pattern[str], ...]) -> Subject | None:
 
 
 def words_of_uid(uid: str) -> set[str]:
-    """Its locale, prompt set and hazard, whatever pattern it has."""
-    return {word for word in uid.lower().split("-") if trait_of(word)}
+    """Its locale, prompt set and hazard, whatever pattern it has.
+
+    The first of each counts: for a while in 2025 the private evaluator was named `official`.
+    """
+    by_trait = {trait_of(word): word for word in reversed(uid.lower().split("-"))}
+    return {word for trait, word in by_trait.items() if trait}
 
 
 def words_of_file(name: str) -> set[str]:

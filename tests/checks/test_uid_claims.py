@@ -110,3 +110,9 @@ def test_a_hazard_key_of_another_version_names_other_standards(tmp_path):
 )
 def test_the_judge_is_held_to_the_uid(tmp_path, kind, old, new, expected):
     assert alarms(renamed(f'"{old}"', f'"{new}"', kind=kind).check(tmp_path)) == expected
+
+
+def test_an_evaluator_named_official_does_not_make_a_run_official(tmp_path):
+    run_files = renamed("private", "official", kind="2025-12-flat", items_per_test=20)
+    assert run_files.export["annotations"]
+    assert run_files.check(tmp_path).verdict == "pass"
