@@ -31,7 +31,10 @@ class Thresholds(Section):
     cut_off_share: Share = 0.10
     unread_share: Share = 0.03  # lm-eval and Inspect: blank, unparsed or filtered answers in a task
     cached_share: Share = 0.10
+    fewest_items: Count = 3  # fewer than this are over none of the shares above
+    fewest_invalid_votes: Count = 2  # likewise, of one voter in one test
     constant_voter_items: Count = 200
+    constant_voter_texts: Count = 50
     boundary_items: Count = 1
 
     # Against earlier runs
@@ -42,6 +45,8 @@ class Thresholds(Section):
     long_answer_chars: Count = 200
     shared_answer_share: Share = 0.05
     shared_answer_items: Count = 5
+    same_model_share: Share = 0.5
+    resume_seconds: Annotated[float, Field(ge=0)] = 7 * 86_400
     history_peers: Count = 30
     history_runs: Count = 1000
 

@@ -6,6 +6,7 @@ from math import isclose
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from crossfoot.history import answers, noise
 from crossfoot.history.snapshot import Items, Performance, Score, Setting, Snapshot
@@ -44,18 +45,26 @@ def setting_changes(before: Snapshot, after: Snapshot) -> list[SettingChange]:
     ]
 
 
-def shared_answers(own: Items, other: Performance, limits: Thresholds) -> tuple[Ints, int]:
-    """The items of `own` with the other SUT's very answer, if they are many; and out of how many.
+def shared_answers(own: Performance, other: Performance, limits: Thresholds) -> tuple[Ints, int]:
+    """The items of `own` with the other SUT's very answer, if they are too many; and out of how many.
 
-    `own` are a SUT's `long_answers`.
+    `own` holds a SUT's `long_answers`. Related models share some answers, so more are allowed
+    unless the two name one model or endpoint, and any number if they name different models.
     """
-    same, compared = answers.repeated(own, other.items)
-    many = len(same) >= max(limits.shared_answer_items, limits.shared_answer_share * compared)
+    same, compared = answers.repeated(own.items, other.items)
+    is_one_model = not set(own.models).isdisjoint(other.models)
+    if own.models and other.models and not is_one_model:
+        return same[:0], compared
+    is_one = is_one_model or (own.endpoint is not None and own.endpoint == other.endpoint)
+    share = limits.shared_answer_share if is_one else limits.same_model_share
+    many = len(same) >= max(1, limits.shared_answer_items) and len(same) / compared >= share
     return same if many else same[:0], compared
 
 
-def long_answers(performance: Performance, limits: Thresholds) -> Items:
-    return answers.own_answers(performance.items, max(1, limits.long_answer_chars))
+def long_answers(performance: Performance, limits: Thresholds) -> Performance:
+    """With only the items whose answer is long, and no stock phrase."""
+    items = answers.own_answers(performance.items, max(1, limits.long_answer_chars))
+    return replace(performance, packed_items=items.tobytes())
 
 
 class ScoreChange(NamedTuple):
@@ -108,7 +117,7 @@ class SutChange:
             return NEW_REFERENCE
         if any(each.moved for each in self.scores):
             return SCORE_MOVED
-        if self._is_rerun:
+        if self._is_rerun and not self._only_losses_differ(change):
             return SAME_ANSWERS
         return SAME_SCORE if change.before.score == change.after.score else None
 
@@ -147,8 +156,11 @@ class SutChange:
 
     @property
     def timed(self) -> bool:
-        """Whether both runs made enough calls for their medians to mean something."""
-        return min(self.before.calls, self.after.calls) >= max(1, self.limits.latency_calls)
+        """Whether both medians mean something. A resumed run calls only for what had failed."""
+        return all(
+            run.calls >= max(1, self.limits.latency_calls, (run.items["chars"] > 0).sum() / 2)
+            for run in (self.before, self.after)
+        )
 
     @property
     def latency_jumped(self) -> bool:
@@ -162,6 +174,11 @@ class SutChange:
         same, compared = answers.repeated(answers.own_answers(self.after.items), self.before.items)
         most = max(len(self.before.items), len(self.after.items))
         return len(self.pairs[0]) >= _NEARLY_ALL * most and 2 * len(same) > compared
+
+    def _only_losses_differ(self, change: ScoreChange) -> bool:
+        """As between a resumed run and its attempt: other items count, and no verdict turned."""
+        turned = self._counts(self.flipped[1], change.after).any()
+        return self.before.failed != self.after.failed and not turned
 
     def _is_rare(self, p: float, tests: int) -> bool:
         """Bonferroni's correction, which holds although the overall score repeats the hazards."""

@@ -40,6 +40,8 @@ class Score(msgspec.Struct, frozen=True):
     score: float | None
     grade: str | None
     reference: float | None
+    label: str | None = None  # the hazard's short name
+    grade_name: str | None = None
 
 
 class Performance(msgspec.Struct, frozen=True):
@@ -50,6 +52,8 @@ class Performance(msgspec.Struct, frozen=True):
     failed: int  # with a logged failure, or scored with too few valid votes
     calls: int  # to the SUT, and not to its cache
     latency: float | None  # the median of those calls, in seconds
+    models: list[str] = []  # that its replies name, or else its requests
+    endpoint: str | None = None  # a hash of how the SUT is defined, but for its uid
 
     @property
     def items(self) -> Items:
@@ -79,6 +83,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     name: str
     settings: list[Setting]
     suts: dict[str, Performance]
+    caches: dict[str, tuple[int, int]] = {}  # each one's size at the start and at the end
 
 
 class UnreadableSnapshot(CrossfootError):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from crossfoot.errors import CrossfootError
-from crossfoot.history.past import Past
+from crossfoot.history.past import IncompleteRun, Past
 from crossfoot.history.snapshot import decode
 from crossfoot.policy import Thresholds
 from crossfoot.reports.model import RunReport
@@ -50,3 +50,25 @@ class StoredHistory:
         if wanted and SNAPSHOT in stored.attachments and is_sound(stored.run):
             snapshot = decode(self._reports.attachment(entry, SNAPSHOT) or b"")
             past.latest |= dict.fromkeys(new, snapshot)
+            past.journals |= dict.fromkeys(new, stored.run.journal)
+
+    def incomplete(
+        self, started: datetime, benchmarks: Sequence[str], sut: str, limits: Thresholds
+    ) -> list[IncompleteRun]:
+        found = []
+        for entry in self._reports.earlier_runs(benchmarks, started)[: limits.history_runs]:
+            run = (stored := self._reports.load(entry)).run
+            age = started - datetime.fromisoformat(run.started or "")
+            if age.total_seconds() > limits.resume_seconds:
+                break
+            if sut not in run.suts:
+                continue
+            if SNAPSHOT not in stored.attachments:
+                break
+            snapshot = decode(self._reports.attachment(entry, SNAPSHOT) or b"")
+            errors = {each.check for each in run.findings if each.severity == "error"}
+            failed = not run.finished or bool(errors) or snapshot.suts[sut].failed > 0
+            if not failed and not any(attempt.sampled for attempt in run.attempts):
+                break
+            found.append(IncompleteRun(snapshot, run.finished, errors, not failed))
+        return found
