@@ -24,7 +24,7 @@ def index(folder):
     ("name", "files"),
     [
         ("healthy", {"report.html", "snapshot.bin"}),
-        ("killed", {"report.html", "offending-rows.csv"}),
+        ("killed", {"report.html", "offending-rows.csv", "snapshot.bin"}),
         ("empty", {"report.html", "offending-rows.csv"}),
     ],
 )

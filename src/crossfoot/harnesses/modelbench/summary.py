@@ -15,7 +15,7 @@ from crossfoot.reports.model import Row, Tables
 from crossfoot.reports.wording import labels
 from crossfoot.schemas.modelbench.names import hazard_name, short_name
 
-_ITEM_FAMILIES = ("journal", "stages", "text", "votes")  # those that find an item inconsistent
+_ITEM_FAMILIES = ("journal", "stages", "caches", "text", "votes")  # find an item inconsistent
 
 
 def summarise(run: Run, judged: list[Judged]) -> Summary:
