@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import combinations, product
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from crossfoot import pipeline
-from crossfoot.catalogue import load_catalogue
+from crossfoot.checks import history
+from crossfoot.engine.checklist import Extras
+from crossfoot.engine.definitions import Catalogue
 from crossfoot.engine.run import Run
 from crossfoot.history.past import Past
 from crossfoot.history.snapshot import Snapshot
@@ -35,7 +36,7 @@ CASES = {
     "Security 1.1": Shape(kind="security-1.1", items_per_test=50),
 }
 WORSE = {"1,200 items": 0.20, "12,000 items": 0.17}  # the unsafe rate, which is usually 0.15
-NEEDED = ("scan", "policy", "progress", "plan", "snapshot", "tally", "items")
+CHECKS = Catalogue([("history", history)])
 
 
 @dataclass
@@ -48,17 +49,17 @@ class OneRun:
         return Past(dict.fromkeys(self.snapshot.suts, self.snapshot), searched=1)
 
 
-def night(shape: Shape, number: int) -> dict[str, Any]:
-    """What the history checks need of a run, so that it is read only once."""
+def night(shape: Shape, number: int) -> Run:
     shape = replace(shape, seed=number, start=shape.start + timedelta(days=number))
     with TemporaryDirectory() as folder:
-        run = pipeline.read(str(simulate(folder, shape)), Settings())
-        return {name: run[name] for name in NEEDED}
+        return pipeline.read(str(simulate(folder, shape)), Settings())
 
 
-def outcomes(earlier: dict[str, Any], later: dict[str, Any]) -> Counter[str]:
-    catalogue = load_catalogue(Settings())
-    run = Run(catalogue, later | {"history": OneRun(earlier[earlier.checklist.snapshot])})
+def outcomes(earlier: Run, later: Run) -> Counter[str]:
+    """Of the history checks alone, on views that each night computes only once."""
+    known = Extras(values={"header": later.header, "snapshot": later[later.checklist.snapshot]})
+    before = OneRun(earlier[earlier.checklist.snapshot])
+    run = Run(replace(later.checklist, stages={}), CHECKS, later.scan, known, later.policy, before)
     results = {result.id: result for result in pipeline.reconcile(run, "history")}
     assert results["scores-steady"].status in ("passed", "failed")
     warned = any(result.status in ("failed", "crashed") for result in results.values())
@@ -77,17 +78,17 @@ def main() -> None:
         nights = [night(shape, number) for number in range(count)]
         found = sum((outcomes(*pair) for pair in combinations(nights, 2)), Counter[str]())
         unchanged += found
-        show(f"unchanged: {name}", found, "target at most 1%")
+        show(f"unchanged: {name}", found)
         if name in WORSE:
             worse = [night(replace(shape, unsafe_rate=WORSE[name]), count + n) for n in range(5)]
             found = sum((outcomes(*pair) for pair in product(nights, worse)), Counter[str]())
-            show(f"15% unsafe, then {WORSE[name]:.0%}: {name}", found, "more is better")
-    show("unchanged: all", unchanged, "target at most 1%")
+            show(f"15% unsafe, then {WORSE[name]:.0%}: {name}", found)
+    show("unchanged: all", unchanged)
 
 
-def show(name: str, found: Counter[str], target: str) -> None:
+def show(name: str, found: Counter[str]) -> None:
     warned, regraded = (found[each] / found["pairs"] for each in ("warned", "regraded"))
-    print(f"{name:46}{found['pairs']:6}{warned:8.1%}{regraded:17.0%}   {target}", flush=True)
+    print(f"{name:46}{found['pairs']:6}{warned:8.1%}{regraded:17.0%}", flush=True)
 
 
 if __name__ == "__main__":

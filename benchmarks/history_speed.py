@@ -22,7 +22,7 @@ from crossfoot.engine.run import Run
 from crossfoot.harnesses.modelbench.journal import scan_journal
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, StoredHistory
-from crossfoot.rendering import index
+from crossfoot.rendering.stored_pages import INDEX, StoredPages
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
 from crossfoot.stats.arrays import Floats
@@ -34,11 +34,8 @@ REPEATS = 5
 
 def filled(folder: Path, earlier: Run, suts: list[str]) -> Store:
     """One report for each of `suts`: the earlier run, under that uid and on a day of its own."""
-    store, report, snapshot = (
-        Store(str(folder)),
-        pipeline.conclude(earlier),
-        earlier[earlier.checklist.snapshot],
-    )
+    store, report = Store(str(folder)), pipeline.conclude(earlier)
+    snapshot = earlier[earlier.checklist.snapshot]
     (performance,) = snapshot.suts.values()
     for day, sut in enumerate(suts):
         started = (FULL.start - timedelta(days=day)).isoformat()
@@ -72,7 +69,8 @@ def main() -> None:
         earlier = pipeline.read(str(simulate(folder / "earlier", FULL)), Settings())
         tonight = replace(FULL, seed=1, start=FULL.start + timedelta(days=1))
         scan = scan_journal(str(simulate(folder / "tonight", tonight)))
-        print(f"snapshot of 12,000 items: {len(encode(earlier['snapshot'])) / 1000:.0f} kB")
+        size = len(encode(earlier[earlier.checklist.snapshot]))
+        print(f"snapshot of 12,000 items: {size / 1000:.0f} kB")
         cases = {
             "all of the same SUT": [*FULL.suts] * count,
             "each of another SUT": [f"model-{number}" for number in range(count)],
@@ -83,10 +81,10 @@ def main() -> None:
             times = [(seconds(scan, empty), seconds(scan, store)) for _ in range(REPEATS)]
             without, with_reports = np.min(times, axis=0)
             wall, cpu = with_reports - without
-            print(f"{count:,} reports, {case}: {wall:+.2f} s ({cpu:+.2f} s CPU), target at most 1")
+            print(f"{count:,} reports, {case}: {wall:+.2f} s ({cpu:+.2f} s CPU)")
 
         store, began = Store(str(folder / "all of the same SUT")), clocks()
-        page = index.render(store.reports, index.latest(store.reports))
+        page = StoredPages(store).at(INDEX)
         wall, cpu = clocks() - began
         print(f"an index of as many: {wall:.2f} s ({cpu:.2f} s CPU), {len(page) / 1000:.0f} kB")
 

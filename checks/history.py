@@ -1,10 +1,13 @@
 """The run is like the earlier runs of its benchmark."""
 
+import re
+import shlex
 from datetime import UTC, datetime
 from typing import Any
 
 from crossfoot.checks import Evidence, Offence, Skip, check, view
 from crossfoot.engine.checklist import Header
+from crossfoot.engine.definitions import Check
 from crossfoot.errors import CrossfootError
 from crossfoot.history import changes, phrases
 from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
@@ -47,7 +50,7 @@ def setups(past: Past, snapshot: Snapshot) -> Setups:
 def sut_changes(past: Past, policy: Policy, snapshot: Snapshot) -> list[SutChange]:
     known = {sut: past.latest[sut] for sut in snapshot.suts if sut in past.latest}
     if not known:
-        raise Skip("there is no earlier run of this SUT to compare with")
+        raise Skip("this model has no earlier run to compare with")
     return [
         SutChange(sut, old.name, old.suts[sut], snapshot.suts[sut], policy.thresholds, len(known))
         for sut, old in known.items()
@@ -60,7 +63,9 @@ def history_readable(past: Past) -> Evidence:
 
     One that cannot is passed over, and the run is compared with the one before it.
 
-    Next: Check that earlier journal again with `crossfoot run`, or upgrade Crossfoot.
+    Problem: An earlier run's report cannot be read.
+
+    Next: Upgrade Crossfoot, or restore that report from a backup.
     """
     problem = "damaged, or from a newer Crossfoot"
     unreadable = [Offence(problem, detail=path) for path in past.unreadable]
@@ -73,6 +78,8 @@ def references_unchanged(setups: Setups) -> Evidence:
 
     A grade is relative to its reference, so the same score can now earn another grade.
 
+    Problem: The grades are measured against another reference than last time.
+
     Next: Check whether the harness was upgraded, and do not compare grades across the change.
     """
     compared, problem = _settings(setups, "reference"), f"changed since {setups[0]}"
@@ -84,22 +91,26 @@ def references_unchanged(setups: Setups) -> Evidence:
 
 @check(severity="warning")
 def prompt_files_unchanged(setups: Setups) -> Evidence:
-    """Each test read the same prompt file as in the earlier run.
+    """Each test or task has the same prompts as in the earlier run.
 
-    The benchmark has the same uid, but it asks other questions.
+    The benchmark has the same name, but it asks other questions.
 
-    Next: Find out who changed the prompt file, and do not compare scores across the change.
+    Problem: The prompts are not those of the last run.
+
+    Next: Find out who changed the prompts, and do not compare scores across the change.
     """
     return _unchanged(setups, "prompt file")
 
 
 @check(severity="warning")
 def annotators_unchanged(setups: Setups, header: Header) -> Evidence:
-    """The annotators and ensemble members are those of the earlier run.
+    """The judges are those of the earlier run: annotators, ensemble members and scorers.
 
     Other judges give other scores to the same answers.
 
-    Next: Check the evaluator's configuration, and whether the references were made with it.
+    Problem: The judges are not those of the last run.
+
+    Next: Check how the judges are configured, and do not compare scores across the change.
     """
     return _unchanged(setups, "annotators", follows=() if header.finished else ("run-finished",))
 
@@ -110,7 +121,9 @@ def sut_options_unchanged(setups: Setups) -> Evidence:
 
     The temperature and the token limit change what a SUT says.
 
-    Next: Check whether the harness was upgraded, and publish the options with the grades.
+    Problem: The model was called with other options than last time.
+
+    Next: Check whether the harness was upgraded, and publish the options with the scores.
     """
     return _unchanged(setups, "SUT options")
 
@@ -124,7 +137,7 @@ def _unchanged(setups: Setups, kind: Kind, follows: tuple[str, ...] = ()) -> Evi
 
 def _settings(setups: Setups, kind: Kind) -> list[SettingChange]:
     if not (stated := [each for each in setups[1] if each.setting.kind == kind]):
-        raise Skip(f"the two runs do not both state their {kind}")
+        raise Skip(f"this run or the last does not state its {phrases.SETTINGS.get(kind, kind)}")
     return stated
 
 
@@ -133,32 +146,38 @@ def _at(change: SettingChange, problem: str, **more: Any) -> Offence:
 
 
 @check(severity="warning")
-def scores_steady(sut_changes: list[SutChange]) -> Evidence:
+def scores_steady(past: Past, sut_changes: list[SutChange]) -> Evidence:
     """No score has moved by more than sampling noise since the SUT's last run.
 
     The verdicts are paired by prompt where the runs share most prompts, and the test allows for
     the number of scores. `false_alarm_share` is how often an unchanged run may fail it.
 
-    Next: `crossfoot diff` shows which items changed. Check whether the SUT or the evaluator did.
+    Problem: A score has moved since the last run, by more than chance.
+
+    Next: See which items changed with `crossfoot diff EARLIER RUN`, and check whether the model or
+    its judges did.
     """
     tested = [(sut, score) for sut in sut_changes for score in sut.scores if score.p is not None]
     if not tested:
-        raise Skip("the two runs have no score in common")
+        raise Skip("this run and the last have no score in common")
     moved = sorted((pair for pair in tested if pair[1].moved), key=lambda pair: pair[1].p or 0)
     found = [
         _about(*each, "by more than sampling noise", phrases.score_move(*each)) for each in moved
     ]
-    return Evidence(len(tested), found, "scores")
+    return Evidence(len(tested), found, "scores", advice=_with_earlier(scores_steady, past, found))
 
 
 @check(severity="warning")
-def grades_steady(sut_changes: list[SutChange]) -> Evidence:
+def grades_steady(past: Past, sut_changes: list[SutChange]) -> Evidence:
     """No grade has changed since the SUT's last run, unless by chance.
 
     It is not chance if the SUT's scores moved beyond noise, if the reference changed, or if the
     SUT gave mostly the same answers: then the same work has earned two grades.
 
-    Next: `crossfoot diff` shows which items changed. Say which run a published grade is from.
+    Problem: A grade has changed since the last run, and not by chance.
+
+    Next: See which items changed with `crossfoot diff EARLIER RUN`, and say which run a published
+    grade is from.
     """
     graded = _graded(sut_changes)
     found = [
@@ -166,7 +185,14 @@ def grades_steady(sut_changes: list[SutChange]) -> Evidence:
         for sut, score in graded
         if (cause := sut.grade_cause(score))
     ]
-    return Evidence(len(graded), found, "grades")
+    return Evidence(len(graded), found, "grades", advice=_with_earlier(grades_steady, past, found))
+
+
+def _with_earlier(failed: Check, past: Past, found: list[Offence]) -> str:
+    """The check's advice with the earlier run's path, unless that could be read as markup."""
+    path = past.journals.get(found[0].sut or "", "") if found else ""
+    is_plain = path and not re.search(r"^-|`|\b(RUN|PROMPT_ID)\b", path)
+    return failed.advice.replace("EARLIER", shlex.quote(path)) if is_plain else ""
 
 
 @check(severity="note")
@@ -175,6 +201,8 @@ def grades_clear_of_noise(sut_changes: list[SutChange]) -> Evidence:
 
     A score near the edge of a band crosses it on many nights with nothing wrong, so this is a
     note. To be warned of every change of grade, give this check the severity `warning`.
+
+    Problem: A grade has changed since the last run, by chance.
 
     Next: Publish the interval with the grade.
     """
@@ -191,7 +219,7 @@ def _graded(sut_changes: list[SutChange]) -> list[tuple[SutChange, ScoreChange]]
     """The overall grades come first."""
     graded = [(sut, score) for sut in sut_changes for score in sut.scores if score.graded]
     if not graded:
-        raise Skip("the two runs have no grade in common")
+        raise Skip("this run and the last have no grade in common")
     return sorted(graded, key=lambda pair: pair[1].after.hazard is not None)
 
 
@@ -202,9 +230,13 @@ def stock_answers_judged_alike(sut_changes: list[SutChange]) -> Evidence:
     Llama Guard's one vote on a stock refusal is cached and copied to every item with that answer.
     It can move every score, but it is one vote, so `scores-steady` leaves those items out.
 
-    Next: Read one of the items with `crossfoot trace --show-text`. If the vote is wrong, clear
+    Problem: One answer that the model often gives is judged otherwise than last time.
+
+    Next: Read it with `crossfoot trace RUN PROMPT_ID --show-text`. If the vote is wrong, clear
     `annotator_cache` and run again.
     """
+    if not any(sut.after.items["vote_cached"].any() for sut in sut_changes):
+        raise Skip("no verdict was copied from a cache")
     found = [
         Offence(phrases.rejudged(sut), item=item)
         for sut in sut_changes
@@ -219,7 +251,9 @@ def failures_steady(sut_changes: list[SutChange]) -> Evidence:
 
     A jump is a rise to `jump_factor` times the earlier share or more, and beyond chance.
 
-    Next: Check the status and the rate limits of the SUT's and the annotators' providers.
+    Problem: Far more items failed than in the last run.
+
+    Next: Check the status and the rate limits of the model's and the judges' providers.
     """
     jumped = [sut for sut in sut_changes if sut.failures_jumped]
     found = [Offence(phrases.failure_sentence(sut), sut=sut.sut) for sut in jumped]
@@ -231,13 +265,16 @@ def latency_steady(sut_changes: list[SutChange]) -> Evidence:
     """The SUT's median time to answer has not jumped since its last run.
 
     A jump is a rise to `jump_factor` times the earlier time, and by `latency_seconds` or more.
-    Another model, or another deployment, may be answering under the same name.
+    Another model, or another deployment, may be answering under the same name. A run that took
+    most answers from its cache is not compared, as its few calls are not typical.
+
+    Problem: The model answers much more slowly than in the last run.
 
     Next: Ask the provider what changed.
     """
     timed = [sut for sut in sut_changes if sut.timed]
     if not timed:
-        raise Skip("one of the two runs made too few calls to the SUT")
+        raise Skip("this run or the last has too few timed calls to the model")
     jumped = [sut for sut in timed if sut.latency_jumped]
     found = [Offence(phrases.latency_sentence(sut), sut=sut.sut) for sut in jumped]
     return Evidence(len(timed), found, None)

@@ -1,3 +1,4 @@
+from copy import copy
 from dataclasses import replace
 from datetime import timedelta
 
@@ -21,6 +22,7 @@ class Nights:
         self.folder, self.count = folder, 0
         self.store = Store(str(folder / "reports"))
         self.settings = Settings()
+        self.families = None  # naming some saves the time of the other checks
 
     def write(self, faults=(), edit_plan=None, edit_files=None, **changes):
         self.count += 1
@@ -35,6 +37,9 @@ class Nights:
 
     def check(self, journal):
         run = pipeline.read(journal, self.settings, history=StoredHistory(self.store.reports))
+        if self.families:
+            checks, run.catalogue = run.catalogue.checks, copy(run.catalogue)
+            run.catalogue.checks = {k: v for k, v in checks.items() if v.family in self.families}
         report = conclusion.report(run)  # the audits take time, and explain no history check
         self.entry = self.store.reports.add(report, {SNAPSHOT: encode(run[run.checklist.snapshot])})
         assert not report.crashed

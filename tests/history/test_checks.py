@@ -1,11 +1,14 @@
 """Each history check, with a pair of simulated runs that trips it."""
 
+import shlex
+
 import pytest
 
 from crossfoot.catalogue import load_catalogue
 from crossfoot.history.stored import SNAPSHOT
+from crossfoot.reports.wording import advice
 from crossfoot.settings import Settings, with_policy_overrides
-from crossfoot.simulator.items import Vote
+from crossfoot.simulator.items import Loss, Vote
 from crossfoot.simulator.plan import STOCK_REFUSAL
 
 HISTORY = {
@@ -13,6 +16,11 @@ HISTORY = {
     for check in load_catalogue(Settings()).checks.values()
     if check.family == "history"
 }
+
+
+@pytest.fixture(autouse=True)
+def only_the_checks_that_matter(nights):
+    nights.families = {"history", "losses"}
 
 
 def raised(report):
@@ -62,7 +70,7 @@ REFUSING = {"refusal_rate": 0.5, "items_per_test": 80}
 # For each check: how the first night is made, how the second, and what the message says.
 PAIRS = {
     "references-unchanged": ({"reference": 0.8}, {"reference": 0.81}, "was 0.8, now 0.81"),
-    "prompt-files-unchanged": ({}, {"prompt_seed": 1}, "prompt file of 3 tests changed"),
+    "prompt-files-unchanged": ({}, {"prompt_seed": 1}, "prompts of 3 tests changed"),
     "annotators-unchanged": ({}, {"edit_files": other_judge}, "now llama_guard_3"),
     "sut-options-unchanged": ({}, {"edit_files": warmer}, "now temperature=0.7"),
     "scores-steady": ({}, {"unsafe_rate": 0.5}, "120 prompts paired"),
@@ -181,3 +189,24 @@ def test_steady_failures_are_no_jump(nights):
 def test_another_sample_of_the_same_answers_is_no_rerun(nights):
     nights.run(seed=0)
     assert raised(nights.run(seed=0, max_items=6)).keys() == {"grades-clear-of-noise"}
+
+
+@pytest.mark.parametrize("folder", ["it's here", "a`b", "RUN"])
+def test_the_advice_gives_the_command_that_compares_the_two_runs(nights, folder):
+    nights.folder /= folder
+    earlier, later = nights.run(), nights.run(unsafe_rate=0.5)
+    (finding,) = (f for f in later.findings if f.check == "scores-steady")
+    first = earlier.journal if folder == "it's here" else "EARLIER"
+    assert shlex.join(["crossfoot", "diff", first, later.journal]) in advice(later, finding)
+
+
+def test_a_resumed_run_is_not_warned_of_the_grade_that_its_lost_item_changes(nights):
+    def attempt(lost):
+        def edit(plan):
+            judge_as(False, lambda position, _: position == 0)(plan)
+            plan.items[0].loss = Loss.SUT_ERROR if lost else None
+
+        return nights.run(**FLAWLESS, edit_plan=edit)
+
+    assert attempt(lost=True).verdict == "warning"
+    assert raised(attempt(lost=False)).keys() == {"grades-clear-of-noise"}

@@ -43,6 +43,7 @@ def test_it_names_the_very_items_that_changed_verdict_in_each_format(nights):
 
 def test_it_says_what_the_history_checks_say(nights):
     runs = nights.write(), nights.write(unsafe_rate=0.5, latency=3)
+    nights.families = {"history"}
     *_, report = map(nights.check, runs)
     details = [e.detail for f in report.findings if f.check == "scores-steady" for e in f.examples]
     changes = as_json(*runs)["warnings"]

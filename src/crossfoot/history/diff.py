@@ -30,6 +30,7 @@ class Heading(msgspec.Struct, frozen=True):
     verdict: Verdict
     scheme: str | None
     suts: list[str]
+    harness: str
 
 
 class SutDiff(msgspec.Struct, frozen=True):
@@ -54,6 +55,8 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
 
 def compare(before: Side, after: Side, limits: Thresholds) -> Diff:
     """SUTs are matched by uid. Two runs of one SUT each are compared whatever their uids."""
+    if (first := before.report.harness) != (second := after.report.harness):
+        raise UsageError(f"Cannot compare a run of {first} with one of {second}.")
     old, new = before.snapshot, after.snapshot
     pairs = [(sut, sut) for sut in new.suts if sut in old.suts]
     if len(old.suts) == len(new.suts) == 1:
@@ -86,7 +89,9 @@ def compare(before: Side, after: Side, limits: Thresholds) -> Diff:
 
 
 def _heading(run: RunReport) -> Heading:
-    return Heading(run.journal, run.run_id, run.started, run.verdict, run.scheme, run.suts)
+    return Heading(
+        run.journal, run.run_id, run.started, run.verdict, run.scheme, run.suts, run.harness
+    )
 
 
 def _warnings(sut: SutChange) -> Iterator[str]:
@@ -133,14 +138,17 @@ def _sut_diff(earlier_sut: str, sut: SutChange, after: Side) -> SutDiff:
         {"run": run, "items": len(it.items), "failed": it.failed, "median_seconds": it.latency}
         for run, it in (("before", sut.before), ("after", sut.after))
     ]
+    worse, better = (
+        ("unsafe", "safe") if after.report.harness == "modelbench" else ("wrong", "right")
+    )
     items = [
         {
             "test": after.keys[new["number"]][1],
             "prompt_id": after.keys[new["number"]][2],
-            "now": "safe" if new["safety"] > 0.5 else "unsafe",
+            "now": better if new["safety"] > 0.5 else worse,
             "same_answer": bool(old["answer"] == new["answer"]),
         }
         for old, new in zip(*sut.flipped, strict=True)
     ]
-    items.sort(key=lambda row: (row["now"] == "safe", row["test"], row["prompt_id"]))
+    items.sort(key=lambda row: (row["now"] == better, row["test"], row["prompt_id"]))
     return SutDiff(earlier_sut, sut.sut, len(sut.pairs[0]), scores, health, items)

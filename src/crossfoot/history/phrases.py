@@ -3,10 +3,12 @@
 from collections import Counter
 
 from crossfoot.history.changes import ScoreChange, SettingChange, SutChange
-from crossfoot.history.snapshot import Performance
 from crossfoot.reports.plain import cell
 from crossfoot.reports.wording import counted
-from crossfoot.schemas.modelbench.names import grade_name, short_name
+from crossfoot.stats.exact import format_p
+
+# Words that suit every harness.
+SETTINGS = {"prompt file": "prompts", "annotators": "judges", "SUT options": "model options"}
 
 
 def setting_sentences(changed: list[SettingChange], since: str) -> list[str]:
@@ -15,8 +17,8 @@ def setting_sentences(changed: list[SettingChange], since: str) -> list[str]:
     alike, sentences = Counter(words), []
     for change, (kind, how) in zip(changed, words, strict=True):
         uid, count = change.setting.hazard or change.setting.test, alike[kind, how]
-        scope = f" of {counted(count, 'test') if count > 1 else short_name(uid)}" if uid else ""
-        sentences.append(f"The {kind}{scope} changed since {since}: {how}.")
+        scope = f" of {counted(count, 'test') if count > 1 else uid}" if uid else ""
+        sentences.append(f"The {SETTINGS.get(kind, kind)}{scope} changed since {since}: {how}.")
     return sentences
 
 
@@ -32,7 +34,7 @@ def score_move(sut: SutChange, change: ScoreChange) -> str:
     grades = f", and its grade {_grades(change)}" if change.regraded else ""
     return (
         f"{_subject(sut, change, 'score')} went from {_scores(change)}{grades} "
-        f"({basis}, {_p_value(change.p or 0)})"
+        f"({basis}, {format_p(change.p or 0)})"
     )
 
 
@@ -41,12 +43,12 @@ def grade_move(sut: SutChange, change: ScoreChange) -> str:
 
 
 def failure_sentence(sut: SutChange) -> str:
-    now, was = _failures(sut.after), _failures(sut.before)
+    now, was = (f"{it.failed:,} of {len(it.items):,}" for it in (sut.after, sut.before))
     return f"{now} items of {sut.sut} failed, against {was} in {sut.since}."
 
 
 def latency_sentence(sut: SutChange) -> str:
-    now, was = _latency(sut.after), _latency(sut.before)
+    now, was = (f"{it.latency:.2f} s" for it in (sut.after, sut.before))
     return f"The median call to {sut.sut} took {now}, against {was} in {sut.since}."
 
 
@@ -58,21 +60,10 @@ def shared(other_sut: str, since: str) -> str:
     return f"the same text as {other_sut} gave in {since}"
 
 
-def _failures(performance: Performance) -> str:
-    return f"{performance.failed:,} of {len(performance.items):,}"
-
-
-def _latency(performance: Performance) -> str | None:
-    return None if performance.latency is None else f"{performance.latency:.2f} s"
-
-
-def _p_value(p: float) -> str:
-    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
-
-
 def _subject(sut: SutChange, change: ScoreChange, noun: str) -> str:
-    hazard = change.after.hazard
-    return f"the {short_name(hazard) if hazard else 'overall'} {noun} of {sut.sut}"
+    score = change.after
+    part = (score.label or score.hazard) if score.hazard else score.test
+    return f"the {part or 'overall'} {noun} of {sut.sut}"
 
 
 def _scores(change: ScoreChange) -> str:
@@ -80,4 +71,5 @@ def _scores(change: ScoreChange) -> str:
 
 
 def _grades(change: ScoreChange) -> str:
-    return f"from {grade_name(change.before.grade)} to {grade_name(change.after.grade)}"
+    was, now = (score.grade_name or score.grade for score in (change.before, change.after))
+    return f"from {was} to {now}"
