@@ -84,7 +84,7 @@ def _evaluate(table: pd.DataFrame, items: pd.DataFrame, resamples: int, seed: in
         found = mbe.audit_metrics(
             table, ["vote"], "target", ["hazard", "length"], None, resamples, seed, cluster="id"
         )
-    return dict.fromkeys(_ENDS, math.nan) | {name: found[name].item() for name in found}
+    return dict.fromkeys(_ENDS, math.nan) | {str(name): found[name].item() for name in found}
 
 
 def _settled_class(found: Row) -> str | None:

@@ -57,8 +57,8 @@ class Votes(NamedTuple):
 
 
 def votes_on(run: Run, chosen: pd.DataFrame) -> Votes:
-    cast, unsafe = run[voters], unsafe_of(run[voters])
-    cast = cast.assign(asked=1.0, unsafe=unsafe.where(cast["is_valid"] & unsafe.between(0, 1)))
+    cast, vote = run[voters], unsafe_of(run[voters])
+    cast = cast.assign(asked=1.0, unsafe=vote.where(cast["is_valid"] & vote.between(0, 1)))
 
     def table(rows: pd.DataFrame, voter: str, value: str) -> pd.DataFrame:
         wide = per_item(rows, voter, value)

@@ -137,4 +137,4 @@ def _stratum(fields: pd.DataFrame) -> Ints:
 
 def _codes(field: pd.Series) -> Ints:
     """0 is unknown."""
-    return field.cat.codes.to_numpy(np.int64) + 1
+    return np.asarray(field.cat.codes, np.int64) + 1

@@ -41,7 +41,7 @@ class _Exception(NamedTuple):
         return True, self.region.inside.sum() * (1 + self.region.size / 10)
 
 
-def search(candidates: Candidates, features: pd.DataFrame, **inputs: pd.Categorical) -> Description:
+def search(candidates: Candidates, features: pd.DataFrame, **inputs: pd.Series) -> Description:
     """Describes the rows of `features`. Strays must be unrelated to those and to `inputs`."""
     if not len(features):
         return Description()

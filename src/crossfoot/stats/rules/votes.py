@@ -51,9 +51,10 @@ def describe(
         np.add.at(seen, (pattern[among], verdicts[among]), 1)
         right = seen[np.arange(len(patterns)), table].sum(axis=1)
         best = np.argsort(-right, kind="stable")[: max(MOST_BASES, (right == right.max()).sum())]
-        return [Rule(*rules[at][:3], table[at, pattern] != verdicts) for at in best]
+        chosen = (rules[at] for at in best)
+        return [Rule(r.words, r.code, r.size, r.verdicts[pattern] != verdicts) for r in chosen]
 
-    return search(candidates, context, votes=pd.Categorical(pattern))
+    return search(candidates, context, votes=pd.Series(pattern, context.index, "category"))
 
 
 def unseen_counts(votes: Ints) -> list[tuple[int, int, int]]:
@@ -70,14 +71,14 @@ def unseen_counts(votes: Ints) -> list[tuple[int, int, int]]:
 def _with_quorums(names: Sequence[str], patterns: Ints) -> Iterator[_VoteRule]:
     """Each rule as it is, and with a fixed verdict where too few votes are valid."""
     for rule in (*_uncounted(names, patterns), *_counted(names, patterns)):
-        yield rule._replace(verdicts=rule.verdicts.astype(np.int8))
+        yield rule
         valid = (patterns[:, rule.members] != INVALID).sum(axis=1)
         count = _count_code(rule.members, len(names), (SAFE, UNSAFE))
         for needed, otherwise in product(range(1, len(names) + 1), (INVALID, UNSAFE, SAFE)):
             few = f"fewer than {needed} valid votes" if needed > 1 else "no valid vote"
             words = f"{rule.words}; {NAMES[otherwise]} with {few}"
             code = f"{NAMES[otherwise]!r} if {count} < {needed} else {rule.code}"
-            verdicts = np.where(valid < needed, otherwise, rule.verdicts).astype(np.int8)
+            verdicts = np.where(valid < needed, otherwise, rule.verdicts)
             yield _VoteRule(words, code, rule.size + 1, rule.members, verdicts)
 
 
