@@ -208,5 +208,8 @@ def test_a_resumed_run_is_not_warned_of_the_grade_that_its_lost_item_changes(nig
 
         return nights.run(**FLAWLESS, edit_plan=edit)
 
+    lowered = {"severity": {"losses-tolerable": "warning"}}
+    nights.settings = with_policy_overrides(nights.settings, lowered)
     assert attempt(lost=True).verdict == "warning"
     assert raised(attempt(lost=False)).keys() == {"grades-clear-of-noise"}
+    assert raised(attempt(lost=True)).keys() == {"grades-clear-of-noise"}

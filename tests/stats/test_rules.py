@@ -162,17 +162,17 @@ def test_abstains_on_an_edit_it_was_not_given_and_on_no_rows(sentences):
     assert not texts.describe([], [], pd.DataFrame()).rules
 
 
-def doubled(wrong, inside=None):
+def garbled_line(wrong, inside=None):
     """Describes 100 rows of which those in `wrong` are garbled, and those `inside` are flagged."""
     x = np.arange(100) % 5 / 5
-    y = 2 * x + np.isin(range(100), wrong) * np.random.default_rng(1).uniform(5, 50, 100)
+    y = x + np.isin(range(100), wrong) * np.random.default_rng(1).uniform(5, 50, 100)
     flag = pd.DataFrame({"row_flagged": np.isin(range(100), inside or [])})
     return numbers.describe({"x": x}, y, flag)
 
 
 @pytest.mark.parametrize("strays", [9, 10, 11])
 def test_a_tenth_of_the_rows_may_stray(strays):
-    assert doubled(range(strays)).strays == (strays if strays <= 10 else 0)
+    assert garbled_line(range(strays)).strays == (strays if strays <= 10 else 0)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_a_tenth_of_the_rows_may_stray(strays):
     ],
 )
 def test_a_region_with_no_rule_is_mostly_wrong_and_at_most_half_of_all(wrong, inside, found):
-    assert bool(doubled(range(wrong), range(inside)).exception) == found
+    assert bool(garbled_line(range(wrong), range(inside)).exception) == found
 
 
 @pytest.mark.parametrize("levels", [2, 3, 4])
