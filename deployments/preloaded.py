@@ -11,11 +11,13 @@ import crossfoot.deployments.catalog  # noqa: F401
 from crossfoot.alerts.channels import validate_channels
 from crossfoot.errors import UsageError
 from crossfoot.harnesses import HARNESSES
+from crossfoot.rendering import pages
 from crossfoot.schemas import frames
 from crossfoot.settings import load_settings
 
 for harness in HARNESSES.values():
     frames.prepare(harness.checklist().stages.values())
+pages.prepare()
 with suppress(UsageError):  # a flow run says what is wrong with the settings
     validate_channels(load_settings())  # Apprise imports all its services on first use
 gc.freeze()  # a collection in a fork would copy every page that it looked at

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from support.operations import environment, new_run, run_module
+from support.operations import PASSWORDS, environment, new_run, run_module
 from support.receivers import free_port
 
 pytestmark = pytest.mark.e2e
@@ -16,7 +16,12 @@ pytestmark = pytest.mark.e2e
 def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
     journals = [new_run(tmp_path / "healthy"), new_run(tmp_path / "killed", "killed")]
 
-    env = environment(tmp_path, http_proxy=f"http://127.0.0.1:{free_port()}", no_proxy="a")
+    env = environment(
+        tmp_path,
+        **dict.fromkeys(PASSWORDS, ""),
+        http_proxy=f"http://127.0.0.1:{free_port()}",
+        no_proxy="a",
+    )
 
     def run(journal):
         arguments = ("crossfoot", "run", journal, "--format", "json")
@@ -31,6 +36,7 @@ def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
     assert "Do not publish" in killed.stderr
     for unwanted in "Traceback", "Warning:", "http://":
         assert unwanted not in healthy.stderr + killed.stderr
+    assert (tmp_path / "prefect/crossfoot-password").stat().st_mode & 0o777 == 0o600
     with closing(sqlite3.connect(tmp_path / "prefect/prefect.db")) as database:
         query = "SELECT state_name FROM task_run WHERE name = 'publish'"
         assert database.execute(query).fetchall() == [("Completed",)] * 2

@@ -3,12 +3,12 @@
 import os
 import signal
 from contextlib import ExitStack
-from types import SimpleNamespace
 
+import psutil
 import pytest
 
-from support.operations import DEADLINE, Api, Background, new_run, run_id, run_module, until
-from support.receivers import free_port
+from support.operations import DEADLINE, Api, Background, new_run, run_id, until
+from support.receivers import Webhook, free_port
 
 pytestmark = pytest.mark.e2e
 
@@ -21,63 +21,95 @@ from crossfoot.checks import Evidence, check
 def gate(queued):
     "Waits."
     if pathlib.Path("hold").exists():
+        pathlib.Path("hold").unlink()
         pathlib.Path("held").write_text(str(os.getpid()))
         time.sleep(600)
     return Evidence(1, [])
 """
 
 
-@pytest.fixture
-def site(tmp_path, new_environment, webhook):
-    """`serve` is running, and in the middle of checking a submitted run."""
-    api, env = Api(free_port()), new_environment(tmp_path, **webhook.environment)
-    (tmp_path / "gate.py").write_text(GATE)
-    (tmp_path / "crossfoot.toml").write_text('plugins = ["gate.py"]\n[sweep]\ninterval_seconds = 1')
-    (tmp_path / "hold").touch()
-    journal = new_run(tmp_path / "run", "flipped-measurement")
+class Site:
+    """Each test leaves `serve` running for the next, since starting it is most of the cost."""
 
-    with ExitStack() as started:
+    def __init__(self, root, env, webhook, started):
+        self.root, self.env, self.webhook, self.started = root, env, webhook, started
+        self.api = Api(free_port())
+        self.start()
 
-        def start():
-            serve = Background("crossfoot", "serve", "--port", api.port, env=env, cwd=tmp_path)
-            started.enter_context(serve).wait_for("Prefect UI")
-            return serve
+    def start(self):
+        arguments = ("crossfoot", "serve", "--port", self.api.port)
+        self.serve = self.started.enter_context(Background(*arguments, env=self.env, cwd=self.root))
+        self.serve.wait_for("Prefect UI")
 
-        serve = start()
-        submitting = env | {"PREFECT_API_URL": api.url}
-        run_module("crossfoot", "submit", journal, env=submitting, cwd=tmp_path).check_returncode()
-        check = int(until(lambda: (tmp_path / "held").exists() and (tmp_path / "held").read_text()))
-        (tmp_path / "hold").unlink()
-        yield SimpleNamespace(api=api, journal=journal, serve=serve, start=start, check=check)
+    def hold_a_check(self, name):
+        """Returns the id of its process."""
+        held = self.root / "held"
+        held.write_text("")
+        (self.root / "hold").touch()
+        self.journal = new_run(self.root / name, "flipped-measurement", suts=(name,))
+        self.flow_run = self.api.queue(self.journal)
+        return int(until(held.read_text))
 
-
-def heard_in_the_end(site, webhook):
-    site.api.await_checks(site.journal, "ErrorsFound")
-    return [heading for _, heading in webhook.headings(run_id(site.journal))]
+    def heard_in_the_end(self):
+        self.api.await_checks(self.journal, "ErrorsFound")
+        return [heading for _, heading in self.webhook.headings(run_id(self.journal))]
 
 
-def test_a_check_that_is_killed_alerts_and_runs_again(site, webhook):
-    os.kill(site.check, signal.SIGKILL)
-    assert heard_in_the_end(site, webhook) == ["CHECKER FAILED", "ERROR"]
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, new_environment):
+    root = tmp_path_factory.mktemp("restarts")
+    (root / "gate.py").write_text(GATE)
+    (root / "crossfoot.toml").write_text('plugins = ["gate.py"]')
+    with Webhook() as webhook, ExitStack() as started:
+        yield Site(root, new_environment(root, **webhook.environment), webhook, started)
 
 
-def test_serve_is_killed_and_started_again(site, webhook):
+def test_a_check_that_is_killed_alerts_and_runs_again(site):
+    os.kill(site.hold_a_check("killed"), signal.SIGKILL)
+    assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
+
+
+def test_a_check_that_is_cancelled_ends_and_wakes_nobody(site):
+    check = site.hold_a_check("cancelled")
+    path = f"flow_runs/{site.flow_run['id']}/set_state"
+    site.api.call("POST", path, state={"type": "CANCELLING"})
+    site.api.await_checks(site.journal, "Cancelled")
+    assert not psutil.pid_exists(check)
+    assert site.webhook.about(run_id(site.journal)) == []
+
+
+def test_checks_go_on_if_the_process_that_forks_them_is_killed(site):
+    check = psutil.Process(site.hold_a_check("orphaned"))
+    check.parent().kill()
+    assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
+    assert not check.is_running() or check.status() == psutil.STATUS_ZOMBIE
+
+
+def test_serve_is_killed_and_started_again(site):
+    site.hold_a_check("outlived")
     site.serve.process.kill()
-    os.kill(site.check, signal.SIGKILL)
     until(lambda: not site.api.is_up())  # its server does not stay behind on the port
     site.start()
-    assert heard_in_the_end(site, webhook) == ["CHECKER FAILED", "ERROR"]
+    assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
 
 
-@pytest.mark.parametrize("how", ["kill", "ctrl-c"])
-def test_a_clean_stop_loses_no_check_and_wakes_nobody(site, webhook, how):
-    if how == "kill":
+@pytest.mark.parametrize("how", ["sigterm", "ctrl-c"])
+def test_a_clean_stop_loses_no_check_and_wakes_nobody(site, how):
+    site.hold_a_check(how)
+    if how == "sigterm":
         site.serve.process.terminate()
     else:
         site.serve.signal_group(signal.SIGINT)
     assert site.serve.process.wait(DEADLINE) == 0
     assert not site.api.is_up()
-    # Ctrl-C also reaches the check's own process, where Prefect may print the KeyboardInterrupt.
-    assert how == "ctrl-c" or "Traceback" not in site.serve.output
+    assert "Traceback" not in site.serve.output
     site.start()
-    assert heard_in_the_end(site, webhook) == ["ERROR"]
+    assert site.heard_in_the_end() == ["ERROR"]
+
+
+def test_serve_says_so_and_ends_if_its_server_dies(site):
+    children = psutil.Process(site.serve.process.pid).children()
+    [server] = [each for each in children if "server_process" in " ".join(each.cmdline())]
+    server.kill()
+    assert site.serve.process.wait(DEADLINE) == 3
+    assert site.webhook.headings("server has died") == [("errors", "CHECKER FAILED")]

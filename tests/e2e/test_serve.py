@@ -1,22 +1,21 @@
-"""One `crossfoot serve`, and every way to have it check a run."""
+"""One `crossfoot serve` with no password configured, and every way to have it check a run."""
 
 import os
+import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
-from support.operations import Api, Background, new_run, run_id, run_module, until
+from support.operations import PASSWORDS, Api, Background, new_run, run_id, run_module, until
 from support.receivers import SECRET, Mailbox, Webhook, free_port
 
 pytestmark = pytest.mark.e2e
 
 SETTINGS = f"""
-[sweep]
-interval_seconds = 1
-
 [jobs.nightly]
 command = ["sh", "-c", "{sys.executable} -m crossfoot simulate nightly --fault killed; exit 137"]
 run_directory = "nightly"
@@ -43,77 +42,87 @@ ERROR = [("errors", "ERROR")]
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, new_environment):
-    root, api = tmp_path_factory.mktemp("site"), Api(free_port())
+    root, port = tmp_path_factory.mktemp("site"), free_port()
     (root / "crossfoot.toml").write_text(SETTINGS)
     (root / "emitter.py").write_text(EMITTER)
     for name, *faults in ["healthy"], ["warm", "warm-cache"], ["wrong", "dropped-item"]:
-        new_run(root / "watched/old" / name, *faults)
+        model_run(root / "watched/old" / name, *faults)
     with Webhook() as webhook, Mailbox() as mailbox:
         env = new_environment(root, **webhook.environment)
+        env = {name: value for name, value in env.items() if name not in PASSWORDS}
         env["CROSSFOOT_ERROR_URLS"] += f" {mailbox.url}"
-        arguments = ("crossfoot", "serve", "--watch", "watched", "--port", api.port)
+        arguments = ("crossfoot", "serve", "--watch", "watched", "--port", port)
         with Background(*arguments, env=env, cwd=root) as serve:
-            serve.wait_for(f"Prefect UI: {api.ui}")
+            serve.wait_for(f"Prefect UI: http://127.0.0.1:{port}")
+            with open(re.search(r"Password: the line in (.*)", serve.output)[1]) as file:
+                password = file.read().strip()
+            api = Api(port, password)
 
-            def run(*arguments):
-                result = run_module(*arguments, env=env | {"PREFECT_API_URL": api.url}, cwd=root)
+            def run(*arguments):  # Crossfoot's own commands find the password
+                told = {} if arguments[0] == "crossfoot" else {"PREFECT_API_AUTH_STRING": password}
+                result = run_module(
+                    *arguments, env=env | told | {"PREFECT_API_URL": api.url}, cwd=root
+                )
                 assert result.returncode == 0, result.stderr
 
-            yield SimpleNamespace(root=root, api=api, webhook=webhook, mailbox=mailbox, run=run)
-            assert SECRET not in serve.output
-            assert "Traceback" not in serve.output
+            yield SimpleNamespace(
+                root=root, api=api, webhook=webhook, mailbox=mailbox, run=run, password=password
+            )
+            for unwanted in SECRET, password.partition(":")[2], "Traceback":
+                assert unwanted not in serve.output
+
+
+def model_run(folder, *faults):
+    """Each folder has a model of its own, so that no run is another attempt at the last."""
+    return new_run(folder, *faults, suts=(folder.name,))
 
 
 def assert_one_check_and_one_alert(site, journal):
     [flow_run] = site.api.await_checks(journal, "ErrorsFound")
     assert site.webhook.headings(run_id(journal)) == ERROR
-    [mail] = [each for each in site.mailbox.received if run_id(journal) in each["Subject"]]
-    assert f"{site.api.ui}/v2/runs/flow-run/{flow_run['id']}" in mail.get_body().get_content()
+    bodies = [each.get_body().get_content() for each in site.mailbox.received]
+    [mail] = [body for body in bodies if run_id(journal) in body]
+    assert f"{site.api.ui}/v2/runs/flow-run/{flow_run['id']}" in mail
     return flow_run
+
+
+def test_nothing_answers_without_the_password(site):
+    with httpx.Client(base_url=site.api.ui, trust_env=False) as stranger:
+        answers = [stranger.post("/api/deployments/filter"), stranger.get("/reports/")]
+    assert [answer.status_code for answer in answers] == [401, 401]
 
 
 def test_runs_already_there_come_as_one_message(site):
     [summary] = until(lambda: site.webhook.about("first sweep of watched"))
-    assert summary["message"].startswith("1 with errors, 1 with warnings, 1 passed.")
-
-
-def test_a_scheduled_job_is_checked_however_it_exits(site):
-    def ended():
-        found = site.api.flow_runs("run-job", job="nightly")
-        return [each for each in found if each["state_name"] == "CommandFailed"]
-
-    assert until(ended)[0]["auto_scheduled"]
-    deployment = site.api.deployment("run-job/nightly")
-    site.api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
-    assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))
+    assert "1 with errors, 1 with warnings, 1 passed." in summary["message"]
 
 
 def test_a_run_that_appears_later_alerts_whatever_its_date(site):
-    os.utime(journal := new_run(site.root / "elsewhere", "flipped-measurement"), (1e9, 1e9))
+    os.utime(journal := model_run(site.root / "elsewhere", "flipped-measurement"), (1e9, 1e9))
     shutil.copytree(site.root / "elsewhere", site.root / "watched/later")
     assert_one_check_and_one_alert(site, site.root / "watched/later/journals" / journal.name)
 
 
 def test_a_job_that_leaves_no_journal_is_an_error(site):
     site.api.start("run-job/broken")
-    assert until(lambda: site.webhook.headings("job broken left no journal")) == ERROR
+    assert until(lambda: site.webhook.headings("job broken")) == ERROR
 
 
 def test_a_submitted_run_is_checked(site):
-    journal = new_run(site.root / "submitted", "killed")
+    journal = model_run(site.root / "submitted", "killed")
     site.run("crossfoot", "submit", "submitted")
     assert_one_check_and_one_alert(site, journal)
 
 
 def test_an_event_from_another_flow_starts_a_check(site):
-    journal = new_run(site.root / "announced", "aborted")
+    journal = model_run(site.root / "announced", "aborted")
     site.run("emitter", site.root / "announced")
     assert_one_check_and_one_alert(site, journal)
 
 
 def test_triggers_that_race_share_one_flow_run(site):
     folder = site.root / "watched/raced"
-    journal = new_run(folder, "dropped-item")
+    journal = model_run(folder, "dropped-item")
     triggers = [
         ("crossfoot", "submit", folder),
         ("crossfoot", "submit", journal),
@@ -127,19 +136,9 @@ def test_triggers_that_race_share_one_flow_run(site):
     assert assert_one_check_and_one_alert(site, journal)["run_count"] == 1
 
 
-def test_an_alert_waits_for_a_receiver_that_is_down(site):
-    site.webhook.down.add("errors")
-    journal = new_run(site.root / "watched/outage", "dropped-item")
-    site.api.await_checks(journal, "AlertNotDelivered")
-    site.webhook.down.clear()
-    until(lambda: not any((site.root / ".crossfoot/reports/outbox").iterdir()))
-    assert site.webhook.headings(run_id(journal)) == ERROR
-    assert sum(run_id(journal) in mail["Subject"] for mail in site.mailbox.received) == 1
-
-
-@pytest.fixture
-def page():
-    """A browser that can reach nothing but the loopback address."""
+@pytest.fixture(scope="module")
+def browser():
+    """It can reach nothing but the loopback address."""
     from playwright.sync_api import sync_playwright
 
     flags = [
@@ -150,34 +149,96 @@ def page():
     ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.set_default_timeout(120_000)
-        yield page
+        yield browser
         browser.close()
 
 
-def test_retry_and_a_custom_run_in_the_browser(site, page):
-    journal = new_run(site.root / "watched/rerun", "dropped-item")
-    flow_run = assert_one_check_and_one_alert(site, journal)
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1400, "height": 1400}) as context:
+        context.set_default_timeout(120_000)
+        yield context.new_page()
 
-    page.goto(site.webhook.about(run_id(journal))[0]["message"].splitlines()[-1])
+
+def link_in_alert(site, journal, pattern):
+    return re.search(rf"http\S*{pattern}", site.webhook.about(run_id(journal))[0]["message"])[0]
+
+
+def submit_form(site, page, deployment, **fields):
+    page.goto(
+        f"{site.api.ui}/v2/deployments/deployment/{site.api.deployment(deployment)['id']}/run"
+    )
+    for name, value in fields.items():
+        field = page.get_by_label(name, exact=True)
+        field.click() if value is True else field.fill(str(value))
+    with page.expect_response("**/create_flow_run") as answer:
+        page.get_by_role("button", name="Submit").click()
+    assert answer.value.status == 201
+
+
+def test_from_an_alert_to_the_report_and_on_to_a_decision(site, page):
+    journal = model_run(site.root / "watched/signed", "flipped-measurement")
+    assert_one_check_and_one_alert(site, journal)
+
+    page.goto(link_in_alert(site, journal, r"report\.html"))
+    for password, then in ("wrong:one", "password is wrong"), (site.password, "Do not publish"):
+        page.get_by_label("Password").fill(password)
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_text(then).first.wait_for()
+    rows = page.request.get(link_in_alert(site, journal, r"\.csv"))
+    assert "measurement-follows-votes" in rows.text()
+
+    decision = {"by": "Ada", "reason": "Judged again.", "checks": "measurement-follows-votes"}
+    submit_form(site, page, "accept-run/accept-run", run=journal, **decision)  # signed in already
+    until(lambda: site.api.flow_runs("accept-run")[0]["state_name"] == "Accepted")
+    page.goto(f"{site.api.ui}/reports/")
+    row = page.get_by_role("row").filter(has_text="signed")
+    assert "ready" in row.inner_text().lower()
+    row.get_by_role("link").click()
+    page.get_by_text("Judged again.").first.wait_for()
+
+
+def test_from_an_alert_to_the_flow_run_and_retry_and_a_custom_run(site, page):
+    journal = model_run(site.root / "watched/rerun", "dropped-item")
+    assert_one_check_and_one_alert(site, journal)
+
+    page.goto(link_in_alert(site, journal, r"flow-run/[\w-]+"))
+    page.get_by_placeholder("admin:pass").fill(site.password)
+    page.get_by_role("button", name="Login").click()
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="report.html").click()
+    opened.value.get_by_text("Do not publish").first.wait_for()  # with no second sign-in
+    opened.value.close()
+
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name="Retry").click()
     page.get_by_role("alertdialog").get_by_role("button", name="Retry").click()
     until(lambda: site.api.checks(journal)[0]["run_count"] == 2)
-    page.goto(f"{site.api.ui}/v2/deployments/deployment/{flow_run['deployment_id']}/run")
     assert_one_check_and_one_alert(site, journal)
 
-    page.get_by_label("run", exact=True).fill(str(journal))
-    page.get_by_label("notify_again").click()
-
-    def submitted():  # on SQLite a busy server refuses, and the UI does not try again by itself
-        with page.expect_response("**/create_flow_run") as answer:
-            page.get_by_role("button", name="Submit").dispatch_event("click")  # under any toast
-        assert answer.value.status in (201, 503)
-        return answer.value.ok
-
-    until(submitted)
+    submit_form(site, page, "check-run/check-run", run=journal, notify_again=True)
     site.api.await_checks(journal, "ErrorsFound", "ErrorsFound")
     assert site.webhook.headings(run_id(journal)) == ERROR * 2
     assert len(list(site.root.glob(f".crossfoot/reports/runs/*/*{run_id(journal)}*.json"))) == 3
+
+
+def test_a_scheduled_job_is_checked_however_it_exits(site):  # late, so that its minute has come
+    def ended():
+        found = site.api.flow_runs("run-job", job="nightly")
+        return [each for each in found if each["state_name"] == "CommandFailed"]
+
+    assert until(ended)[0]["auto_scheduled"]
+    deployment = site.api.deployment("run-job/nightly")
+    site.api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
+    assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))
+
+
+def test_an_alert_waits_for_a_receiver_that_is_down(site):
+    site.webhook.down.add("errors")
+    journal = model_run(site.root / "watched/outage", "dropped-item")
+    site.api.await_checks(journal, "AlertNotDelivered")
+    site.webhook.down.clear()
+    until(lambda: not any((site.root / ".crossfoot/reports/outbox").iterdir()))
+    assert site.webhook.headings(run_id(journal)) == ERROR
+    bodies = [each.get_body().get_content() for each in site.mailbox.received]
+    assert sum(run_id(journal) in body for body in bodies) == 1

@@ -42,7 +42,7 @@ def run_id(journal):
     return journal.name.removeprefix("journal-").partition(".")[0]
 
 
-def until(condition, seconds=DEADLINE, pause=0.3):
+def until(condition, seconds=DEADLINE, pause=0.2):
     """Returns the first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -136,6 +136,10 @@ class Api:
     def deployment(self, name):
         return self.call("GET", f"deployments/name/{name}")
 
-    def start(self, deployment, **parameters):
+    def start(self, deployment, key=None, **parameters):
         path = f"deployments/{self.deployment(deployment)['id']}/create_flow_run"
-        return self.call("POST", path, parameters=parameters, state={"type": "SCHEDULED"})
+        return self.call("POST", path, parameters=parameters, idempotency_key=key)
+
+    def queue(self, journal):
+        """A check that nobody is looking at, as if Crossfoot had queued it."""
+        return self.start("check-run/check-run", f"crossfoot:{journal}", run=str(journal))

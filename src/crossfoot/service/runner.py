@@ -23,19 +23,14 @@ from uuid import UUID
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
-from prefect.context import SyncClientContext
 from prefect.events.clients import get_events_subscriber
 from prefect.events.filters import EventFilter, EventNameFilter
-from prefect.exceptions import Abort, ObjectNotFound
-from prefect.flow_engine import run_flow
-from prefect.flows import load_flow_from_entrypoint
+from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed, Pending
 
-from crossfoot.logs import log
-from crossfoot.service.failures import presentable
+from crossfoot.service import flow_process
 from crossfoot.service.queueing import requeue
-from crossfoot.service.server import send_what_is_buffered
 from crossfoot.service.states import REQUEUED
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -143,8 +138,8 @@ class Runner:
         claim = self._client.set_flow_run_state(flow_run.id, Pending())
         if claim.status != SetStateStatus.ACCEPT:  # another runner has it, or it was cancelled
             return
-        entrypoint = self._served(flow_run.deployment_id).entrypoint
-        process = _FORKS.Process(target=_run, args=(entrypoint, flow_run.id))
+        entrypoint, limit = self._served(flow_run.deployment_id)
+        process = _FORKS.Process(target=flow_process.run, args=(entrypoint, flow_run.id, not limit))
         try:
             process.start()
         except (OSError, EOFError):
@@ -163,7 +158,7 @@ class Runner:
         elif flow_run and flow_run.state_type in ("PENDING", "RUNNING"):
             how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
             self._end(flow_run.id, Crashed(message=f"Its process {how}."))
-        del self._started[started.flow_run.id]
+        self._started.pop(started.flow_run.id).process.close()
 
     def _read(self, started: _Started) -> FlowRun | None:
         with suppress(ObjectNotFound):  # someone has deleted it
@@ -181,23 +176,3 @@ def _interrupt(started: _Started) -> None:
         os.kill(started.process.pid, signal.SIGINT)
     elif started.kill_at and time.monotonic() > started.kill_at:
         started.process.kill()
-
-
-def _run(entrypoint: str, flow_run_id: UUID) -> None:
-    """The flow run's process. If it is interrupted, it leaves the state to the runner."""
-
-    def abort(*_: object) -> None:
-        signal.signal(signal.SIGINT, lambda *_: None)  # after Ctrl-C, the runner's own follows
-        raise Abort
-
-    try:
-        signal.signal(signal.SIGINT, abort)
-        with SyncClientContext.get_or_create() as context:
-            flow_run = context.client.read_flow_run(flow_run_id)
-            run_flow(load_flow_from_entrypoint(entrypoint), flow_run, return_type="state")
-        send_what_is_buffered()
-    except Abort:
-        pass
-    except Exception as error:
-        log.error(str(presentable(error)))
-        raise SystemExit(1) from None
