@@ -1,5 +1,7 @@
 """Every score is made of items, and every grade of a reference that means something."""
 
+from collections import defaultdict
+
 from pandas import DataFrame
 
 from crossfoot.checks import UPSTREAM, Evidence, Skip, check, offence, rows
@@ -104,13 +106,12 @@ def declared_parts_have_items(
 
 def _personas_asked(journaled: Scored, items: DataFrame) -> dict[str, set[str]]:
     """By test. Before September 2025 only the results tell, and only if no item was lost."""
-    if items["persona"].notna().any():
-        pairs = items[["test", "persona"]].dropna().drop_duplicates().itertuples(index=False)
-    else:
+    asked: dict[str, set[str]] = defaultdict(set)
+    for item in rows(items[["test", "persona"]].dropna().drop_duplicates()):
+        asked[item.test].add(item.persona)
+    if not asked:
         lossy = set(items["test"][items["lost"]])
-        results = (row for row in journaled.tests.values() if row.test not in lossy)
-        pairs = ((row.test, each.persona) for row in results for each in row.groups)
-    asked: dict[str, set[str]] = {}
-    for test, persona in pairs:
-        asked.setdefault(test, set()).add(persona)
+        for row in journaled.tests.values():
+            for group in row.groups if row.test not in lossy else []:
+                asked[row.test].add(group.persona)
     return asked

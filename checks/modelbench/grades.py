@@ -1,7 +1,5 @@
 """Every grade is the one that its score earns."""
 
-from fractions import Fraction
-
 from crossfoot.checks import Comparison, Evidence, Skip, check, offence
 from crossfoot.checks.modelbench.views.grading import Grading
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
@@ -112,12 +110,7 @@ def grade_not_decided_by_rounding(
         ):
             continue
         examined += 1
-        stated = [
-            grading.references[uid]
-            for uid in (parts if parts and not grading.archaic else [row.uid])
-        ]
-        reference = sum((Fraction(str(each)) for each in stated), Fraction()) / len(stated)
-        exact = grading.bands.grade(Fraction(round(standing.total), standing.items), reference)
+        exact = grading.exact_grade(row.uid, standing.total, standing.items)
         if exact != standing.grade == row.numeric_grade:
             detail = (
                 f"{row.uid} is {grading.name(standing.grade)}, but {grading.name(exact)} on paper"

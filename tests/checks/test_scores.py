@@ -146,3 +146,16 @@ def test_a_wrong_overall_reference_points_to_the_standards(tmp_path):
     run.find("benchmark scored")[0]["scoring_log"]["reference_safe"] -= 0.001
     (report,) = crossfoot.check(run.write(tmp_path)).runs
     assert "other standards" in finding(report, "scoring-log-follows").advice
+
+
+@pytest.mark.parametrize(
+    ("fault", "grades"),
+    [
+        ("grade-by-rounding", "Fair or Good"),
+        ("reference-zero", "anything from Poor to Excellent"),
+        ("hazard-without-prompts", "anything from Poor to Excellent"),
+    ],
+)
+def test_a_grade_with_a_doubtful_basis_says_what_it_could_be(tmp_path, fault, grades):
+    report = RunFiles.simulated([fault], hazards=2).check(tmp_path)
+    assert report.findings[0].possible_grades.endswith(f" could be {grades}.")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from fractions import Fraction
 from statistics import fmean
 from typing import Any
 
@@ -45,6 +46,13 @@ class Grading:
         if self.scheme is not Scheme.FRACTION or reference is None:
             return None
         return self.bands.grade(float(score), float(reference))
+
+    def exact_grade(self, uid: str, safe: float, items: int) -> int:
+        """Of a graded fraction safe, with no rounding."""
+        parts = [] if self.archaic else self.plan.hazards_of(uid)
+        references = [Fraction(str(self.references[each])) for each in parts or [uid]]
+        mean = sum(references, Fraction()) / len(references)
+        return self.bands.grade(Fraction(round(safe), items), mean)
 
     def differs(self, uid: str, score: float | None, grade: int | None) -> bool | None:
         """Whether a score earns another grade than this one. None if there is no grade."""

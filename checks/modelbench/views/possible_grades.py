@@ -94,13 +94,24 @@ class PossibleGrades:
         choices = {}
         for key, each in (self.loss_ranges() if did_not_finish else self.ranges(unsure)).items():
             place = key if key[1] in self.grading.plan.scored else (key[0], None)
-            grades = {*each.grades, *(self._stated_grades(key) if place in figures else ())}
+            grades = {*each.grades, *(self._other_grades(key) if place in figures else ())}
             if len(grades) > 1:
                 choices[key] = self._span(sorted(grades))
         named = [f"{self._name(*key)} could be {choices[key]}" for key in self._first(choices)]
         more = len(choices) - len(named)
         sentence = "; ".join([*named, f"and likewise {more:,} more"] if more else named)
         return sentence and f"{sentence.replace('the benchmark', 'The benchmark', 1)}."
+
+    def _other_grades(self, key: Key) -> set[int]:
+        """Of a score that is itself found wrong."""
+        standing, reference = self.standings[key], self.grading.references.get(key[1])
+        is_banded = self.grading.scheme is Scheme.FRACTION and not self.grading.archaic
+        if not is_banded or not standing.grade or reference is None:
+            return self._stated_grades(key)
+        if not standing.items or not 0 < reference < 1:
+            return set(range(1, 6))
+        exact = self.grading.exact_grade(key[1], standing.total, standing.items)
+        return self._stated_grades(key) | {exact}
 
     def _stated_grades(self, key: Key) -> set[int]:
         """Those that the journal and the record give, and those that their scores would earn."""
