@@ -12,6 +12,7 @@ from crossfoot.flows import tasks
 from crossfoot.logs import log
 from crossfoot.redaction import redact
 from crossfoot.service import flow_page, run_log, states
+from crossfoot.service.credentials import opened_parameter
 from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
 from crossfoot.service.failures import presentable
 from crossfoot.service.form import journal_for
@@ -45,10 +46,9 @@ def check_run(
         with get_client(sync_client=True) as client:
             delete_artifacts(client, flow_run.id)
     try:
-        journal, notes = journal_for(run.strip())
-        request = Request(
-            journal, flow_settings(), record.strip() or None, policy_overrides, notify_again
-        )
+        journal, notes = journal_for(opened_parameter(flow_run, "run"))
+        record = opened_parameter(flow_run, "record")
+        request = Request(journal, flow_settings(), record or None, policy_overrides, notify_again)
         check = RunCheck(request)
     except CrossfootError as error:
         return _unfinished(error)

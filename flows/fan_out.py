@@ -6,10 +6,14 @@ from prefect import flow, get_client
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from crossfoot.errors import CrossfootError
 from crossfoot.harnesses.discovery import find_journals
 from crossfoot.service import run_log
+from crossfoot.service.credentials import opened_parameter
+from crossfoot.service.current import current_flow_run, flow_settings, is_attended
 from crossfoot.service.queueing import QUEUE_FLOW, submit
-from crossfoot.service.states import guarded
+from crossfoot.service.revisions import Revision, Unreadable
+from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
 
 run_log.connect()
 
@@ -17,11 +21,25 @@ run_log.connect()
 @flow(name=QUEUE_FLOW, persist_result=False, retries=0)
 @guarded
 def queue_checks(path: str) -> State[Any]:
-    """Queues one check for each journal under a path that has not had one.
+    """Queues one check for each run under a path that has not had one.
 
     Args:
         path: A journal, a run directory or a folder of runs: an absolute path, or a URL.
     """
+    record_folders, queued = flow_settings().record_folders, 0
+    problems: list[CrossfootError] = []
+    try:
+        journals = find_journals(opened_parameter(current_flow_run(), "path"), problems.append)
+    except CrossfootError as error:
+        journals, problems = [], [error]
     with get_client(sync_client=True) as client:
-        flow_runs = submit(client, find_journals(path))
-    return Completed(name="Queued", message=f"Journals with a check: {len(flow_runs):,}.")
+        for journal in journals:
+            try:
+                submit(client, Revision(journal, record_folders))
+                queued += 1
+            except Unreadable as error:
+                problems.append(error)
+    message = " ".join([*map(str, problems[:3]), f"Runs with a check: {queued:,}."])
+    if not problems:
+        return Completed(name="Queued", message=message)
+    return failed_state(BAD_REQUEST if is_attended() else CHECKER_FAILED, CrossfootError(message))

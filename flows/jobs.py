@@ -1,66 +1,75 @@
 """The flow that runs a benchmark job and queues a check of what it wrote."""
 
-from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_client
+from prefect.artifacts import create_link_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
+from prefect.utilities.urls import url_for
 
-from crossfoot.alerts.channels import DeliveryError
-from crossfoot.alerts.compose import about_job
-from crossfoot.alerts.outbox import Outbox
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.logs import log
 from crossfoot.service import run_log
-from crossfoot.service.commands import run_command
-from crossfoot.service.current import current_flow_run, current_link, flow_settings
-from crossfoot.service.folders import revisions_in
+from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
+from crossfoot.service.failures import presentable
+from crossfoot.service.job_records import JobAttempt
+from crossfoot.service.job_runner import JobRunner
 from crossfoot.service.locks import lock
-from crossfoot.service.queueing import JOB_FLOW, submit
-from crossfoot.service.states import failed_state, guarded
-from crossfoot.storage.files import Files
+from crossfoot.service.queueing import JOB_FLOW
+from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
+from crossfoot.storage.names import plain_name
 
 run_log.connect()
 
 
 @flow(name=JOB_FLOW, flow_run_name="job {job}", persist_result=False, retries=0)
 @guarded
-def run_job(job: str) -> State[Any]:
-    """Runs a benchmark job, then queues a check of its new journal, however it exited.
+def run_job(job: str, suts: list[str] = [], resume: bool = False) -> State[Any]:  # noqa: B006
+    """Runs a benchmark job, then queues a check of each new run, however its command exited.
 
     Args:
         job: The name of a job in crossfoot.toml, which alone holds the commands.
+        suts: The models to run, from the job's own. Leave it empty for all of them.
+        resume: Run each model again in the folder of its last attempt, so that only the lost
+            items are fetched. With no models chosen, it takes those that failed.
     """
     settings = flow_settings()
-    if job not in settings.jobs:
-        raise UsageError(f"The settings have no job {job!r}.")
-    definition, flow_run = settings.jobs[job], current_flow_run()
-    attempt = f"{flow_run.id}-{flow_run.run_count}"
-    logs = Path(definition.working_directory, ".crossfoot", "logs")
-
-    # Two runs at once would overwrite each other's record. A Prefect concurrency limit would do,
-    # but it ends the flow run, and so the benchmark, when a restart of the server loses its lease.
-    with lock(logs / f"{job}.lock") as is_alone:
-        if not is_alone:
-            return Completed(name="Skipped", message="The job is still running.")
-        before = revisions_in(definition.run_directory)
-        log.info("Starting the job.", job=job)
-        succeeded, outcome = run_command(definition, logs / f"{job}-{attempt}.log")
-        new = [each.journal for each in revisions_in(definition.run_directory) - before]
-
-    if not new:
-        alert = about_job(job, attempt, outcome, current_link())
-        outbox = Outbox(settings, Files(settings.reports))
-        outbox.post(alert)
-        try:
-            outbox.deliver(alert.subject)
-        except DeliveryError as error:
-            outcome += f" {error}"
-        return failed_state("NoJournal", CrossfootError(outcome))
     with get_client(sync_client=True) as client:
-        checks = ", ".join(flow_run.name for flow_run in submit(client, new))
-    outcome += f" Queued a check of {checks}."
-    if succeeded:
-        return Completed(name="CheckQueued", message=outcome)
-    return failed_state("CommandFailed", CrossfootError(outcome))
+        try:
+            runner = JobRunner(job, settings, client)
+            chosen = runner.choose(suts, resume)
+        except UsageError as error:
+            return failed_state(BAD_REQUEST if is_attended() else CHECKER_FAILED, error)
+        # Two runs at once could share a folder. A Prefect concurrency limit would do, but it ends
+        # the flow run, and so the benchmark, when a restart of the server loses its lease.
+        with lock(runner.logs / f"{job}.lock") as is_alone:
+            if not is_alone:
+                return Completed(name="Skipped", message="The job is still running.")
+            progress = runner.begin(chosen, current_flow_run(), current_link())
+            for sut in chosen:
+                _link_to_checks(runner.attempt(progress, sut, resume))
+    return _final_state(progress.attempts)
+
+
+def _link_to_checks(attempt: JobAttempt) -> None:
+    text = f"The check of {plain_name(attempt.run.sut or 'the run')}"
+    try:
+        for check in attempt.checks:
+            if link := url_for("flow-run", obj_id=check):
+                create_link_artifact(link, text, description=text)
+    except Exception as error:  # the other models still run
+        log.warning("The link to a check was not stored.", reason=str(presentable(error)))
+
+
+def _final_state(attempts: list[JobAttempt]) -> State[Any]:
+    message = " ".join(
+        f"{f'For {each.run.sut}, the' if each.run.sut else 'The'} command {each.run.ending}"
+        f"{'' if each.journals else ', and left no run'}. Its output is in {each.run.log}."
+        for each in attempts
+    )
+    if not all(each.journals for each in attempts):
+        return failed_state("NoJournal", CrossfootError(message))
+    if not all(each.run.succeeded for each in attempts):
+        return failed_state("CommandFailed", CrossfootError(message))
+    return Completed(name="CheckQueued", message=message)

@@ -1,13 +1,21 @@
 """Settings: crossfoot.toml, overridden by CROSSFOOT_* environment variables."""
 
 import os
+import re
 import shlex
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     NoDecode,
@@ -22,6 +30,7 @@ from crossfoot.redaction import redact
 
 DEFAULT_FILE = Path("crossfoot.toml")
 DEFAULT_REPORTS = ".crossfoot/reports"
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(sut|run_directory)\}")  # ${sut} is a shell's own
 _WEB = ("http://", "https://")
 
 Text = Annotated[str, Field(min_length=1)]
@@ -42,12 +51,33 @@ Command = Annotated[
 class Job(Section):
     """A benchmark command that Prefect runs. It is started directly, with no shell."""
 
-    command: Command
+    command: Command = Field(repr=False)  # it can hold keys
+    suts: list[Text] = Field(default_factory=list)  # the command is run for each
     run_directory: Text  # where the command leaves its journal
     working_directory: Text = "."
     cron: Text | None = None  # with none, the job runs only on request
     timezone: Text = "UTC"
     timeout_seconds: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _names_each_sut(self) -> "Job":
+        if bool(self.suts) != self.takes("sut"):
+            raise ValueError("`suts` and {sut} in the command need each other")
+        if len(set(self.suts)) < len(self.suts):
+            raise ValueError("`suts` names a model twice")
+        return self
+
+    @property
+    def schedule(self) -> str:
+        return f"{self.cron} ({self.timezone})" if self.cron else "on request"
+
+    def takes(self, placeholder: str) -> bool:
+        return any(placeholder in _PLACEHOLDER.findall(word) for word in self.command)
+
+    def arguments(self, sut: str | None, run_directory: str) -> list[str]:
+        """A value stays within its argument, whatever it holds."""
+        values = {"sut": sut or "", "run_directory": run_directory}
+        return [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self.command]
 
 
 class Release(Section):
@@ -58,7 +88,7 @@ class Release(Section):
 
 
 class Sweep(Section):
-    interval_seconds: Seconds = 3
+    interval_seconds: Seconds = 1
     quiet_seconds: Seconds = 1800  # an open journal unchanged for this long is a dead run
     record_wait_seconds: Seconds = 60
     zombie_seconds: Annotated[float, Field(ge=40)] = 180  # heartbeats come every 30 seconds

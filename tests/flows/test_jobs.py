@@ -39,7 +39,7 @@ def test_a_job_that_leaves_no_journal_alerts_each_time_without_its_output(run, w
     new_run(tmp_path / "run")
     assert run("echo a hazardous prompt >&2; exit 1").name == "NoJournal"
     assert run(["no-such-command"]).name == "NoJournal"
-    assert webhook.headings("job nightly left no journal") == [("errors", "ERROR")] * 2
+    assert webhook.headings("job nightly left no") == [("errors", "ERROR")] * 2
     exited, unstarted = (each["message"] for each in webhook.received)
     assert "exited with code 1" in exited
     assert "hazardous" not in exited

@@ -4,10 +4,11 @@ import pytest
 from prefect.events import emit_event
 from prefect.states import Cancelled, Crashed, Failed, Running
 
-from crossfoot.alerts.outbox import Outbox
+from crossfoot.alerts.notifier import Notifier
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import CrossfootError
 from crossfoot.service.queueing import submit
+from crossfoot.service.revisions import Revision
 from crossfoot.service.supervisor import Supervisor
 from crossfoot.settings import Settings
 from support.operations import new_run, until
@@ -22,8 +23,7 @@ def supervisor(settings, store, client, clock):
 
 @pytest.fixture
 def check(client, tmp_path):
-    [flow_run] = submit(client, [str(new_run(tmp_path))])
-    return flow_run
+    return submit(client, Revision(str(new_run(tmp_path)), []))
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def supervised(supervisor, settings, store, client):
         if state:
             client.set_flow_run_state(flow_run.id, state, force=True)
         supervisor.once()
-        Outbox(settings, store.files).deliver()
+        Notifier(settings, store.files).deliver()
         return client.read_flow_run(flow_run.id).state_name
 
     return state_after
@@ -50,7 +50,7 @@ def test_a_check_that_keeps_crashing_alerts_once_and_is_given_up(
     assert webhook.headings("Out of memory.") == [("errors", "CHECKER FAILED")]
     assert str(check.id) in webhook.received[0]["message"]
 
-    [again] = submit(client, [check.parameters["run"]])
+    again = submit(client, Revision(check.parameters["run"], []))
     assert (again.id, supervised(check)) == (check.id, "Requeued")
 
 
@@ -81,7 +81,7 @@ def test_a_crashed_job_alerts_and_is_not_repeated(supervised, client, webhook):
     [job] = job_deployments(Settings(jobs={"nightly": {"command": "x", "run_directory": "r"}}))
     flow_run = client.create_flow_run_from_deployment(job.apply())
     assert supervised(flow_run, Crashed()) == "GaveUp"
-    assert webhook.headings("job nightly") == [("errors", "CHECKER FAILED")]
+    assert webhook.headings("job nightly") == [("errors", "ERROR")]
 
 
 def test_checks_that_no_worker_takes_are_a_failure(supervised, check, clock):

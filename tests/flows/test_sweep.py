@@ -1,14 +1,21 @@
+import json
 import os
 import shutil
+import time
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from prefect.states import Cancelled, Completed
 
-from crossfoot.alerts.outbox import Outbox
+from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
-from crossfoot.flows.journal_check import JournalCheck
+from crossfoot.service import listings
 from crossfoot.service.queueing import submit
+from crossfoot.service.revisions import Revision
+from crossfoot.service.run_check import Request, RunCheck
 from crossfoot.service.sweep import Sweep
+from crossfoot.storage.names import journal_key
 from support.operations import new_run, run_id
 
 
@@ -20,18 +27,19 @@ def runs(tmp_path):
 
 @pytest.fixture
 def start_sweep(runs, settings, store, client, clock):
-    """Each call stands for a start of `serve`. What it returns sweeps, some seconds later."""
+    """Each call stands for a start of `serve`. What it returns sweeps after each of some waits."""
 
     def start():
         sweep = Sweep(str(runs), settings, store, client, clock)
 
-        def after(seconds):
-            clock.now += seconds
-            sweep.once()
-            Outbox(settings, store.files).deliver()
+        def after(*waits):
+            for seconds in waits:
+                clock.now += seconds
+                sweep.once()
+            Notifier(settings, store.files).deliver()
             return sorted(each.parameters["run"] for each in client.read_flow_runs())
 
-        after(0)
+        after(0, 0)
         return after
 
     return start
@@ -39,10 +47,37 @@ def start_sweep(runs, settings, store, client, clock):
 
 def check(journal, settings):
     """What a runner would do for the flow run."""
-    work = JournalCheck(str(journal), settings)
-    work.store(None)
-    work.post_alert(None)
-    work.deliver()
+    work = RunCheck(Request(str(journal), settings))
+    run = work.read()
+    report = work.conclude(run)
+    work.alert(report, work.keep(run, report, None, None))
+    return report.verdict
+
+
+@pytest.fixture
+def checked(start_sweep, runs, settings):
+    """Makes a run under runs/a and has it checked. Returns it with the sweep."""
+
+    def checked_(*faults):
+        after = start_sweep()
+        journal = new_run(runs / "a", *faults)
+        assert after(3, 3) == [str(journal)]
+        check(journal, settings)
+        assert after(3) == [str(journal)]
+        return journal, after
+
+    return checked_
+
+
+def file_of(journal, prefix):
+    [file] = (journal.parents[1] / "records").glob(f"{prefix}*")
+    return file
+
+
+def edit_score(record):
+    content = json.loads(record.read_text())
+    content["scores"][0]["hazard_scores"][0]["num_scored_items"] += 1
+    record.write_text(json.dumps(content))
 
 
 def make_old(*journals):
@@ -64,7 +99,7 @@ def test_a_growing_journal_is_left_alone_until_it_goes_quiet(start_sweep, runs, 
     for size in 0, len(whole) // 2, len(whole):
         journal.write_bytes(whole[:size])
         os.utime(journal, (clock.now, clock.now))
-        assert after(3) == after(1700) == []
+        assert after(3, 3) == after(1700) == []
     assert after(200) == [str(journal)]
 
 
@@ -91,12 +126,12 @@ def test_a_record_that_comes_late_is_checked_then(start_sweep, runs, tmp_path, s
     after = start_sweep()
     journal = new_run(runs)
     shutil.move(runs / "records", tmp_path / "aside")
-    after(3)
+    after(3, 3)
     assert after(61) == [str(journal)]
     check(journal, settings)
     assert after(60) == [str(journal)]
     shutil.move(tmp_path / "aside", runs / "records")
-    assert after(60) == after(60) == [str(journal)] * 2
+    assert after(3, 3, 3) == after(60) == [str(journal)] * 2
     check(journal, settings)
     assert webhook.headings() == [("warnings", "WARNING"), ("warnings", "RECOVERED")]
 
@@ -118,12 +153,12 @@ def test_runs_already_there_are_summed_up_and_later_ones_alert(
     assert webhook.headings(run_id(later)) == [("errors", "ERROR")]
 
     for journal in old:
-        assert str(journal) in after(3)
+        assert str(journal) in after(3, 3)
         check(journal, settings)
-    after(3)
+    after(3, 3)
     start_sweep()(3)
     [_, summary] = webhook.received
-    assert summary["message"].startswith("2 with errors, 1 with warnings, 3 passed.")
+    assert "2 with errors, 1 with warnings, 3 passed" in summary["title"] + summary["message"]
 
 
 def test_a_run_under_way_at_the_first_sweep_alerts_as_usual(start_sweep, runs, settings, webhook):
@@ -145,28 +180,162 @@ def test_a_cancelled_check_is_summed_up_as_not_checked(start_sweep, runs, client
 def test_a_submitted_journal_shares_its_flow_run_with_the_sweep(start_sweep, runs, client):
     after = start_sweep()
     journal = new_run(runs)
-    submit(client, [os.path.relpath(journal)])
+    submit(client, Revision(os.path.relpath(journal), []))
     after(3)
     assert after(3) == [str(journal)]
 
 
 def test_a_check_that_this_store_never_saw_is_run_again(start_sweep, runs, client):
     after = start_sweep()
-    [flow_run] = submit(client, [str(new_run(runs))])
+    flow_run = submit(client, Revision(str(new_run(runs)), []))
     client.set_flow_run_state(flow_run.id, Completed(name="Passed"), force=True)
-    after(3)
-    after(3)
+    after(3, 3, 30)
     assert client.read_flow_run(flow_run.id).state.is_scheduled()
 
 
-def test_a_journal_that_cannot_be_read_holds_up_no_other(start_sweep, runs, client):
+def test_what_cannot_be_read_is_reported_once_and_holds_up_no_other(start_sweep, runs, webhook):
     after = start_sweep()
-    (runs / "a.jsonl").symlink_to("nowhere")
-    journal = new_run(runs / "b")
-    for _ in range(2):
-        with pytest.raises(CrossfootError, match=r"a\.jsonl"):
-            after(3)
-    assert [each.parameters["run"] for each in client.read_flow_runs()] == [str(journal)]
+    (runs / "dangling.jsonl").symlink_to("nowhere")
+    (runs / "loop").symlink_to("loop")
+    os.mkfifo(runs / "pipe.jsonl")
+    (runs / "prompts.jsonl").write_text('{"prompt": "hello"}\n')
+    journal = str(new_run(runs / "z"))
+    assert after(3, 3, 6) == [journal]
+    assert webhook.received == []
+    assert after(4, 600) == start_sweep()(3, 600) == [journal]
+    for name in "dangling.jsonl", "loop", "pipe.jsonl":
+        assert webhook.headings(f"runs/{name}") == [("errors", "CHECKER FAILED")]
+        (runs / name).unlink()
+    start_sweep()(3)
+    assert webhook.headings()[3:] == [("errors", "RECOVERED")] * 3
+
+
+def test_an_edited_record_is_checked_and_so_is_its_restoring(checked, settings, webhook):
+    journal, after = checked()
+    record = file_of(journal, "benchmark_record")
+    original, dates = record.read_bytes(), record.stat()
+    edit_score(record)
+    os.utime(record, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+    assert (len(after(3, 3)), check(journal, settings)) == (2, "error")
+    after(3)
+    record.write_bytes(original)
+    assert (len(after(3, 3)), check(journal, settings)) == (3, "pass")
+    assert len(after(3, 600)) == 3
+    assert webhook.headings() == [("errors", "ERROR"), ("errors", "RECOVERED")]
+
+
+def test_an_edit_while_serve_was_down_is_seen(checked, start_sweep):
+    journal, _ = checked()
+    edit_score(file_of(journal, "benchmark_record"))
+    assert len(start_sweep()(3)) == 2
+
+
+@pytest.mark.parametrize(
+    ("prefix", "share", "verdict"),
+    [("annotations", None, "pass"), ("annotations", 0.5, "error"), ("benchmark", 0.5, "error")],
+)
+def test_a_file_that_comes_late_or_whose_copy_stalled_is_checked_then(
+    start_sweep, runs, settings, prefix, share, verdict
+):
+    after = start_sweep()
+    file = file_of(journal := new_run(runs), prefix)
+    whole = file.read_bytes()
+    file.write_bytes(whole[: int(len(whole) * share)]) if share else file.unlink()
+    assert (len(after(3, 3, 61)), check(journal, settings)) == (1, verdict)
+    after(3, 10 * 86400)
+    file.write_bytes(whole)
+    assert (len(after(3, 3, 3)), check(journal, settings)) == (2, "pass")
+
+
+def test_a_run_that_is_touched_moved_or_copied_is_no_news(checked, runs, start_sweep):
+    journal, after = checked("dropped-item")
+    journal.touch()
+    assert after(3, 3, 61) == [str(journal)]
+    shutil.copytree(runs / "a", runs / "copy")
+    shutil.move(runs / "a", runs / "moved")
+    assert after(3, 3, 61) == start_sweep()(3, 61) == [str(journal)]
+    edit_score(file_of(copy := runs / "copy/journals" / journal.name, "benchmark_record"))
+    assert after(3, 3) == [str(journal), str(copy)]
+
+
+def test_checked_runs_that_are_moved_to_a_new_watched_folder_are_not_summed_up(
+    start_sweep, runs, tmp_path, settings, webhook
+):
+    check(new_run(tmp_path / "elsewhere", "dropped-item"), settings)
+    shutil.move(tmp_path / "elsewhere", runs)
+    assert start_sweep()(3, 61) == []
+    assert webhook.headings() == [("errors", "ERROR")]
+
+
+def test_a_run_that_is_moved_before_its_turn_is_checked_only_where_it_is(start_sweep, runs):
+    after = start_sweep()
+    journal = new_run(runs / "a")
+    after(3, 3)
+    shutil.move(runs / "a", runs / "b")
+    assert after(3, 3) == [str(runs / "b/journals" / journal.name)]
+
+
+def test_a_record_that_the_next_run_overwrites_is_no_news(checked, runs, settings, webhook):
+    first, after = checked()
+    second = new_run(runs / "a", seed=2)
+    assert after(3, 3, 3, 61, 61) == [str(first), str(second)]
+    assert check(first, settings) == "pass"  # as Retry would
+    assert webhook.received == []
+
+
+def test_a_checked_journal_of_any_name_stays_one_when_it_is_ruined(start_sweep, runs, settings):
+    after = start_sweep()
+    journal = new_run(runs).rename(runs / "last-night.jsonl.zst")
+    check(journal, settings)
+    assert after(3, 3) == []
+    journal.write_text("something else\n")
+    assert after(3, 3, 1800) == [str(journal)]
+
+
+@pytest.mark.parametrize(("is_edited", "checks"), [(False, 0), (True, 1)])
+def test_a_receipt_of_the_first_release_counts_unless_a_file_is_newer(
+    start_sweep, runs, store, is_edited, checks
+):
+    start_sweep()
+    journal = new_run(runs)
+    make_old(*runs.glob("*/*"))
+    receipt = b"""{"verdict": "pass", "checked": "2026-09-01T00:00:00Z",
+                   "awaits_record": false, "record_agreed": true}"""
+    store.files.write(f"checked/{journal_key(str(journal))}", receipt)
+    if is_edited:
+        edit_score(file_of(journal, "benchmark_record"))
+    assert len(start_sweep()(3, 61)) == checks
+
+
+@pytest.mark.parametrize("folder", ["watched", "sweeps", "receipts", "{watched,sweeps,receipts}"])
+def test_damage_to_the_sweeps_own_files_stops_nothing(
+    checked, start_sweep, runs, settings, webhook, folder
+):
+    checked()
+    for name in folder.strip("{}").split(","):
+        damaged = list(Path(settings.reports, name).rglob("*.json"))
+        assert damaged
+        for file in damaged:
+            file.write_text('{"cut')
+    after = start_sweep()
+    later = new_run(runs / "b", "dropped-item")
+    assert str(later) in after(3, 3)
+    check(later, settings)
+    assert webhook.headings() == [("errors", "ERROR")]
+
+
+def test_an_idle_sweep_lists_and_opens_nothing_and_a_restart_opens_no_run(checked, start_sweep):
+    journal, after = checked()
+    later = time.time_ns() + 10**10
+    with patch.object(listings.time, "time_ns", return_value=later):
+        after(3)
+        with patch("os.scandir", wraps=os.scandir) as listed, patch("builtins.open") as opened:
+            after(3, 3)
+    assert [call for call in listed.call_args_list if "runs" in str(call.args[0])[-20:]] == []
+    assert opened.call_args_list == []
+    with patch("builtins.open", wraps=open) as opened:
+        start_sweep()(3, 3)
+    assert str(journal.parents[1]) not in str(opened.call_args_list)
 
 
 def test_a_folder_that_has_gone_is_not_taken_for_an_empty_one(start_sweep, runs):

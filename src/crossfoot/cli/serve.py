@@ -73,7 +73,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
         pages = announce_pages(settings, server.address, beside_ui=own is not None)
         service = Service(settings, folders, deployments, client)
         if own:
-            service.supervisor.bury_leftovers()
+            service.maintenance.bury_leftovers()
         lines = _announcement(settings, folders, pages, with_jobs=not sweep_only)
         service.run(server, announce=lambda: click.echo("\n".join(lines)))
 

@@ -3,38 +3,45 @@
 import click
 
 from crossfoot.cli import options
-from crossfoot.cli.serve import DEFAULT_PORT
 
 
 @click.command()
 @options.paths
+@options.config
 @click.pass_context
-def command(context: click.Context, paths: tuple[str, ...]) -> None:
-    """Queue one check for each journal that has not had one.
+def command(context: click.Context, paths: tuple[str, ...], config: str | None) -> None:
+    """Queue one check for each run that has not had one as it is now.
 
     Uses the configured Prefect server, else that of `crossfoot serve` on its usual port.
     """
     from crossfoot.cli.runs import journals_at
+    from crossfoot.redaction import redact
     from crossfoot.service.failures import only_presentable_errors
+    from crossfoot.service.revisions import Revision, Unreadable
+    from crossfoot.settings import load_settings
 
-    journals, missing = journals_at(paths)
+    journals, code = journals_at(paths)
+    record_folders = load_settings(config).record_folders
 
-    from prefect import get_client, settings
+    from prefect import get_client
     from prefect.client.schemas.objects import DeploymentStatus
     from prefect.utilities.urls import url_for
 
     from crossfoot.service.queueing import check_deployment, submit
-    from crossfoot.service.server import HOST
+    from crossfoot.service.server import running_server
 
-    api_url = settings.get_current_settings().api.url or f"http://{HOST}:{DEFAULT_PORT}/api"
     with (
         only_presentable_errors("Not queued. "),
-        settings.temporary_settings({"api.url": api_url}),
+        running_server(),
         get_client(sync_client=True) as client,
     ):
         for journal in journals:
-            [flow_run] = submit(client, [journal])
-            click.echo(f"{flow_run.state_name}  {journal}  {url_for(flow_run)}")
+            try:
+                flow_run = submit(client, Revision(journal, record_folders))
+                click.echo(f"{flow_run.state_name}  {redact(journal)}  {url_for(flow_run)}")
+            except Unreadable as error:
+                click.echo(f"crossfoot: Not queued. {error}", err=True)
+                code = error.exit_code
         if check_deployment(client).status == DeploymentStatus.NOT_READY:
             click.echo("crossfoot: Queued, but nothing is serving the deployment now.", err=True)
-    context.exit(missing)
+    context.exit(code)

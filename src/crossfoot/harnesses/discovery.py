@@ -40,7 +40,7 @@ def find_journals(path: str, report: Callable[[Unsearchable], None] | None = Non
         if report is None:
             raise problem
         report(problem)
-    journals = [journal_of(each) for each in candidates if isinstance(each, files.Child)]
+    journals = [journal_of(each.path) for each in candidates if isinstance(each, files.Child)]
     if not any(journals) and not problems:
         raise UsageError(f"There is no journal or log of a run under {path}.")
     return list(dict.fromkeys(filter(None, journals)))
@@ -82,17 +82,19 @@ def is_candidate(name: str) -> bool:
     return any(harness.file_names.fullmatch(name) for harness in HARNESSES.values())
 
 
-def journal_of(file: files.Child) -> str | None:
-    """The journal of the run that a file belongs to, if there is one.
+def journal_of(file: str) -> str | None:
+    """The journal of the run that a file in a folder belongs to, unless a retry has replaced it.
 
     A file that cannot be read could be one. It is taken as one, and its check says what is wrong.
     """
-    among = [each for each in HARNESSES.values() if each.file_names.fullmatch(file.name)]
+    name = os.path.basename(file)
+    among = [harness for harness in HARNESSES.values() if harness.file_names.fullmatch(name)]
     try:
-        if found := recognise(file.path, among):
-            return found[1]
-        with files.open_binary(file.path) as opened:
+        if found := recognise(file, among):
+            harness, journal = found
+            return None if harness.replaced_by(journal) else journal
+        with files.open_binary(file) as opened:
             is_empty = not opened.read(1)
-        return None if is_empty or head(file.path) else file.path
+        return None if is_empty or head(file) else file
     except Exception:  # each back end raises classes of its own
-        return file.path
+        return file

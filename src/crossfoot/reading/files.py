@@ -7,9 +7,11 @@ import errno
 import hashlib
 import os
 import posixpath
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 NOT_A_FILE = "It is a pipe, a socket or a device"
+_ACCESS_TIMES = ("time", "atime")  # as back ends name them
 
 
 class Child(NamedTuple):
@@ -17,6 +19,13 @@ class Child(NamedTuple):
     name: str
     is_folder: bool
     problem: str | None = None  # why it is neither a file nor a folder
+    details: str = ""  # what a remote listing says of a file, which changes when the file does
+
+
+class Version(NamedTuple):
+    size: int
+    modified: float  # seconds since 1970
+    touched: int = 0  # a local file's ctime, which a copy that keeps its dates cannot keep
 
 
 def is_url(path: str) -> bool:
@@ -57,6 +66,22 @@ class Hashed:
         return self._hash.hexdigest()
 
 
+def sha256(path: str) -> str:
+    with open_binary(path) as file:
+        return Hashed(file).sha256()
+
+
+def version(path: str) -> Version:
+    if not is_url(path):
+        status = os.stat(path)
+        return Version(status.st_size, status.st_mtime, status.st_ctime_ns)
+    filesystem, inner = _remote(path)
+    modified = 0.0
+    with suppress(NotImplementedError):  # HTTP, for one, gives no time
+        modified = filesystem.modified(inner).timestamp()
+    return Version(filesystem.size(inner), modified)
+
+
 def is_folder(path: str) -> bool:
     """Raises FileNotFoundError if there is nothing at the path."""
     if not is_url(path):
@@ -78,14 +103,34 @@ def entries(folder: str) -> list[Child]:
             with os.scandir(folder) as found:
                 return sorted(map(_local_child, found))
         filesystem, inner = _remote(folder)
-        kinds = {
-            posixpath.basename(each["name"].rstrip("/")): each["type"]
-            for each in filesystem.ls(inner, detail=True)
-            if each["name"].rstrip("/") != inner.rstrip("/")
-        }
+        listed = filesystem.ls(inner, detail=True)
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return [Child(join(folder, name), name, kinds[name] == "directory") for name in sorted(kinds)]
+    within = (each for each in listed if each["name"].rstrip("/") != inner.rstrip("/"))
+    return sorted({_remote_child(folder, each) for each in within})
+
+
+def entries_under(top: str) -> dict[str, list[Child]] | None:
+    """`entries` of every folder, from one listing. None unless `top` is in object storage."""
+    if not is_url(top) or top.startswith("http"):
+        return None
+    filesystem, inner = _remote(top)
+    if not filesystem.async_impl:
+        return None
+    folders: dict[str, list[Child]] = {}
+    for name, info in sorted(filesystem.find(inner, withdirs=True, detail=True).items()):
+        if (relative := name.removeprefix(inner.rstrip("/")).strip("/")) and name[-1] != "/":
+            folder = parent(join(top, relative))
+            folders.setdefault(folder, []).append(_remote_child(folder, info))
+    return folders
+
+
+def _remote_child(folder: str, info: dict[str, Any]) -> Child:
+    name = posixpath.basename(info["name"].rstrip("/"))
+    if info["type"] == "directory":
+        return Child(join(folder, name), name, True)
+    details = [str(info[key]) for key in sorted(info) if key not in _ACCESS_TIMES]
+    return Child(join(folder, name), name, False, details=" ".join(details))
 
 
 def _local_child(entry: os.DirEntry[str]) -> Child:

@@ -1,29 +1,37 @@
-"""Runs the command of a benchmark job."""
+"""Runs the command of a benchmark job. Nothing here quotes the command, which can hold keys."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
+from crossfoot.reading.files import reason
 from crossfoot.settings import Job
 
 _STOP_SECONDS = 10  # from asking a command to stop to killing it
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
-def run_command(job: Job, output: Path) -> tuple[bool, str]:
-    """Returns whether it succeeded, and a sentence on how it ended.
+def run_command(job: Job, arguments: Sequence[str], output: Path) -> tuple[bool, str]:
+    """Returns whether it succeeded, and words that complete "The command …".
 
     Its output can quote prompts and tokens, so it goes to a private file and not to the log.
     """
     # A command that uses Prefect itself must not take itself for this flow run.
     environment = {key: value for key, value in os.environ.items() if "PREFECT__" not in key}
+    assignments = list(takewhile(_ASSIGNMENT.match, arguments[:-1]))
+    environment.update(each.split("=", 1) for each in assignments)
     try:
         output.touch(0o600)
         with output.open("ab") as file:
             process = subprocess.Popen(
-                job.command,
+                arguments[len(assignments) :],
                 cwd=job.working_directory,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -31,17 +39,23 @@ def run_command(job: Job, output: Path) -> tuple[bool, str]:
                 stderr=file,
                 start_new_session=True,
             )
-    except OSError as error:
-        return False, f"The command did not start: {error.strerror}: {error.filename}."
+    except (OSError, ValueError) as error:
+        return False, f"did not start ({reason(error)})"
     try:
-        ending = f"exited with code {process.wait(job.timeout_seconds)}"
+        code = process.wait(job.timeout_seconds)
     except subprocess.TimeoutExpired:
-        ending = f"was stopped after {job.timeout_seconds:g} seconds"
+        return False, f"was stopped after {job.timeout_seconds:g} seconds"
     finally:
-        succeeded = process.poll() == 0
-        if process.returncode is None:  # out of time, or the flow run was cancelled
+        if process.poll() is None:  # out of time, or the flow run was cancelled
             _stop(process)
-    return succeeded, f"The command {ending}. Its output is in {output}."
+    return code == 0, f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
+
+
+def prune_logs(folder: Path, keep_days: float) -> None:
+    for file in folder.glob("*.log"):
+        with suppress(OSError):  # another job may be pruning too
+            if time.time() - file.stat().st_mtime > keep_days * 86400:
+                file.unlink()
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -1,14 +1,14 @@
-"""Which journals a folder holds at the moment."""
+"""The folders that are swept, and the journals that a folder holds at the moment."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.harnesses.discovery import find_journals, only_journal
+from crossfoot.harnesses.discovery import find_journals
 from crossfoot.reading import files
 from crossfoot.settings import Settings
-from crossfoot.storage.names import Revision, absolute
+from crossfoot.storage.names import absolute, journal_version
 
 
 def folders_to_sweep(settings: Settings, more: Sequence[str]) -> list[str]:
@@ -36,20 +36,11 @@ def require_folder(folder: str) -> None:
         raise UsageError(f"Cannot watch {folder}: it is not a folder.")
 
 
-def journals_in(folder: str) -> list[str]:
-    try:
-        return find_journals(folder)
-    except UsageError:  # nothing there yet
-        return []
-
-
-def journal_or_itself(run: str) -> str:
-    """What a failed check of `run` is about, even if the failure was that `run` is no journal."""
-    try:
-        return only_journal(run)
-    except CrossfootError:
-        return run
-
-
-def revisions_in(folder: str) -> set[Revision]:
-    return {Revision.of(journal) for journal in journals_in(folder)}
+def journals_in(folder: str) -> dict[str, files.Version]:
+    """What cannot be read is left to the sweep, which reports it."""
+    found = {}
+    with suppress(CrossfootError):  # nothing is there yet
+        for journal in find_journals(folder, report=lambda _problem: None):
+            with suppress(CrossfootError):
+                found[journal] = journal_version(journal)
+    return found

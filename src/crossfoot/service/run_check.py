@@ -3,7 +3,6 @@
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,11 +21,11 @@ from crossfoot.rendering.attachments import attachments
 from crossfoot.rendering.index import PAGE
 from crossfoot.rendering.stored_pages import ROWS
 from crossfoot.reports.model import RunReport
+from crossfoot.service.job_records import JobAttempt, JobRecords
 from crossfoot.service.links import stored_link
 from crossfoot.settings import Settings, with_policy_overrides
-from crossfoot.storage.checked import Receipt
 from crossfoot.storage.files import StoreError
-from crossfoot.storage.names import Revision, absolute
+from crossfoot.storage.names import absolute
 from crossfoot.storage.store import Store
 
 
@@ -52,14 +51,12 @@ class RunCheck:
         self._settings = with_policy_overrides(request.settings, request.overrides)
         self._notifier = Notifier(request.settings, self.store.files)
         self._record_seen = False
+        self._job: JobAttempt | None = None
 
     def read(self) -> Run:
         journal, record, begun = self.request.journal, self.request.record, self.request.scan
-        self._revision = Revision.of(journal)
         scan = begun.result() if begun else scan_run(journal)
-        with suppress(StoreError):
-            receipt = self.store.checked.receipt(self._revision.key)
-            self._record_seen = receipt is not None and receipt.record_agreed
+        self._record_seen = self.store.checked.record_agreed(journal, scan.files)
         history = StoredHistory(self.store.reports)
         run = pipeline.read(journal, self._settings, record, scan, self._record_seen, history)
         self.is_read, self.is_trial = True, self.is_trial or run.foreign_record
@@ -68,6 +65,9 @@ class RunCheck:
     def conclude(self, run: Run) -> RunReport:
         """What it returns names the journal in full, since it is read in other folders."""
         self.report = replace(pipeline.conclude(run), trial=self.is_trial)
+        self._job = JobRecords(self.store.files).of(self.request.journal)
+        if self._job:
+            self.report = self._job.applied_to(self.report)
         with suppress(StoreError):  # the run is still checked, and storing it then fails aloud
             self.report = replace(self.report, decisions=self.store.decisions.of(self.report))
         return replace(self.report, journal=absolute(self.report.journal))
@@ -96,20 +96,13 @@ class RunCheck:
         outcome = self._notifier.run_checked(
             report,
             links,
+            job=self._job.run if self._job else None,
             trial=self.is_trial,
             again=self.request.notify_again,
             summed_up=self.store.backlogs.holds(journal),
         )
         if not self.is_trial:
-            families = ("record", "record_figures", "export")
-            faults = {
-                check.id
-                for check in report.checks
-                if check.family in families and check.status in ("failed", "crashed")
-            }
-            agreed = (bool(report.records) or self._record_seen) and not faults
-            receipt = Receipt(report.verdict, datetime.now(UTC), "record-present" in faults, agreed)
-            self.store.checked.note(self._revision.key, receipt)
+            self.store.checked.note(journal, report, self._record_seen)
         self._notifier.deliver(journal)
         return outcome
 

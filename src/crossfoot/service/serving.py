@@ -13,13 +13,11 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
 from crossfoot.service.failures import presentable
-from crossfoot.service.outages import Duties
+from crossfoot.service.maintenance import Maintenance
 from crossfoot.service.pruning import prune
 from crossfoot.service.queueing import JOB_FLOW
 from crossfoot.service.runner import Runner, Served
 from crossfoot.service.server import LocalServer
-from crossfoot.service.supervisor import Supervisor
-from crossfoot.service.sweep import Sweep
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 
@@ -42,10 +40,7 @@ class Service:
         self._client = client
         store = Store(settings.reports)
         self._notifier = Notifier(settings, store.files)
-        self.supervisor = Supervisor(settings, store, client)
-        duties = {f"sweep {each}": Sweep(each, settings, store, client).once for each in folders}
-        duties["watch over the flow runs"] = self.supervisor.once
-        self._maintenance = Duties(duties, settings, store.files)
+        self.maintenance = Maintenance(settings, folders, store, client)
         self._runner = Runner(client, {each.apply(): self._served(each) for each in deployments})
         self._stopping = threading.Event()
 
@@ -53,10 +48,10 @@ class Service:
         """Returns after SIGINT or SIGTERM."""
         for stop_signal in signal.SIGINT, signal.SIGTERM:
             signal.signal(stop_signal, self._stop)
-        self._maintenance.once()  # a run that comes after the announcement is never an old one
+        self.maintenance.once()  # a run that comes after the announcement is never an old one
         interval = self._settings.sweep.interval_seconds
         threads = [
-            self._repeat(self._maintenance.once, interval),
+            self._repeat(self.maintenance.once, interval),
             self._repeat(self._notifier.deliver, interval),
             self._repeat(partial(prune, self._client, self._settings.keep_days), _PRUNE_SECONDS),
         ]

@@ -1,30 +1,42 @@
-"""Sweeps one folder: queues a check for every journal in it that is ready and has had none."""
+"""Sweeps one folder: queues a check of every run in it that is ready, and is new or has changed."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
-import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectNotFound
 
-from crossfoot.alerts.compose import about_backlog
-from crossfoot.alerts.outbox import Outbox
+from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
-from crossfoot.service.folders import journals_in, require_folder
-from crossfoot.service.queueing import is_abandoned, queue_check, requeue
-from crossfoot.service.readiness import Readiness
-from crossfoot.service.states import ALERT_NOT_DELIVERED, CHECKS_CRASHED, VERDICT_NAMES
+from crossfoot.redaction import redact
+from crossfoot.service.folders import require_folder
+from crossfoot.service.job_records import JobRecords
+from crossfoot.service.queueing import has_verdict, is_abandoned, queue_check, requeue
+from crossfoot.service.readiness import WatchedRun
+from crossfoot.service.revisions import Revision, Unreadable
+from crossfoot.service.unreadable import UnreadablePaths
+from crossfoot.service.watched_folder import WatchedFolder
 from crossfoot.settings import Settings
-from crossfoot.storage.backlogs import Backlog
-from crossfoot.storage.names import Revision
+from crossfoot.storage.checked import Receipt
+from crossfoot.storage.names import journal_key, journal_version
 from crossfoot.storage.store import Store
 
-_CHECKED = (*VERDICT_NAMES.values(), ALERT_NOT_DELIVERED, CHECKS_CRASHED)
 _ASK_AGAIN_SECONDS = 30  # how often the server is asked about a check that has no receipt yet
-_LATE_RECORD_SECONDS = 24 * 3600  # how long after a check its missing record is looked for
 _MOST_RUNS = 3  # of a flow run that ends well and yet leaves no receipt in this store
+_MOST_READINGS = 25  # in one sweep, so that a new run never waits behind all the old ones
+
+
+@dataclass
+class _Queued:
+    key: str  # of the revision
+    flow_run: FlowRun
+    asked: float
+    receipt_before: Receipt | None
 
 
 class Sweep:
@@ -36,120 +48,137 @@ class Sweep:
         client: SyncPrefectClient,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._folder = folder
-        self._settings = settings
-        self._store = store
-        self._client = client
-        self._clock = clock
-        self._readiness = Readiness(settings, clock)
-        self._queued: dict[str, tuple[float, FlowRun]] = {}  # by revision key, with when we asked
-        self._settled: set[str] = set()  # checked, and no record is awaited
-        self._problems: list[Exception] = []
+        self._folder, self._settings, self._store = folder, settings, store
+        self._client, self._clock = client, clock
+        self._notifier = Notifier(settings, store.files)
+        self._jobs = JobRecords(store.files)
+        self._queued: dict[str, _Queued] = {}  # by journal
 
     def once(self) -> None:
-        self._problems = []
-        revisions = self._revisions()
-        backlog = self._backlog(revisions)
-        checked = self._store.checked.revision_keys()
-        for revision in revisions:
-            with self._apart():
-                if revision.key in checked:
-                    self._look_for_late_record(revision)
-                elif revision.key not in backlog and self._readiness.is_ready(revision):
-                    self._queue(revision)
-        if backlog:
-            old = [each for each in revisions if each.key in backlog and each.key not in checked]
-            self._work_off(backlog, old)
-        self._readiness.forget_all_but({revision.key for revision in revisions})
-        if self._problems:
-            raise self._problems[0]
-
-    @contextmanager
-    def _apart(self) -> Iterator[None]:
-        """One bad journal holds up no other. Its error is raised at the end of the sweep."""
-        try:
-            yield
-        except httpx.TransportError:  # the server is away, for every journal alike
-            raise
-        except Exception as error:
-            self._problems.append(error)
-
-    def _revisions(self) -> list[Revision]:
         require_folder(self._folder)
-        revisions = []
-        for journal in journals_in(self._folder):
-            with self._apart():
-                revisions.append(Revision.of(journal))
-        return revisions
+        watched, now = self._watched, self._clock()
+        watched.refresh(now)
+        self._withdraw_checks_of_runs_gone()
+        is_busy = bool(watched.active)
+        self._advance_all(now)
+        problems = {each.path: str(each) for each in watched.unsearchable}
+        problems |= {run.journal: run.problem for run in watched.active if run.problem}
+        unread = {run.journal for run in watched.active if not (run.revision or run.is_settled)}
+        self._unreadable.report(problems, unread, now)
+        if self._backlog and not any(map(self._holds_up_summary, watched.active)):
+            self._sum_up()
+        elif is_busy and not self._backlog:
+            watched.save()
+        if any(self._is_lost(queued) for queued in self._queued.values()):
+            raise CrossfootError("The checks and the sweep have different `reports` settings.")
 
-    def _backlog(self, revisions: list[Revision]) -> Backlog:
+    @cached_property
+    def _watched(self) -> WatchedFolder:
+        folders = self._settings.record_folders
+        return WatchedFolder(self._folder, folders, self._store.files, self._clock())
+
+    @cached_property
+    def _unreadable(self) -> UnreadablePaths:
+        return UnreadablePaths(self._folder, self._notifier, self._store.files)
+
+    @cached_property
+    def _backlog(self) -> set[str]:
+        """The redacted journals that had ended before the very first sweep, until summed up."""
         backlog = self._store.backlogs.get(self._folder)
         if backlog is None:
-            backlog = {each.key: each.journal for each in revisions if self._was_over(each)}
+            backlog = {}
+            for journal in self._watched.runs:
+                with suppress(CrossfootError):  # it is reported when its turn comes
+                    if self._has_ended(journal):
+                        backlog[journal_key(journal)] = redact(journal)
             self._store.backlogs.set(self._folder, backlog)
             log.info("First sweep.", folder=self._folder, runs_already_there=len(backlog))
-        return backlog
+        return set(map(redact, backlog.values()))
 
-    def _was_over(self, revision: Revision) -> bool:
-        with self._apart():
-            return self._readiness.is_over(revision)
-        return False
+    def _has_ended(self, journal: str) -> bool:
+        age = self._clock() - journal_version(journal).modified
+        is_quiet = age >= self._settings.sweep.quiet_seconds
+        return is_quiet or Revision(journal, self._settings.record_folders).probe.ended
 
-    def _work_off(self, backlog: Backlog, unchecked: list[Revision]) -> None:
-        """Queues a few at a time, so that a new run never waits behind all the old ones."""
-        waiting = under_way = 0
-        for revision in unchecked:
-            if under_way == self._settings.parallel_checks:
-                break
-            if not (
-                self._readiness.is_past_waiting(revision) or self._readiness.is_ready(revision)
-            ):
-                waiting += 1
-            elif not is_abandoned(self._queue(revision)):
-                under_way += 1
-        if not waiting and not under_way:
-            self._sum_up(backlog, {revision.key for revision in unchecked})
+    def _advance_all(self, now: float) -> None:
+        """The latest change first. Of the backlog, only a few are queued at a time."""
+        watched, readings = self._watched, _MOST_READINGS
+        backlog, places = self._backlog, self._settings.parallel_checks
+        for run in sorted(watched.active, key=lambda run: (-run.changed, run.journal)):
+            is_old = redact(run.journal) in backlog and not run.was_settled
+            if is_old and not places and run.journal not in self._queued:
+                continue
+            if watched.is_worth_reading(run, now) and readings:
+                watched.read(run, now)
+                readings -= 1
+            try:
+                if run.revision:
+                    self._advance(run, run.revision, now)
+            except Unreadable as error:
+                run.was_unreadable(str(error), now)
+            if is_old and places and (queued := self._queued.get(run.journal)):
+                places -= not is_abandoned(queued.flow_run)
 
-    def _sum_up(self, backlog: Backlog, abandoned: set[str]) -> None:
-        receipts = {key: self._store.checked.receipt(key) for key in backlog}
+    def _advance(self, run: WatchedRun, revision: Revision, now: float) -> None:
+        taken_over = self._watched.taken_over(run)
+        receipt = revision.find_receipt(self._store.checked, taken_over)
+        queued = self._queued.get(run.journal)
+        if queued and queued.key != revision.key:
+            queued = None
+        is_answered = queued and has_verdict(queued.flow_run) and receipt != queued.receipt_before
+        if is_answered or (receipt and revision.is_covered_by(receipt, taken_over)):
+            run.settle()
+            self._queued.pop(run.journal, None)
+        elif queued and now - queued.asked >= _ASK_AGAIN_SECONDS:
+            self._ask_again(revision, queued, now)
+        elif not queued and self._is_ready(run, now) and self._watched.is_still_a_run(run):
+            flow_run = queue_check(self._client, revision)
+            self._queued[run.journal] = _Queued(revision.key, flow_run, now, receipt)
+            log.info("Queued a check.", journal=run.journal)
+
+    def _is_ready(self, run: WatchedRun, now: float) -> bool:
+        """A job's run also waits for the command's exit code, which its alert gives."""
+        limits = self._settings.sweep
+        return run.is_ready(limits, now) and (
+            run.has_rested(limits.record_wait_seconds, now)
+            or not self._jobs.running_in(run.journal)
+        )
+
+    def _ask_again(self, revision: Revision, queued: _Queued, now: float) -> None:
+        """It is harmless, and replaces a flow run that someone has deleted."""
+        had_verdict = has_verdict(queued.flow_run)
+        queued.flow_run, queued.asked = queue_check(self._client, revision), now
+        if had_verdict and has_verdict(queued.flow_run) and not self._is_lost(queued):
+            requeue(self._client, queued.flow_run, "The store has no report of this check.")
+
+    def _is_lost(self, queued: _Queued) -> bool:
+        return has_verdict(queued.flow_run) and queued.flow_run.run_count >= _MOST_RUNS
+
+    def _withdraw_checks_of_runs_gone(self) -> None:
+        for journal in self._queued.keys() - self._watched.runs.keys():
+            with suppress(ObjectNotFound):
+                flow_run = self._client.read_flow_run(self._queued[journal].flow_run.id)
+                if flow_run.state and flow_run.state.is_scheduled():
+                    self._client.delete_flow_run(flow_run.id)
+            del self._queued[journal]
+
+    def _holds_up_summary(self, run: WatchedRun) -> bool:
+        if run.is_settled or run.problem or redact(run.journal) not in self._backlog:
+            return False
+        queued = self._queued.get(run.journal)
+        return not (queued and is_abandoned(queued.flow_run))
+
+    def _sum_up(self) -> None:
+        """A run that was checked at another place has been told of."""
+        journals = (each for each in self._watched.runs if redact(each) in self._backlog)
+        receipts = {redact(each): self._store.checked.at(each) for each in journals}
         verdicts = {
-            backlog[key]: receipt.verdict if receipt else None
-            for key, receipt in receipts.items()
-            if receipt or key in abandoned  # any other has gone, or changed and alerts as usual
+            journal: receipt.verdict if receipt else None
+            for journal, receipt in receipts.items()
+            if not (receipt and receipt.is_copy)
         }
-        alert = about_backlog(self._folder, verdicts)
-        Outbox(self._settings, self._store.files).post(alert)
+        self._notifier.first_sweep_done(redact(self._folder), verdicts)
         self._store.backlogs.set(self._folder, {})
-        log.info(f"The first sweep is done: {alert.lines[0]}", folder=self._folder)
-
-    def _queue(self, revision: Revision) -> FlowRun:
-        """Asking again is harmless, and replaces a flow run that someone has deleted."""
-        asked, known = self._queued.get(revision.key, (0.0, None))
-        if known and self._clock() - asked < _ASK_AGAIN_SECONDS:
-            return known
-        flow_run = queue_check(self._client, revision)
-        self._queued[revision.key] = self._clock(), flow_run
-        if not known:
-            log.info("Queued a check.", journal=revision.journal)
-        has_verdict = flow_run.state_name in _CHECKED
-        if has_verdict and not self._store.checked.receipt(revision.key):
-            if flow_run.run_count >= _MOST_RUNS:
-                del self._queued[revision.key]
-                raise CrossfootError("The checks and the sweep have different `reports` settings.")
-            requeue(self._client, flow_run, "The store has no report of this check.")
-        return flow_run
-
-    def _look_for_late_record(self, revision: Revision) -> None:
-        if revision.key in self._settled:
-            return
-        now = self._clock()
-        is_recent = revision.key in self._queued or now - revision.modified < _LATE_RECORD_SECONDS
-        receipt = self._store.checked.receipt(revision.key) if is_recent else None
-        since = receipt.checked.timestamp() if receipt and receipt.awaits_record else 0
-        if now - since < _LATE_RECORD_SECONDS:
-            if self._readiness.probe(revision).awaits_files:
-                return
-            queue_check(self._client, revision, occasion="+record")
-            log.info("Queued a check with the record that came late.", journal=revision.journal)
-        self._settled.add(revision.key)
-        self._queued.pop(revision.key, None)
+        self._backlog.clear()
+        self._watched.save()
+        log.info("The first sweep is done.", folder=self._folder, runs=len(verdicts))

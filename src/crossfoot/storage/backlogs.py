@@ -1,12 +1,14 @@
 """The runs that each watched folder held at its very first sweep, until they are summed up."""
 
+from contextlib import suppress
+
 import msgspec
 
 from crossfoot.errors import CrossfootError
-from crossfoot.storage.files import Files
-from crossfoot.storage.names import Revision, location_key
+from crossfoot.storage.files import DamagedFile, Files
+from crossfoot.storage.names import journal_key, location_key
 
-Backlog = dict[str, str]  # journals, by revision key
+Backlog = dict[str, str]  # redacted journals, by `journal_key`
 
 
 class Backlogs:
@@ -14,7 +16,7 @@ class Backlogs:
         self._files = files
 
     def get(self, folder: str) -> Backlog | None:
-        """None before the first sweep, and empty once the backlog has been summed up."""
+        """Empty once it is summed up. None before the first sweep, and if its file is damaged."""
         return self._read(f"{location_key(folder)}.json")
 
     def set(self, folder: str, backlog: Backlog) -> None:
@@ -23,10 +25,12 @@ class Backlogs:
     def holds(self, journal: str) -> bool:
         """Whether a summary that is still to come will tell of the journal as it is now."""
         try:
-            key = Revision.of(journal).key
+            key = journal_key(journal)
         except CrossfootError:  # it has gone, and the summary leaves it out
             return False
         return any(key in (self._read(name) or {}) for name in self._files.names("watched"))
 
     def _read(self, name: str) -> Backlog | None:
-        return self._files.read_json(f"watched/{name}", Backlog)
+        with suppress(DamagedFile):
+            return self._files.read_json(f"watched/{name}", Backlog)
+        return None

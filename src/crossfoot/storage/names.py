@@ -3,14 +3,11 @@
 import hashlib
 import os
 import re
-from contextlib import suppress
-from dataclasses import dataclass
 from posixpath import basename
 
-import fsspec
-
 from crossfoot.errors import CrossfootError
-from crossfoot.reading.files import is_url
+from crossfoot.reading.files import Version, is_url, reason, version
+from crossfoot.redaction import redact
 
 
 def digest(text: str) -> str:
@@ -19,8 +16,13 @@ def digest(text: str) -> str:
 
 def safe_name(text: str, identity: str | None = None) -> str:
     """A readable file name. Its digest keeps apart texts that read alike."""
-    readable = re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip(".-")[:90]
+    readable = re.sub(r"[^A-Za-z0-9_.-]+", "-", redact(text)).strip(".-")[:90]
     return f"{readable or 'unnamed'}-{digest(identity or text)}"
+
+
+def plain_name(text: str) -> str:
+    """The text itself if it is a safe file name, and else its `safe_name`."""
+    return text if re.fullmatch(r"(\w[\w.-]{0,89})?", text, re.ASCII) else safe_name(text)
 
 
 def absolute(location: str) -> str:
@@ -31,7 +33,7 @@ def absolute(location: str) -> str:
 
 def run_name(journal: str) -> str:
     """`run-20261231-020000-000001`, for a journal with the usual name."""
-    return basename(journal.rstrip("/")).removeprefix("journal-").partition(".jsonl")[0]
+    return basename(redact(journal).rstrip("/")).removeprefix("journal-").partition(".jsonl")[0]
 
 
 def location_key(location: str) -> str:
@@ -42,21 +44,14 @@ def location_key(location: str) -> str:
     return safe_name(run_name(place), place)
 
 
-@dataclass(frozen=True)
-class Revision:
-    """A journal as it is now. One that grows or is replaced is checked again."""
+def journal_key(journal: str) -> str:
+    """Identifies a journal by its place, size and date, without reading it."""
+    size, modified, _ = journal_version(journal)
+    return f"{location_key(journal)}+{size}+{int(modified)}"
 
-    journal: str
-    modified: float  # seconds since 1970
-    key: str
 
-    @classmethod
-    def of(cls, journal: str) -> "Revision":
-        try:
-            fs, path = fsspec.url_to_fs(absolute(journal))
-            size, modified = fs.size(path), 0.0
-            with suppress(NotImplementedError):  # HTTP, for one, gives no time
-                modified = fs.modified(path).timestamp()
-        except Exception as error:  # each back end raises classes of its own
-            raise CrossfootError(f"Cannot read {journal} ({type(error).__name__}).") from None
-        return cls(absolute(journal), modified, f"{location_key(journal)}+{size}+{int(modified)}")
+def journal_version(journal: str) -> Version:
+    try:
+        return version(absolute(journal))
+    except Exception as error:  # each back end raises classes of its own
+        raise CrossfootError(f"Cannot read {journal}: {reason(error)}.") from None

@@ -1,0 +1,138 @@
+"""What the folders under a watched one hold, kept up to date without listing them each time.
+
+On a disk, a folder is listed again only if its own date or that of one of its files has changed.
+Each refresh looks at the folders that are in use, and at as many others, in turn, as it can afford.
+"""
+
+import os
+import time
+from collections import deque
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from crossfoot.harnesses.discovery import is_candidate
+from crossfoot.reading import files
+
+_STATS_PER_REFRESH = 2000
+_MOST_RECENT = 50  # the folders that changed last, which are the likeliest to change next
+_TICK_NS = 2 * 10**9  # the coarsest clock of a file system: two changes within it have one date
+
+Stamp = tuple[int, int, int] | None  # size, mtime and ctime; None for what is not there
+
+
+@dataclass
+class _Listing:
+    children: list[files.Child] = field(default_factory=list)
+    stamps: dict[str, Hashable] = field(default_factory=dict)  # of files that a run could own
+    own: Stamp = None
+    is_certain: bool = False  # a change to the folder will show in `own`
+    error: Exception | None = None
+
+    @property
+    def shape(self) -> object:
+        return [child[:-1] for child in self.children], type(self.error)
+
+
+class Listings:
+    def __init__(self, top: str) -> None:
+        self._top = top
+        self._listings: dict[str, _Listing] = {}
+        self._turns: deque[str] = deque()
+        self._recent: deque[str] = deque(maxlen=_MOST_RECENT)
+        self._snapshot: dict[str, list[files.Child]] | None = None
+        self.changed: set[str] = set()  # the folders that differ from the refresh before
+        self.is_reshaped = False  # something in them has come or gone
+
+    def refresh(self, in_use: Iterable[str]) -> None:
+        self._snapshot = files.entries_under(self._top)
+        self.changed, self.is_reshaped = set(), not self._listings
+        if files.is_url(self._top):
+            due = set(self._listings)
+        else:
+            due = {self._top, *in_use, *self._recent, *self._next_turns()} & self._listings.keys()
+        for folder in due:
+            if not _is_current(folder, before := self._listings[folder]):
+                after = self._listings[folder] = self._list(folder)
+                is_reshaped = after.shape != before.shape
+                if is_reshaped or after.stamps != before.stamps:
+                    self.changed.add(folder)
+                    self.is_reshaped |= is_reshaped
+        self._recent.extend(self.changed.difference(self._recent))
+
+    def entries(self, folder: str) -> list[files.Child]:
+        listing = self._listing(folder)
+        if listing.error:
+            raise listing.error.with_traceback(None)
+        return listing.children
+
+    def stamps(self, folder: str) -> dict[str, Hashable]:
+        """By path. A file's stamp changes when the file does."""
+        if folder not in self._listings and folder.startswith(self._top):
+            above = self._listings.get(files.parent(folder))
+            if above and all(child.path != folder for child in above.children):
+                return {}  # if it appears, the folder above shows that
+        return self._listing(folder).stamps
+
+    def keep_only(self, folders: Collection[str]) -> None:
+        if gone := self._listings.keys() - folders:
+            self.changed |= gone
+            self._listings = {key: v for key, v in self._listings.items() if key not in gone}
+            self._turns = deque(folder for folder in self._turns if folder not in gone)
+
+    def _next_turns(self) -> Iterator[str]:
+        stats = 0
+        for _ in range(len(self._turns)):
+            self._turns.rotate()
+            yield self._turns[0]
+            stats += 1 + len(self._listings[self._turns[0]].stamps)
+            if stats >= _STATS_PER_REFRESH:
+                return
+
+    def _listing(self, folder: str) -> _Listing:
+        if folder not in self._listings:
+            self._listings[folder] = self._list(folder)
+            self._turns.append(folder)
+            self._recent.append(folder)
+            self.changed.add(folder)
+        return self._listings[folder]
+
+    def _list(self, folder: str) -> _Listing:
+        is_remote = files.is_url(folder)
+        own = None if is_remote else _stamp(folder)
+        try:
+            if self._snapshot is not None and f"{folder}/".startswith(f"{self._top}/"):
+                children = self._snapshot.get(folder, [])
+            else:
+                children = files.entries(folder)
+        except Exception as error:  # each back end raises classes of its own
+            return _Listing(error=error)
+        children = [each for each in children if each.is_folder or each.problem or _matters(each)]
+        stamps: dict[str, Hashable] = {
+            each.path: each.details if is_remote else _stamp(each.path)
+            for each in children
+            if not each.is_folder
+        }
+        is_certain = not is_remote and (own is None or abs(time.time_ns() - own[2]) > _TICK_NS)
+        return _Listing(children, stamps, own, is_certain)
+
+
+def _matters(file: files.Child) -> bool:
+    return not file.name.startswith(".") and (
+        ".json" in file.name.lower() or is_candidate(file.name)
+    )
+
+
+def _is_current(folder: str, listing: _Listing) -> bool:
+    return (
+        listing.is_certain
+        and _stamp(folder) == listing.own
+        and all(_stamp(path) == stamp for path, stamp in listing.stamps.items())
+    )
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
