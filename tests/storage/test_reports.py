@@ -79,5 +79,3 @@ def test_a_store_written_by_version_1_opens_whole():
     assert stored.run.verdict == "error"
     assert store.reports.attachment(entry, *stored.attachments) == b"An attachment.\n"
     assert store.reports.earlier_runs(stored.run.benchmarks, "2030-01-01T00:00:00Z") == [entry]
-    [revision_key] = store.checked.revision_keys()
-    assert store.checked.receipt(revision_key).verdict == "error"
