@@ -1,140 +1,204 @@
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest.mock import patch
 
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from crossfoot.alerts.channels import DeliveryError
-from crossfoot.alerts.compose import about_failure, about_run
-from crossfoot.alerts.outbox import Outbox
-from crossfoot.settings import Settings
-from crossfoot.storage.files import Files
-from support.receivers import SECRET
-from support.sample_reports import finding, report
+from crossfoot.alerts.context import Links
+from crossfoot.storage.files import Files, StoreError
+from support.alerting import Site, night
+from support.minio import minio
+from support.receivers import SECRET, Mailbox
 
-PASS = about_run(report())
-WARNING = about_run(report(finding("warning")))
-ERROR = about_run(report(finding()))
-OTHER_ERROR = about_run(report(finding(count=2)))
-FAILURE = about_failure(ERROR.subject, "check run-1", "It crashed.")
+BAD, GOOD = night(1, a="error"), night(2, a="pass")
 
 
-@pytest.fixture
-def open_outbox(tmp_path, webhook):
-    """Each call stands for another process."""
-
-    def open_(**urls):
-        usual = {"error_urls": webhook.url("errors"), "warning_urls": webhook.url("warnings")}
-        return Outbox(Settings(**usual | urls), Files(str(tmp_path)))
-
-    return open_
+def try_delivering(site, **options):
+    with suppress(DeliveryError):
+        site.notifier.deliver(**options)
 
 
-def tell(outbox, alert, **options):
-    outcome = outbox.post(alert, **options)
-    outbox.deliver(alert.subject)
-    return outcome
-
-
-def make_old(folder, pattern):
-    [file] = folder.rglob(pattern)
-    os.utime(file, (time.time() - 3600,) * 2)
-
-
-@pytest.mark.parametrize(
-    ("alerts", "heard"),
-    [
-        ([PASS, PASS], ""),
-        ([ERROR, ERROR], "errors:ERROR"),
-        ([WARNING, WARNING], "warnings:WARNING"),
-        ([ERROR, OTHER_ERROR], "errors:ERROR, errors:ERROR"),
-        ([ERROR, WARNING], "errors:ERROR, warnings:WARNING"),
-        ([ERROR, PASS, PASS], "errors:ERROR, errors:RECOVERED"),
-        ([WARNING, PASS], "warnings:WARNING, warnings:RECOVERED"),
-        ([ERROR, PASS, ERROR], "errors:ERROR, errors:RECOVERED, errors:ERROR"),
-        ([FAILURE, FAILURE, ERROR], "errors:CHECKER FAILED, errors:ERROR"),
-        ([FAILURE, PASS], "errors:CHECKER FAILED, errors:RECOVERED"),
-        ([ERROR, FAILURE, ERROR, ERROR], "errors:ERROR, errors:CHECKER FAILED, errors:ERROR"),
-    ],
-)
-def test_only_news_is_sent(open_outbox, webhook, alerts, heard):
-    for alert in alerts:
-        tell(open_outbox(), alert)
-    assert ", ".join(map(":".join, webhook.headings())) == heard
-
-
-def test_notify_again_repeats_an_alert(open_outbox, webhook):
-    tell(open_outbox(), ERROR)
-    tell(open_outbox(), ERROR, again=True)
-    assert webhook.headings() == [("errors", "ERROR")] * 2
-
-
-def test_what_a_summary_told_is_not_told_by_a_rerun(open_outbox, webhook):
-    tell(open_outbox(), ERROR, summed_up=True)
-    tell(open_outbox(), ERROR)
-    assert webhook.received == []
-    tell(open_outbox(), OTHER_ERROR)
-    assert "findings changed" in webhook.received[0]["title"]
-
-
-def test_an_alert_that_was_only_logged_is_sent_once_there_is_a_url(open_outbox, webhook):
-    assert "only logged" in tell(open_outbox(error_urls="", warning_urls=""), ERROR)
-    tell(open_outbox(), ERROR)
-    assert webhook.headings() == [("errors", "ERROR")]
-
-
-def test_pending_alerts_arrive_once_and_in_order(open_outbox, webhook, tmp_path):
-    outbox = open_outbox(error_urls=f"{webhook.url('pager')} {webhook.url('chat')}")
+def test_pending_alerts_arrive_once_and_in_order(site, webhook):
+    site.urls["error_urls"] = f"{webhook.url('pager')} {webhook.url('chat')}"
     webhook.down.add("pager")
-    for alert in ERROR, PASS:
+    for run in BAD, GOOD:
         with pytest.raises(DeliveryError, match=r"stays pending: error URL 1 \(JSON\): HTTP 503"):
-            tell(outbox, alert)
+            site.check(run)
+    site.check(night(3, b="pass"))  # another run's alert is not this one's failure
     webhook.down.clear()
-    outbox.deliver()
-    outbox.deliver()
-    assert webhook.headings() == [
-        ("chat", "ERROR"),
-        ("chat", "RECOVERED"),
-        ("pager", "ERROR"),
-        ("pager", "RECOVERED"),
-    ]
-    assert not any((tmp_path / "outbox").iterdir())
-    for file in tmp_path.rglob("*.*"):
+    for _ in range(2):
+        site.notifier.deliver(at_once=True)
+    assert site.heard == "chat:ERROR, chat:RECOVERED, pager:ERROR, pager:RECOVERED"
+    assert not any((site.store / "outbox").iterdir())
+    for file in site.store.rglob("*.*"):
         assert SECRET not in f"{file}{file.read_text()}"
 
 
-def test_a_damaged_pending_alert_does_not_hold_up_the_others(open_outbox, webhook, tmp_path):
-    open_outbox().post(ERROR)
-    (tmp_path / "outbox" / "a+0000+x.json").write_text("{")
-    with pytest.raises(DeliveryError, match="damaged"):
-        open_outbox().deliver()
-    assert webhook.headings() == [("errors", "ERROR")]
-
-
-def test_a_url_that_stays_down_is_reported_to_the_others(open_outbox, webhook, tmp_path):
+def test_pauses_grow_up_to_an_hour_and_trying_ends_after_three_days(site, webhook):
+    site.urls = {"error_urls": webhook.url("errors")}
     webhook.down.add("errors")
-    open_outbox().post(ERROR)
-    make_old(tmp_path / "outbox", "*.json")
+    site.notifier.run_checked(BAD, Links())
+    try_delivering(site)
+    assert webhook.refused == 3
+    for pause in 5, 10, 20, 40, 80, 160, 320, 640, 1280, 2560, 3600, 3600:
+        before = webhook.refused
+        for seconds, tries in (pause * 0.55, 0), (pause * 0.45, 1):
+            site.wait(seconds)
+            try_delivering(site)
+            assert webhook.refused == before + tries
+    site.wait(2.8 * 24 * 3600)
+    with pytest.raises(DeliveryError):
+        site.notifier.deliver()
+    site.wait(0.1 * 24 * 3600)
+    site.notifier.deliver()
+    assert not any((site.store / "outbox").iterdir())
+
+
+def test_a_url_that_stays_down_is_reported_to_the_others_once(site, webhook):
+    webhook.down.add("errors")
+    site.notifier.run_checked(BAD, Links())
+    for seconds, notices in (0, 0), (500, 0), (101, 1), (3600, 1):
+        site.wait(seconds)
+        try_delivering(site)
+        assert webhook.headings("item-answered-once") == [("warnings", "CHECKER FAILED")] * notices
+
+
+def test_a_mistyped_url_holds_up_no_other(site, webhook):
+    site.urls["error_urls"] = f"slak://x {webhook.url('errors')}"
+    with pytest.raises(DeliveryError, match="error URL 1 is not a URL"):
+        site.check(BAD)
+    assert site.heard == "errors:ERROR"
+
+
+def test_a_redirect_is_no_delivery(site, webhook):
+    webhook.moved.add("errors")
+    with pytest.raises(DeliveryError, match="HTTP 302"):
+        site.check(BAD)
+    webhook.moved.clear()
+    site.notifier.deliver(at_once=True)
+    assert site.heard == "errors:ERROR"
+
+
+def test_a_receiver_that_answers_too_late_gets_no_second_copy_and_the_others_are_told(
+    site, webhook
+):
+    site.urls["error_urls"] = f"{webhook.url('errors')}&rto=0.5"
+    webhook.slow["errors"] = 3
+    site.check(BAD)
+    site.notifier.deliver(at_once=True)
+    assert site.heard == "errors:ERROR, warnings:CHECKER FAILED"
+    assert "it did not answer" in site.last
+
+
+@pytest.mark.parametrize("field", ["to=team@example.org,", "cc="])
+def test_a_bad_recipient_costs_the_good_one_no_second_copy_and_no_delay(site, field):
+    with Mailbox() as mailbox:
+        mailbox.unknown.add("gone@example.org")
+        site.urls = {"error_urls": f"{mailbox.url}&wait=0&{field}gone@example.org"}
+        for run in BAD, GOOD:
+            site.notifier.run_checked(run, Links())
+            try_delivering(site, at_once=True)
+            try_delivering(site, at_once=True)
+    assert mailbox.recipients == ["team@example.org"] * 2
+    assert [mail["Subject"].split()[1] for mail in mailbox.received] == ["ERROR:", "RECOVERED:"]
+
+
+def test_a_recipient_who_was_refused_gets_it_later(site):
+    with Mailbox() as mailbox:
+        mailbox.unknown.add("away@example.org")
+        site.urls = {"error_urls": f"{mailbox.url},away@example.org&wait=0"}
+        with pytest.raises(DeliveryError, match="a recipient was refused"):
+            site.check(BAD)
+        mailbox.unknown.clear()
+        site.notifier.deliver(at_once=True)
+    assert mailbox.recipients == ["team@example.org", "away@example.org"]
+
+
+@pytest.mark.parametrize(
+    ("damaged", "first"), [("outbox/*run-1*", "ERROR"), ("**/*10000+*.json", "CHECKER FAILED")]
+)
+def test_a_damaged_alert_is_sent_from_its_copy_or_reported(site, damaged, first):
+    for run in BAD, night(2, b="error"):
+        site.notifier.run_checked(run, Links())
+    for file in site.store.glob(damaged):
+        file.write_bytes(b"\xff{")
+    (site.store / "outbox" / "notes.txt").touch()
+    (site.store / "outbox" / "a+0+folder.json").mkdir()
     for _ in range(2):
-        with pytest.raises(DeliveryError):
-            open_outbox().deliver()
-    assert webhook.headings("item-answered-once") == [("warnings", "CHECKER FAILED")]
+        site.notifier.deliver()
+    assert site.heard == f"errors:{first}, errors:ERROR"
 
 
-def test_racing_checks_send_one_message(open_outbox, webhook):
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: tell(open_outbox(), ERROR), range(8)))
-    assert webhook.headings() == [("errors", "ERROR")]
+def test_a_sender_that_was_killed_leaves_the_alert_to_the_next(site):
+    site.notifier.run_checked(BAD, Links())
+    with patch("crossfoot.alerts.outbox.send", side_effect=SystemExit), pytest.raises(SystemExit):
+        site.notifier.deliver()
+    site.wait(5)
+    site.notifier.deliver()
+    assert (site.heard, len(site.events)) == ("errors:ERROR", 1)
 
 
-def test_the_claim_of_a_killed_sender_runs_out(open_outbox, webhook, tmp_path):
-    open_outbox().post(ERROR)
-    [pending] = (tmp_path / "outbox").iterdir()
-    content = pending.read_bytes()
-    open_outbox().deliver()
-    # As if the sender had been killed between sending and recording it.
-    pending.write_bytes(content)
-    next(tmp_path.rglob("*.sent")).unlink()
-    make_old(tmp_path, "*.claim-0")
-    open_outbox().deliver()
-    assert len(webhook.received) == 2
+def test_a_store_that_takes_no_receipt_causes_no_second_copy(site):
+    site.notifier.run_checked(BAD, Links())
+
+    def refusing(method):
+        def refuse(files, name):
+            if files.address("").startswith(str(site.store)):
+                raise StoreError("It is full.")
+            return method(files, name)
+
+        return refuse
+
+    with patch.multiple(Files, claim=refusing(Files.claim), remove=refusing(Files.remove)):
+        for _ in range(3):
+            site.notifier.deliver(at_once=True)
+    site.notifier.deliver(at_once=True)
+    assert site.heard == "errors:ERROR"
+
+
+def test_a_store_that_cannot_be_written_is_reported_once_and_recovers(site):
+    site.store.write_text("a file in the folder's place")
+    for _ in range(3):
+        with pytest.raises(StoreError):
+            site.check(GOOD)
+        site.call("check_failed", GOOD.journal, "The store is full.", report=GOOD)
+    site.store.unlink()
+    site.check(GOOD, GOOD)
+    assert (site.heard, site.open_incidents) == ("errors:CHECKER FAILED, errors:RECOVERED", set())
+
+
+def test_a_store_with_room_for_an_alert_and_no_more_sends_one_copy(site):
+    write = Files.write
+
+    def nearly_full(files, name, content):
+        if files.address(name) == f"{site.store}/incidents/open.json":
+            raise StoreError("It is full.")
+        write(files, name, content)
+
+    site.check(night(1, b="error"))
+    with patch.object(Files, "write", nearly_full):
+        for _ in range(2):
+            site.call("check_failed", BAD.journal, "The store is full.")
+    assert site.heard == "errors:ERROR, errors:CHECKER FAILED"
+
+
+def test_a_full_disk_is_reported_once_by_any_number_of_processes(site):
+    with patch.object(os, "fsync", side_effect=OSError(28, "No space left on device")):
+        for _ in range(3):
+            site.call("check_failed", BAD.journal, "The store is full.", report=BAD)
+            MemoryFileSystem().rm("/crossfoot", recursive=True)
+    assert site.heard == "errors:CHECKER FAILED"
+    assert "item-answered-once" in site.last
+
+
+@pytest.mark.e2e
+def test_racing_checks_on_an_object_store_send_one_message(webhook):
+    with minio() as server, patch.dict("os.environ", server.environment):
+        site = Site(server.new_bucket(), webhook)
+        for run in BAD, GOOD:
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(site.check, [run] * 4))
+    assert (site.heard, len(site.events)) == ("errors:ERROR, errors:RECOVERED", 2)

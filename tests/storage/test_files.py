@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import pytest
 
-from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.errors import UsageError
 from crossfoot.storage.files import DamagedFile, Files, StoreError
-from crossfoot.storage.names import Revision, location_key, safe_name
+from crossfoot.storage.names import location_key, safe_name
 from support.minio import minio
 
 
@@ -107,15 +107,3 @@ def test_every_spelling_of_a_place_has_one_key(tmp_path, monkeypatch):
     spellings = ["runs/j", "./link/j", f"{tmp_path}/runs/j", f"file://{tmp_path}/runs/j"]
     assert len({location_key(each) for each in spellings}) == 1
     assert location_key("copy/j") != location_key("runs/j")
-
-
-def test_a_journal_that_grows_is_a_new_revision(tmp_path):
-    journal = tmp_path / "journal.jsonl"
-    journal.write_text("a")
-    first = Revision.of(str(journal))
-    assert Revision.of(str(journal)) == first
-    journal.write_text("ab")
-    assert Revision.of(str(journal)).key != first.key
-    journal.unlink()
-    with pytest.raises(CrossfootError, match="Cannot read"):
-        Revision.of(str(journal))

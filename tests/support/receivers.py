@@ -3,6 +3,8 @@
 import json
 import socket
 import threading
+import time
+from contextlib import suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -23,20 +25,33 @@ class Webhook:
         self.received = []
         self.refused = 0
         self.down = set()  # channels that answer 503
+        self.moved = set()  # channels that answer 302
+        self.slow = {}  # seconds that a channel takes to answer
         webhook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 channel = self.path.split("/")[1]
-                is_down = channel in webhook.down
-                if is_down:
+                status = (
+                    503 if channel in webhook.down else 302 if channel in webhook.moved else 200
+                )
+                if status != 200:
                     webhook.refused += 1
                 else:
                     webhook.received.append({**body, "channel": channel})
-                self.send_response(503 if is_down else 200)
-                self.end_headers()
-                self.wfile.write(b"ok")
+                time.sleep(webhook.slow.get(channel, 0))
+                self.answer(status)
+
+            def do_GET(self):
+                self.answer(200)
+
+            def answer(self, status):
+                with suppress(ConnectionError):  # the sender has stopped waiting
+                    self.send_response(status)
+                    self.send_header("Location", "/sign-in")
+                    self.end_headers()
+                    self.wfile.write(b"ok")
 
             def log_message(self, *_):
                 pass
@@ -62,7 +77,8 @@ class Webhook:
         ]
 
     def about(self, text):
-        return [each for each in self.received if text in each["title"] + each["message"]]
+        messages = (each for each in self.received if "message" in each)
+        return [each for each in messages if text in each["title"] + each["message"]]
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -76,6 +92,8 @@ class Webhook:
 class Mailbox:
     def __init__(self):
         self.received = []
+        self.recipients = []
+        self.unknown = set()  # addresses that it refuses
         self._controller = Controller(self, hostname="127.0.0.1", port=free_port())
 
     @property
@@ -83,7 +101,14 @@ class Mailbox:
         server = f"127.0.0.1:{self._controller.port}"
         return f"mailto://{server}?from=crossfoot@example.org&to=team@example.org"
 
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, _server, _session, envelope):
+        self.recipients += envelope.rcpt_tos
         self.received.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
 

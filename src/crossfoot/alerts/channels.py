@@ -1,11 +1,9 @@
-"""Where alerts go, and sending one there through Apprise."""
+"""Where alerts go: the Apprise URLs of each audience."""
 
-import logging
-import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from crossfoot.alerts.message import Alert, Audience
+from crossfoot.alerts.message import Audience
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.settings import Settings
 from crossfoot.storage.names import digest
@@ -13,19 +11,7 @@ from crossfoot.storage.names import digest
 if TYPE_CHECKING:  # Apprise is slow to import, and most checks send nothing
     from apprise import NotifyBase
 
-SEND_SECONDS = 30  # for one alert to one URL, retries included
-RETRIES = 2
-
-NOTIFY_TYPES = {
-    "error": "failure",
-    "failure": "failure",
-    "warning": "warning",
-    "recovery": "success",
-    "test": "info",
-}
-
-# Apprise's own log quotes parts of URLs and of replies.
-logging.getLogger("apprise").propagate = False
+ANSWER_SECONDS = 30.0  # how long a receiver may take, unless its URL sets `rto`
 
 
 class DeliveryError(CrossfootError):
@@ -43,50 +29,30 @@ class Channel:
     def key(self) -> str:
         return digest(self.url)
 
-    def validate(self) -> None:
-        self._service()
+    @property
+    def is_pager(self) -> bool:
+        """A pager keeps incidents, and shows no other message."""
+        return self.url.lower().startswith("pagerduty://")
 
-    def send(self, alert: Alert) -> None:
-        from apprise import Apprise, NotifyFormat, OverflowMode
-        from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
-
-        service = self._service()
-        # Apprise knows each limit, but by default leaves an overlong message to be refused.
-        service.overflow_mode = OverflowMode.TRUNCATE
-        limit = min(service.body_maxlen, 4000)
-        if service.title_maxlen <= 0 or service.overflow_amalgamate_title:
-            limit -= len(alert.title) + service.overflow_max_display_count_width
-        if isinstance(service, NotifyPagerDuty) and "action=" not in self.url:
-            # One incident per subject, which a recovery resolves instead of paging again.
-            service.action, service.dedup = PagerDutyAction.MAP, service.dedup or alert.subject
-
-        result = Apprise(service).notify(
-            title=alert.title,
-            body=alert.body(limit),
-            notify_type=NOTIFY_TYPES[alert.level],
-            body_format=NotifyFormat.TEXT,
-            timeout=SEND_SECONDS,
-        )
-        if not result:
-            said = " ".join(entry.message for entry in result.logs())
-            status = re.search(r"error=(\d{3})\b", said)
-            reason = f"HTTP {status[1]}" if status else "no connection, or no answer"
-            raise DeliveryError(f"{self.label} ({service.service_name}): {reason}")
-
-    def _service(self) -> "NotifyBase":
-        from apprise import Apprise, AppriseAsset
+    def service(self, retries: int = 0) -> "NotifyBase":
+        from apprise import Apprise, AppriseAsset, OverflowMode
 
         asset = AppriseAsset(
             app_id="Crossfoot",
             app_desc="Crossfoot",
-            default_service_retry=RETRIES,
+            default_service_retry=retries,
             default_service_wait=1,
+            http_redirects=False,  # a 302 is followed without the message, and its 200 believed
             image_url_mask="",
             image_url_logo="",
         )
         service = Apprise.instantiate(self.url, asset=asset)
         if service is None:
             raise UsageError(f"{self.label} is not a URL that Apprise can use.")
+        # Apprise knows each limit, but by default leaves an overlong message to be refused.
+        service.overflow_mode = OverflowMode.TRUNCATE
+        if "rto=" not in self.url:
+            service.socket_read_timeout = ANSWER_SECONDS
         return service
 
 
@@ -109,7 +75,7 @@ def all_channels(settings: Settings) -> list[Channel]:
 def validate_channels(settings: Settings) -> None:
     """Finds a mistyped URL now, and not on the night when it is needed."""
     for channel in all_channels(settings):
-        channel.validate()
+        channel.service()
 
 
 def unsent_note(settings: Settings) -> str | None:

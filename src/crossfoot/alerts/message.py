@@ -1,11 +1,13 @@
 """An alert, and its text on a channel of a given size."""
 
-import re
 from typing import Literal
+from urllib.parse import quote
 
 import msgspec
 
-Level = Literal["error", "warning", "failure", "recovery", "test"]
+from crossfoot.alerts.inert import inert, shell, shorten
+
+Level = Literal["error", "warning", "failure", "recovery", "digest", "test"]
 Audience = Literal["error", "warning"]
 
 HEADINGS: dict[Level, str] = {
@@ -13,47 +15,49 @@ HEADINGS: dict[Level, str] = {
     "warning": "WARNING",
     "failure": "CHECKER FAILED",
     "recovery": "RECOVERED",
+    "digest": "DIGEST",
     "test": "TEST",
 }
 LONGEST_TITLE = 150  # Slack's header, the shortest among the usual channels
-LONGEST_LINE = 400
-
-# Escaping differs by channel, and Apprise escapes some of them again. Look-alikes work on all.
-_LOOK_ALIKES = dict(zip("@<>&*`~|[]\\_:.", "＠‹›＆∗'∼¦()∖ˍ∶․", strict=True))  # noqa: RUF001
-_ACTIVE = re.compile(
-    r"""[@<>&*`~|\[\]\\]
-    | (?<![^\W_])_ | _(?![^\W_])  # an underscore that is not inside a word
-    | (?<=http): | (?<=https): | (?<=mailto): | (?<=www)\.  # what makes bare text a link
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+LONGEST_BODY = 4000
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True):
-    subject: str  # what it is about, as a file name: a journal, a job or a folder
-    signature: str  # alerts with one subject and one signature say the same
     level: Level
-    audience: Audience
     headline: str
-    lines: list[str]  # most important first, since a short channel drops the last
-    link: str | None = None
+    lines: list[str]  # the most important first; commands and paths stand between backticks
+    links: dict[str, str] = {}  # by label, the most important first
+    audience: Audience | None = None
+    also_to: list[Audience] = []  # those who were told of a problem that is now over
+    opens: list[str] = []  # the keys of incidents, for the audience's pagers
+    resolves: list[str] = []  # for every pager
+
+    @property
+    def audiences(self) -> list[Audience]:
+        return [self.audience, *self.also_to] if self.audience else self.also_to
 
     @property
     def title(self) -> str:
-        return shorten(inert(f"Crossfoot {HEADINGS[self.level]}: {self.headline}"), LONGEST_TITLE)
+        whole = f"Crossfoot {HEADINGS[self.level]}: {self.headline}"
+        titles = (inert(shorten(whole, limit)) for limit in range(LONGEST_TITLE, 0, -1))
+        return next(title for title in titles if len(title) <= LONGEST_TITLE)
 
-    def body(self, limit: int = 4000) -> str:
-        """As many of the lines as fit in `limit` characters. Room is kept for the link."""
-        ending = f"\n{self.link}" if self.link and len(self.link) < limit - 1 else ""
-        text = "\n".join(shorten(inert(line), LONGEST_LINE) for line in self.lines)
-        return shorten(text, limit - len(ending)) + ending
+    def body(self, limit: int = LONGEST_BODY) -> str:
+        """The lines that fit whole in `limit` characters. Room is kept for the first link."""
+        lines = [inert(line) for line in self.lines]
+        texts = lines + [f"{label}: {_link(target)}" for label, target in self.links.items()]
+        kept = set()
+        for at in sorted(range(len(texts)), key=lambda at: at not in (0, len(lines))):
+            if len(texts[at]) <= limit:
+                kept.add(at)
+                limit -= len(texts[at]) + 1
+        return "\n".join(texts[at] for at in sorted(kept))
 
 
-def inert(text: str) -> str:
-    """One line that cannot mention anyone, link anywhere or change the formatting."""
-    line = "".join(each if each.isprintable() else " " for each in text)
-    return _ACTIVE.sub(lambda mark: _LOOK_ALIKES[mark[0]], line)
+def audience_of(level: Level) -> Audience:
+    return "error" if level in ("error", "failure") else "warning"
 
 
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
+def _link(target: str) -> str:
+    is_url = target.startswith(("http://", "https://"))
+    return quote(target, safe="%/:?#&=+[]") if is_url else inert(shell(target))

@@ -1,25 +1,31 @@
-"""The one entry to alerts. Its methods decide and queue, and `deliver` sends."""
+"""The one entry to alerts. Its methods decide, queue and say what they did; `deliver` sends."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from crossfoot.alerts import compose
+from crossfoot.alerts import outcomes, runs, service_messages
 from crossfoot.alerts.context import JobResult, JobRun, Links
+from crossfoot.alerts.fallback import in_first_that_works, with_fallbacks
+from crossfoot.alerts.incidents import Outcome
+from crossfoot.alerts.ledger import NOTHING_NEW, Ledger, may_be_open, open_ledger
 from crossfoot.alerts.message import Alert
-from crossfoot.alerts.outbox import Outbox, send_unrecorded
-from crossfoot.reports.model import Attempt, RunReport, Verdict
+from crossfoot.alerts.outbox import Outbox
+from crossfoot.redaction import redact
+from crossfoot.reports.model import Attempt, RunOutline, RunReport, Verdict
 from crossfoot.settings import Settings
-from crossfoot.storage.files import Files, StoreError
-from crossfoot.storage.names import location_key, safe_name
+from crossfoot.storage.files import Files
+from crossfoot.storage.names import digest, safe_name
 
 
 class Notifier:
+    """Only the methods for a checked or accepted run need the store to work."""
+
     def __init__(self, settings: Settings, files: Files) -> None:
         self._settings = settings
-        self._outbox = Outbox(settings, files)
+        self._files = files
+        self._stores = with_fallbacks(files, settings)
 
     def run_checked(
         self,
@@ -31,16 +37,20 @@ class Notifier:
         again: bool = False,
         summed_up: bool = False,
     ) -> str:
+        """`again` sends what is not new. With `summed_up`, `first_sweep_done` will tell of it."""
         if trial and not again:
             return "A trial sends no alert."
-        alert = compose.about_run(report, links.flow_run, overridden=trial)
-        return self._outbox.post(alert, again=again, summed_up=summed_up)
+        with open_ledger(self._files, self._stores, self._settings) as ledger:
+            if trial:
+                return runs.tell_once(ledger, replace(report, trial=True), links, job)
+            return runs.record(ledger, report, links, job, again, summed_up)
 
     def run_accepted(
-        self, report: RunReport, attempts: Sequence[Attempt], by: str, reason: str
+        self, report: RunOutline, attempts: Sequence[Attempt], by: str, reason: str
     ) -> str:
-        alert = compose.about_run(replace(report, verdict="pass", findings=[]))
-        return self._outbox.post(replace(alert, lines=[f"Accepted by {by}: {reason}"]))
+        """`attempts` are those with no finding left to accept."""
+        with open_ledger(self._files, self._stores, self._settings) as ledger:
+            return runs.accept(ledger, report, attempts, by, reason)
 
     def check_failed(
         self,
@@ -50,53 +60,100 @@ class Notifier:
         report: RunReport | None = None,
         summed_up: bool = False,
     ) -> str:
-        findings = compose.about_run(report).lines if report else []
-        alert = compose.about_failed_check(journal, *details, *findings, link=link)
-        return self._post(alert, summed_up)
+        """The next check of that journal to give a verdict ends it."""
+        alert = service_messages.check_failed(journal, details, link, report)
+        outcome = replace(outcomes.of_check(journal), level=alert.level, signature="failed")
+        return self._raise(outcome.key, outcome, lambda _: None if summed_up else alert)
 
     def failed(
         self, subject: str, what: str, *details: str, link: str | None = None, warning: bool = False
     ) -> str:
-        alert = compose.about_failure(safe_name(subject), what, *details, link=link)
-        return self._post(replace(alert, level="warning", audience="warning") if warning else alert)
+        """Told once, until `works_again` or until `what` changes."""
+        compose = service_messages.hindrance if warning else service_messages.failure
+        return self._raise_work(subject, compose(what, details, link))
 
     def works_again(self, subject: str, headline: str = "serve works again") -> str:
-        alert = replace(compose.about_working(), subject=safe_name(subject), headline=headline)
-        with suppress(StoreError):
-            return self._outbox.post(alert)
-        return "Nothing new to tell."
+        outcome = _work(subject)
+
+        def end(ledger: Ledger) -> str:
+            ended = ledger.incidents.recover(outcome)
+            alert = service_messages.works_again(headline)
+            return ledger.tell(safe_name(outcome.key), alert, ended=ended)
+
+        return self._anywhere(end) if may_be_open(outcome, self._stores) else NOTHING_NEW
 
     def job_failed(self, job: JobRun) -> str:
-        problem = f"The command {job.ending}. Its output is in {job.log}."
-        return self._post(compose.about_job(job.job, f"{job.sut} {job.started}", problem, job.link))
+        """It left no run. The job's next good run for that model recovers it."""
+        outcome = replace(outcomes.of_job(job), level="error", signature="no run")
+        topic = safe_name(outcome.key)
+        return self._raise(topic, outcome, lambda its: service_messages.job_failed(job, its))
 
     def job_ended(
         self, job: str, started: datetime, results: Sequence[JobResult], link: str | None = None
     ) -> str:
-        lines = [f"{each.sut}: {each.state}" for each in results]
-        alert = compose.about_job(job, str(started), "", link)
-        headline = f"job {job} ended"
-        return self._post(
-            replace(alert, level="warning", audience="warning", headline=headline, lines=lines)
-        )
+        def sum_up(ledger: Ledger) -> str:
+            if ledger.first_seen(f"digest-{safe_name(job)}-{started.timestamp()}"):
+                return NOTHING_NEW
+            return ledger.tell(safe_name(job), service_messages.job_ended(job, results, link))
+
+        return self._anywhere(sum_up)
 
     def job_missed(self, job: str, due: datetime, link: str | None = None) -> str:
-        return self.failed(
-            f"schedule {job}", f"start job {job}", f"It was due at {due}.", link=link
-        )
+        """Told once, until `job_started`."""
+        return self._raise_work(f"schedule {job}", service_messages.job_missed(job, due, link))
 
     def job_started(self, job: str) -> str:
         return self.works_again(f"schedule {job}", f"job {job} runs again")
 
     def first_sweep_done(self, folder: str, verdicts: Mapping[str, Verdict | None]) -> str:
-        return self._outbox.post(compose.about_backlog(folder, verdicts))
+        """The problems that were left to it share its one incident."""
+        places = {outcomes.place_of(journal): verdict for journal, verdict in verdicts.items()}
+        topic = f"first-sweep-{outcomes.place_of(folder)}"
+
+        def sum_up(ledger: Ledger) -> str:
+            name = f"{topic}-{digest(str(sorted(places.items())))}"
+            if set(places.values()) <= {"pass"} or ledger.first_seen(name):
+                return NOTHING_NEW
+            untold = [
+                each
+                for each in ledger.incidents.problems
+                if each.awaits_alert and places.keys() & each.places
+            ]
+            for problem in untold:
+                if not problem.told:
+                    problem.incidents = [ledger.new_incident(topic, problem.audience)]
+            return ledger.tell(topic, service_messages.first_sweep(folder, verdicts), untold)
+
+        return self._anywhere(sum_up)
 
     def deliver(self, journal: str | None = None, *, at_once: bool = False) -> None:
-        self._outbox.deliver(journal and location_key(journal))
+        """Sends one run's alerts now, or else all that are due, or with `at_once` all there are."""
+        topic = journal and outcomes.place_of(journal)
+        Outbox(self._settings, self._stores).deliver(topic, at_once)
 
-    def _post(self, alert: Alert, summed_up: bool = False) -> str:
-        try:
-            return self._outbox.post(alert, summed_up=summed_up)
-        except StoreError:
-            send_unrecorded(alert, self._settings)
-            return alert.title
+    def _raise_work(self, subject: str, alert: Alert) -> str:
+        outcome = replace(_work(subject), level=alert.level, signature=digest(alert.headline))
+        return self._raise(safe_name(outcome.key), outcome, lambda _: alert)
+
+    def _raise(
+        self, topic: str, outcome: Outcome, compose: Callable[[Outcome], Alert | None]
+    ) -> str:
+        def add(ledger: Ledger) -> str:
+            incident = ledger.new_incident(outcome.kind, outcome.key, outcome.run)
+            if not (problem := ledger.incidents.add(outcome, incident)):
+                return NOTHING_NEW
+            alert = compose(problem)
+            return ledger.tell(topic, alert, [problem]) if alert else runs.SUMMED_UP
+
+        return self._anywhere(add)
+
+    def _anywhere(self, change: Callable[[Ledger], str]) -> str:
+        def in_store(files: Files) -> str:
+            with open_ledger(files, self._stores, self._settings) as ledger:
+                return change(ledger)
+
+        return in_first_that_works(self._stores, in_store)
+
+
+def _work(subject: str) -> Outcome:
+    return Outcome(kind="work", key=redact(subject), name=redact(subject))

@@ -10,8 +10,9 @@ from crossfoot.errors import CrossfootError, UsageError
 @options.config
 def command(config: str | None) -> None:
     """Send a test message to every error URL and every warning URL."""
-    from crossfoot.alerts.channels import channels_for, validate_channels
-    from crossfoot.alerts.compose import about_test
+    from crossfoot.alerts import service_messages
+    from crossfoot.alerts.channels import channels_for, unsent_note, validate_channels
+    from crossfoot.alerts.sending import QUICK_RETRIES, send
     from crossfoot.settings import load_settings
 
     settings = load_settings(config)
@@ -19,15 +20,14 @@ def command(config: str | None) -> None:
         raise UsageError("No alert URL is set. Set CROSSFOOT_ERROR_URLS or CROSSFOOT_WARNING_URLS.")
     validate_channels(settings)
     failures = []
-    for alert in about_test("error"), about_test("warning"):
-        channels = channels_for(alert.audience, settings)
-        if not channels:
-            click.echo("No warning URL is set, so warnings are only logged.")
-        for channel in channels:
-            try:
-                channel.send(alert)
-                click.echo(f"Sent a test {alert.audience} to {channel.label}.")
-            except CrossfootError as error:
-                failures.append(str(error))
+    for audience in "error", "warning":
+        for channel in channels_for(audience, settings):
+            sent = send(channel, service_messages.test(audience), retries=QUICK_RETRIES)
+            if problem := sent.failure or sent.doubt:
+                failures.append(problem)
+            else:
+                click.echo(f"Sent a test {audience} to {channel.label}.")
+    if note := unsent_note(settings):
+        click.echo(note)
     if failures:
         raise CrossfootError(f"Not delivered: {'; '.join(dict.fromkeys(failures))}.")
