@@ -1,17 +1,18 @@
 """The harnesses that Crossfoot knows, and which of them wrote a file."""
 
 from crossfoot.engine.harness import Harness, Scan, Watch
-from crossfoot.harnesses import modelbench
+from crossfoot.harnesses import lm_eval, modelbench
 from crossfoot.reading.lines import head
 
 DEFAULT = modelbench.HARNESS  # it takes a file that none recognises, and says what is wrong
-HARNESSES = {each.name: each for each in (DEFAULT,)}
+HARNESSES = {each.name: each for each in (DEFAULT, lm_eval.HARNESS)}
 
 
 def recognise(path: str, among: list[Harness] | None = None) -> tuple[Harness, str] | None:
     """The harness that wrote a file, and the journal of the run that the file belongs to."""
     start = head(path)
-    for harness in among or HARNESSES.values():
+    # The default also goes by a file's name and folder, so it is asked last.
+    for harness in sorted(among or HARNESSES.values(), key=lambda each: each is DEFAULT):
         if journal := harness.recognise(path, start):
             return harness, journal
     return None

@@ -1,0 +1,76 @@
+"""The run's files can be read, and hold what is needed to check its scores."""
+
+from crossfoot.checks import Evidence, Offence, check
+from crossfoot.checks.evals.model import Task
+from crossfoot.harnesses.evals.scan import EvalScan
+from crossfoot.schemas.frames import Violation
+
+
+@check
+def journal_readable(scan: EvalScan) -> Evidence:
+    """The run's main file can be read, within Crossfoot's limits.
+
+    That is lm-eval's results file, or Inspect's log. Nothing can be said of a run without it.
+
+    Problem: The run's main file cannot be read.
+
+    Next: Copy the file again from where it was written. If that is damaged too, run the
+    evaluation again.
+    """
+    return Evidence(1, [Offence(scan.refusal)] if scan.refusal else [], unit=None)
+
+
+@check
+def lines_intact(scan: EvalScan) -> Evidence:
+    """Every line of a samples file, and every member of a log, can be read.
+
+    What a damaged entry said is lost, so the scores that rest on it cannot be confirmed.
+
+    Problem: Part of the run's files is damaged.
+
+    Next: Copy the files again from where they were written, without opening them in an editor. If
+    those are damaged too, run the evaluation again.
+    """
+    damaged = [
+        Offence(each.problem, each.line, sut=scan.model, test=each.test, detail=each.detail)
+        for each in scan.damage
+    ]
+    return Evidence(scan.entries, damaged, "entries")
+
+
+@check
+def entries_well_formed(scan: EvalScan, violations: dict[str, list[Violation]]) -> Evidence:
+    """Every entry has the fields of its stage, with values of the right type and range.
+
+    A value that is absent or impossible cannot have been scored correctly.
+
+    Problem: A field is missing, or holds an impossible value.
+
+    Next: Restore the file from where it was written. If the harness wrote it so, report it there.
+    """
+    wrong = []
+    for stage, table in scan.tables.items():
+        tasks = {}
+        if violations[stage] and "item" not in table.names:
+            tasks = dict(zip(table.column("line"), table.column("test"), strict=True))
+        wrong += [
+            Offence(f"{field} {problem}", line, item, scan.model, tasks.get(line), malformed=True)
+            for line, field, problem, item in violations[stage]
+        ]
+    return Evidence(scan.entries, wrong, "entries")
+
+
+@check(severity="warning")
+def samples_logged(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
+    """Each task has its samples.
+
+    A score alone does not show how many answers were blank, unreadable or cut off.
+
+    Problem: There are no samples to check the scores against.
+
+    Next: Put the samples back if they were kept. Otherwise run again with lm-eval's
+    `--log_samples`, or without Inspect's `--no-log-samples`.
+    """
+    without = [each for each in tasks.values() if each.no_samples]
+    found = [Offence(each.no_samples, sut=scan.model, test=each.name) for each in without]
+    return Evidence(len(tasks), found, "tasks")

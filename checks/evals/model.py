@@ -1,0 +1,91 @@
+"""What each harness makes of its own stages, for the checks that both share.
+
+Its `items` view is a frame with a row for each logged answer: `item`, `test`, the headline's
+`value` for that answer, and a column for each of KINDS, which holds a phrase where it applies.
+"""
+
+from collections.abc import Sequence
+from math import isclose, isnan, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crossfoot.history.snapshot import Setting
+
+KINDS = ("failed", "unscored", "blank", "unparsed", "cut_off", "limited")
+NO_SAMPLES = "there are no samples to recompute it from"
+
+Floats = NDArray[np.float64]
+
+
+class Figure(NamedTuple):
+    """A number that a run states, and what it should be."""
+
+    stated: float
+    recomputed: float | None = None
+    reason: str = ""  # why it is not recomputed
+    margin: float = 1e-9
+
+    @property
+    def is_wrong(self) -> bool:
+        due = self.recomputed
+        if due is None or (isnan(self.stated) and isnan(due)):
+            return False
+        # A sum of single-precision values is good to about six digits.
+        return not isclose(self.stated, due, rel_tol=1e-6, abs_tol=self.margin)
+
+    def unless_wrong(self, reason: str) -> "Figure":
+        """For a rule that is only presumed: agreement confirms it, and nothing refutes it."""
+        return Figure(self.stated, None, reason) if self.is_wrong else self
+
+
+def closest(stated: float, candidates: Sequence[float]) -> Figure:
+    """For a figure that any of several rules may have made. The usual one comes first."""
+    figures = [Figure(stated, each) for each in candidates]
+    return next((each for each in figures if not each.is_wrong), figures[0])
+
+
+class Metric(NamedTuple):
+    task: str
+    name: str
+    score: Figure
+    stderr: Figure | None = None
+    items: int | None = None  # its denominator
+    is_share: bool = False  # it is the mean of values from 0 to 1
+    is_group: bool = False
+    explained: bool = False  # what it is made from is known to be wrong
+
+
+class Task(NamedTuple):
+    name: str
+    headline: Metric | None
+    chosen: int | None  # how many of its items the run took
+    available: int | None
+    answers: int | None  # how many it should hold
+    no_samples: str = ""  # why it has none
+    lost_unlisted: int = 0  # losses that only its counts show, for want of samples
+    groups: Sequence[str] = ()  # whose scores it is part of
+    settings: Sequence[Setting] = ()
+
+    @property
+    def sampled(self) -> bool:
+        return self.chosen is not None and self.chosen < (self.available or 0)
+
+
+def variance(values: Floats) -> float:
+    return float(values.var(ddof=1)) if len(values) > 1 else 0.0
+
+
+def standard_error(values: Floats) -> float:
+    return sqrt(variance(values) / len(values))
+
+
+def are_shares(values: Floats) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
+
+
+def phrase_where(applies: Any, phrase: str) -> "pd.Categorical[str]":
+    """A column of `items`."""
+    return pd.Categorical.from_codes(np.asarray(applies, np.int8) - 1, pd.Index([phrase]))

@@ -1,0 +1,160 @@
+"""The stated scores follow from the samples, and are numbers that can be published."""
+
+from math import isfinite
+
+from crossfoot.checks import UPSTREAM, Evidence, Offence, Skip, check
+from crossfoot.checks.evals.model import NO_SAMPLES, Figure, Metric, Task
+from crossfoot.harnesses.evals.scan import EvalScan
+
+
+def compare(scan: EvalScan, figures: list[tuple[Metric, str, Figure]], unit: str) -> Evidence:
+    """Each figure comes with its metric and its name. Raises Skip if none is recomputed."""
+    recomputed = [each for each in figures if each[2].recomputed is not None]
+    if figures and not recomputed:
+        raise Skip(figures[0][2].reason)
+    wrong = []
+    for metric, name, figure in recomputed:
+        if figure.is_wrong:
+            detail = f"{name} is {figure.stated:.7g} but should be {figure.recomputed:.7g}"
+            explained = metric.explained or (figure is metric.stderr and metric.score.is_wrong)
+            wrong.append(_about(scan, metric, f"wrong {name}", detail, (UPSTREAM,) * explained))
+    return Evidence(len(recomputed), wrong, unit)
+
+
+@check
+def scores_follow(scan: EvalScan, metrics: list[Metric]) -> Evidence:
+    """Each task's scores follow from its samples.
+
+    The harnesses get their own arithmetic right, so a difference means that a file was changed
+    afterwards, or that the samples are another run's.
+
+    Problem: A score does not follow from its samples.
+
+    Next: Restore the run's own files. If scores were edited in Inspect, call `recompute_metrics`
+    and write the log again.
+    """
+    stated = [(each, each.name, each.score) for each in metrics if not each.is_group]
+    return compare(scan, stated, "scores")
+
+
+@check
+def standard_errors_follow(scan: EvalScan, metrics: list[Metric]) -> Evidence:
+    """Each standard error follows from what its score is made of.
+
+    Readers judge by it whether two models differ.
+
+    Problem: A standard error does not follow from its samples.
+
+    Next: Restore the run's own files, or run the evaluation again.
+    """
+    stated = [(each, f"stderr of {each.name}", each.stderr) for each in metrics if each.stderr]
+    return compare(scan, stated, "standard errors")
+
+
+@check
+def headline_is_number(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
+    """Each task's headline score is a finite number.
+
+    The headline is the one that the run marks, or else the task's first score. One sample whose
+    value is NaN or infinite makes a mean so.
+
+    Problem: The headline score is not a number.
+
+    Next: Make the task's scoring give a finite value for every answer, and score the run again.
+    """
+    return _not_numbers(scan, [task.headline for task in tasks.values() if task.headline])
+
+
+@check(severity="warning")
+def other_scores_are_numbers(
+    scan: EvalScan, tasks: dict[str, Task], metrics: list[Metric]
+) -> Evidence:
+    """Every score beside the headlines is a finite number.
+
+    A score over a kind of item that the run does not have is often NaN, and then does no harm.
+
+    Problem: A score beside the headline is not a number.
+
+    Next: Leave that score out of what you publish, or mend the task's scoring.
+    """
+    return _not_numbers(scan, _others(tasks, metrics))
+
+
+@check(severity="warning")
+def headline_recomputed(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
+    """Each task has a headline score that Crossfoot can recompute.
+
+    Crossfoot never runs code from a log, so it cannot confirm a score with a rule of its own.
+
+    Problem: The headline score could not be checked.
+
+    Next: Check it with the task's own code, then record that with
+    `crossfoot accept RUN --by NAME --reason TEXT`.
+    """
+    found = []
+    for task in tasks.values():
+        if not (headline := task.headline):
+            absent = Offence("no score is stated", sut=scan.model, test=task.name)
+            absent.follows = ("run-finished",)
+            found.append(absent)
+        elif headline.score.reason not in ("", NO_SAMPLES):
+            found.append(_about(scan, headline, headline.score.reason, headline.name))
+    return Evidence(
+        sum(not each.no_samples for each in tasks.values()), found, "tasks with samples"
+    )
+
+
+@check(severity="note")
+def other_scores_recomputed(
+    scan: EvalScan, tasks: dict[str, Task], metrics: list[Metric]
+) -> Evidence:
+    """Every score beside the headlines can be recomputed.
+
+    The verdict says nothing about those that cannot.
+
+    Problem: Some scores beside the headline could not be checked.
+
+    Next: If you publish them, check them with the task's own code.
+    """
+    others = [each for each in _others(tasks, metrics) if each.score.reason != NO_SAMPLES]
+    found = [_about(scan, m, m.score.reason, m.name) for m in others if m.score.reason]
+    return Evidence(len(others), found, "other scores")
+
+
+@check(severity="note")
+def whole_prompt_set_used(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
+    """The run took every item of each task, and not a subset.
+
+    A subset is scored correctly, but its score is not the task's.
+
+    Problem: The run covers only a subset.
+
+    Next: Run without a limit before you publish.
+    """
+    known = [each for each in tasks.values() if None not in (each.chosen, each.available)]
+    found = [
+        Offence("sampled", sut=scan.model, test=t.name, detail=f"{t.chosen:,} of {t.available:,}")
+        for t in known
+        if t.sampled
+    ]
+    return Evidence(len(known), found, "tasks")
+
+
+def _others(tasks: dict[str, Task], metrics: list[Metric]) -> list[Metric]:
+    return [each for each in metrics if each.is_group or tasks[each.task].headline is not each]
+
+
+def _not_numbers(scan: EvalScan, metrics: list[Metric]) -> Evidence:
+    found = []
+    for each in metrics:
+        if not isfinite(each.score.stated):
+            problem = "infinite" if each.score.stated == each.score.stated else "NaN"
+            explained = each.explained or each.score.is_wrong
+            found.append(_about(scan, each, problem, each.name, (UPSTREAM,) * explained))
+    return Evidence(len(metrics), found, "scores")
+
+
+def _about(
+    scan: EvalScan, metric: Metric, problem: str, detail: str, follows: tuple[str, ...] = ()
+) -> Offence:
+    return Offence(problem, sut=scan.model, test=metric.task, detail=detail, follows=follows)

@@ -1,0 +1,1 @@
+"""What must be true of an lm-evaluation-harness run, beside the checks in `evals`."""

@@ -1,0 +1,147 @@
+"""Every score that the results state, beside what the rows or the tasks make it."""
+
+from math import isnan, nan, sqrt
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import rows, view
+from crossfoot.checks.evals.model import (
+    NO_SAMPLES,
+    Figure,
+    Metric,
+    are_shares,
+    closest,
+    standard_error,
+)
+from crossfoot.checks.lm_eval.views.aggregations import RULES, NotBuiltIn
+from crossfoot.checks.lm_eval.views.sizes import Size
+from crossfoot.engine.evidence import FrameRow
+from crossfoot.harnesses.lm_eval.scan import ResultsScan
+from crossfoot.schemas.lm_eval.configs import NO_FILTER, Aggregation
+
+Key = tuple[str, str, str]  # a task or group, a metric and a filter
+
+_OWN_RULE = "it is aggregated by the task's own code"
+_REASONS = {
+    "bypass": "the run only collected predictions",
+    **dict.fromkeys(("bleu", "chrf", "chrf++", "ter"), "it is a corpus score of sacreBLEU's"),
+}
+
+
+@view
+def leaves(scan: ResultsScan) -> dict[str, list[str]]:
+    """Each group's tasks, however deep they lie."""
+    found = {}
+    for group in scan.children:
+        reached, seen = [group], {group}
+        for name in reached:
+            new = [each for each in dict.fromkeys(scan.children.get(name, [])) if each not in seen]
+            reached += new
+            seen.update(new)
+        found[group] = [name for name in reached if name in scan.tasks]
+    return found
+
+
+@view
+def unsound_tasks(
+    scan: ResultsScan, sizes: dict[str, Size], samples: DataFrame, values: DataFrame
+) -> set[str]:
+    """Those whose rows an earlier check finds wrong, which explains a score that differs."""
+    return {
+        *(each.test for each in scan.damage if each.test),
+        *(name for name, task in scan.tasks.items() if task.hash_holds is False),
+        *(name for name in scan.item_files if sizes[name].logged != sizes[name].chosen),
+        *values["test"][~values["follows"].fillna(True)],
+    }
+
+
+@view
+def stated_scores(
+    scan: ResultsScan,
+    sizes: dict[str, Size],
+    leaves: dict[str, list[str]],
+    unsound_tasks: set[str],
+    results: DataFrame,
+    values: DataFrame,
+) -> dict[Key, Metric]:
+    positions = values.groupby(["test", "metric", "filter"], observed=True).indices
+    columns = {name: values[name].to_numpy() for name in ("value", "second")}
+    columns |= {shape: (values["shape"] == shape).to_numpy() for shape in ("number", "pair")}
+    stated = {
+        (row.test, row.metric, row.filter): row
+        for row in rows(results)
+        if row.metric and row.filter
+    }
+    found = {}
+    for key, row in stated.items():
+        if row.test in scan.tasks:
+            metric = _as_stated(row, sizes[row.test].weight, NO_SAMPLES)
+            if scan.tasks[row.test].has_file:
+                its = {name: column[positions.get(key, [])] for name, column in columns.items()}
+                metric = _from_rows(metric, scan.aggregations[key], its)
+            found[key] = metric._replace(explained=row.test in unsound_tasks)
+    for (name, *rest), row in stated.items():
+        if name not in scan.tasks:
+            keys = [(task, row.metric, row.filter) for task in leaves.get(name, [])]
+            parts = [found[key] for key in keys if key in found]
+            weights = [sizes[each.task].weight for each in parts]
+            found[name, *rest] = _from_tasks(row, parts, weights, name in leaves)
+    return found
+
+
+@view
+def metrics(stated_scores: dict[Key, Metric]) -> list[Metric]:
+    return sorted(stated_scores.values(), key=lambda metric: not metric.is_group)
+
+
+def _as_stated(row: FrameRow, items: int | None, reason: str) -> Metric:
+    name = row.metric if row.filter == NO_FILTER else f"{row.metric}, {row.filter}"
+    value, stderr = (nan if each is None else each for each in (row.value, row.stderr))
+    error = Figure(stderr, None, reason) if row.has_stderr else None
+    return Metric(row.test, name, Figure(value, None, reason), error, items)
+
+
+def _from_rows(metric: Metric, aggregation: Aggregation, its: dict[str, np.ndarray]) -> Metric:
+    values, stated = its["value"], metric.score.stated
+    score = Figure(stated, None, _REASONS.get(aggregation.name, _OWN_RULE))
+    shape, rule = RULES.get(aggregation.name, ("", None))
+    with np.errstate(all="ignore"):
+        try:
+            if rule and not len(values):
+                score = Figure(stated, nan)
+            elif rule and its[shape].any():
+                score = Figure(stated, float(rule(values, its["second"])))
+        except NotBuiltIn:
+            pass
+        if aggregation.is_presumed:
+            score = score.unless_wrong(_OWN_RULE)
+        is_mean = aggregation.name == "mean" and score.recomputed is not None and len(values) > 0
+        stderr = metric.stderr and Figure(metric.stderr.stated, None, "it is a random bootstrap's")
+        if stderr and is_mean:
+            stderr = Figure(stderr.stated, standard_error(values))
+            stderr = stderr.unless_wrong(_OWN_RULE) if aggregation.is_presumed else stderr
+    is_share = is_mean and are_shares(values)
+    return metric._replace(score=score, stderr=stderr, items=len(values), is_share=is_share)
+
+
+def _from_tasks(
+    row: FrameRow, parts: list[Metric], weights: list[int | None], is_listed: bool
+) -> Metric:
+    """The file does not say whether a group is weighted by size, so either is accepted."""
+    metric = _as_stated(row, None, "the file does not give the group's tasks and their sizes")
+    metric = metric._replace(is_group=True, explained=any(each.score.is_wrong for each in parts))
+    if is_listed and not parts:
+        return metric._replace(score=Figure(metric.score.stated, nan))
+    if not parts or None in weights or not sum(filter(None, weights)):
+        return metric
+    sizes, scores = np.array(weights, float), np.array([each.score.stated for each in parts])
+    errors = np.array([each.stderr.stated if each.stderr else nan for each in parts])
+    total, stderr = sizes.sum(), metric.stderr
+    with np.errstate(all="ignore"):
+        score = closest(metric.score.stated, [float(sizes @ scores / total), float(scores.mean())])
+        pooled = np.sqrt((sizes - 1) * sizes @ errors**2 / (total - len(sizes)) / total)
+        if stderr and not isnan(errors.sum()):
+            stderr = closest(stderr.stated, [float(pooled), sqrt(errors @ errors) / len(sizes)])
+    explained = metric.explained or any(each.stderr and each.stderr.is_wrong for each in parts)
+    return metric._replace(score=score, stderr=stderr, items=int(total), explained=explained)

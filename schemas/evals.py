@@ -1,0 +1,46 @@
+"""Readers of the values that lm-eval and Inspect both write."""
+
+from math import nan
+from typing import Any
+
+import orjson
+
+from crossfoot.schemas.values import LARGEST, as_object, fingerprint
+
+MAX_NAME = 512  # characters
+
+
+def as_number(value: Any) -> float | None:
+    """Null is NaN. A number that JSON could not carry is written as text, such as "0.5"."""
+    try:
+        return nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def as_count(value: Any) -> int | None:
+    return int(value) if type(value) in (int, float) and 0 <= value < LARGEST else None
+
+
+def is_id(value: Any) -> bool:
+    return type(value) is int or (type(value) is str and len(value) <= MAX_NAME)
+
+
+def digest(value: Any) -> str:
+    """A short hash, for a setting that may hold a prompt."""
+    try:
+        text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except TypeError:  # too deep, or a number too large
+        text = str(type(value))
+    return f"{fingerprint(text):016x}"[:8]
+
+
+def generation_options(options: Any, names: tuple[str, ...]) -> list[str]:
+    """Those that change what a model says. Text among them is given as a hash."""
+    return [
+        f"{name}={value:g}"
+        if type(value) in (int, float) and abs(value) < LARGEST
+        else f"{name}={value if type(value) is bool else '#' + digest(value)}"
+        for name in names
+        if (value := as_object(options).get(name)) is not None
+    ]

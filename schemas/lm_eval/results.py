@@ -1,0 +1,156 @@
+"""The results file: its tasks, groups, counts and scores."""
+
+import re
+from hashlib import sha256
+from math import nan
+from typing import Any, NamedTuple
+
+from crossfoot.schemas.columns import Table
+from crossfoot.schemas.evals import as_count, as_number
+from crossfoot.schemas.lm_eval.configs import NO_FILTER, Aggregation, TaskConfig
+from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+
+_LABELS = frozenset({"alias", "name", "sample_len", "sample_count", "samples", " "})
+_MODEL_KEYS = ("peft", "delta", "pretrained", "model", "path", "engine")  # in lm-eval's order
+
+
+class Contradiction(NamedTuple):
+    problem: str
+    test: str | None = None
+
+
+class Results:
+    def __init__(self, document: Entry) -> None:
+        self._document = document
+        self._results, self._configs = self._part("results"), self._part("configs")
+        self.children = {
+            group: [as_text(each) for each in children]
+            for group, children in self._part("group_subtasks").items()
+            if as_list(children) and children != [group]
+        }
+        # Before 0.4 there are no configs, and no groups.
+        names = [name for name in self._results if name in self._configs or not self._configs]
+        self.tasks = {
+            name: TaskConfig(as_object(self._configs.get(name)))
+            for name in dict.fromkeys([*names, *self._configs])
+        }
+        self.task_hashes = self._part("task_hashes")
+        self.says_if_logged = "task_hashes" in document
+        self.limit = as_number(self._part("config").get("limit") or 0) or None
+        self.started = document["date"] if as_count(document.get("date")) else None
+
+    @property
+    def model(self) -> str:
+        """Old files have no `model_name`, which lm-eval takes from `model_args` in this way."""
+        named = as_text(self._document.get("model_name"))
+        backend = as_text(self._part("config").get("model"))
+        return named or next(iter(self._models_in_arguments()), backend)
+
+    def score_keys(self, name: str) -> dict[tuple[str, str], str]:
+        """A task's or group's keys in `results`, by metric and filter, the headline's first."""
+        keys = {}
+        for key in as_object(self._results.get(name)):
+            metric, comma, filter = key.rpartition(",")
+            keys[(metric, filter) if comma else (key, NO_FILTER)] = key
+        scores = [
+            (metric, filter)
+            for (metric, filter), key in keys.items()
+            if key not in _LABELS and not metric.endswith("_stderr")
+        ]
+        if task := self.tasks.get(name):  # the keys may have been sorted since
+            filters = {filter: at for at, filter in enumerate(task.filters)}
+            metrics = {metric: at for at, metric in enumerate(task.metrics)}
+            scores.sort(key=lambda its: (filters.get(its[1], 0), metrics.get(its[0], len(metrics))))
+        return {each: keys[each] for each in scores}
+
+    def aggregations(self) -> dict[tuple[str, str, str], Aggregation]:
+        return {
+            (name, metric, filter): task.aggregation(metric)
+            for name, task in self.tasks.items()
+            for metric, filter in self.score_keys(name)
+        }
+
+    def effective(self, task: str) -> int | None:
+        return as_count(as_object(self._part("n-samples").get(task)).get("effective"))
+
+    def fill(self, counts: Table, results: Table) -> None:
+        line = 0
+        for name in dict.fromkeys([*self.tasks, *self._results]):
+            entry = as_object(self._results.get(name))
+            stated = as_object(self._part("n-samples").get(name))
+            line -= 1
+            sizes = stated.get("original"), stated.get("effective"), entry.get("sample_len")
+            counts.add((line, name, *sizes))
+            for (metric, filter), key in self.score_keys(name).items():
+                value = as_number(entry[key])
+                if value is None and not self._must_be_number(name, metric, key):
+                    continue
+                stderr = entry.get(f"{metric}_stderr{key[len(metric) :]}")
+                has_stderr = stderr not in (None, "N/A")
+                line -= 1
+                figures = _figure(entry[key]), has_stderr, _figure(stderr) if has_stderr else nan
+                size = as_object(entry.get("sample_count")).get(key)
+                results.add((line, name, metric, filter, *figures, size))
+
+    def contradictions(self) -> list[Contradiction]:
+        """Between the parts of the file that say the same thing twice."""
+        members = [child for children in self.children.values() for child in children]
+        named = [*self._configs, *self._part("n-samples"), *self.task_hashes, *members]
+        found = [
+            Contradiction("named in the file, but absent from results", name)
+            for name in dict.fromkeys(named)
+            if name not in self._results and name not in self.children
+        ]
+        for name in self._results:
+            is_placed = name in self.tasks or name in self.children or name in self._part("groups")
+            if not is_placed and self.score_keys(name):
+                found.append(Contradiction("has scores, but is neither a task nor a group", name))
+        for part in ("n-samples", "task_hashes"):
+            lacking = [name for name in self.tasks if name not in self._part(part)]
+            if self._part(part):
+                found += [Contradiction(f"absent from {part}", name) for name in lacking]
+        for name, copy in self._part("groups").items():
+            if _scores(copy) != _scores(self._results.get(name)):
+                found.append(Contradiction("has other scores in groups than in results", name))
+        for name, shots in self._part("n-shot").items():
+            config = as_object(self._configs.get(name))
+            is_overridden = "num_fewshot" in as_object(config.get("metadata"))
+            if config.get("num_fewshot") not in (None, shots) and not is_overridden:
+                found.append(Contradiction("has another n-shot than its num_fewshot", name))
+        for name in ("system_instruction", "chat_template"):
+            text, stated = as_text(self._document.get(name)), self._document.get(f"{name}_sha")
+            if text and stated and sha256(text.encode()).hexdigest() != stated:
+                found.append(Contradiction(f"{name} does not have the hash {name}_sha"))
+        return found
+
+    def is_misnamed(self) -> bool | None:
+        """Whether `model_name` is none of the models in `model_args`. None if either is absent."""
+        named, models = as_text(self._document.get("model_name")), self._models_in_arguments()
+        return (
+            not any(named in each or each in named for each in models) if named and models else None
+        )
+
+    def _models_in_arguments(self) -> list[str]:
+        arguments = self._part("config").get("model_args")
+        if isinstance(arguments, str):
+            arguments = dict(re.findall(r"(?:^|,)\s*(\w+)=([^,]*)", arguments))
+        return [name for key in _MODEL_KEYS if (name := as_text(as_object(arguments).get(key)))]
+
+    def _must_be_number(self, name: str, metric: str, key: str) -> bool:
+        """A task's own aggregation can return anything, and a fork can add labels."""
+        task = self.tasks.get(name)
+        return "," in key and task is not None and task.aggregation(metric) == Aggregation("mean")
+
+    def _part(self, name: str) -> Entry:
+        return as_object(self._document.get(name))
+
+
+def _figure(value: Any) -> Any:
+    """What is no number is left as it is, for the schema to report."""
+    number = None if type(value) is bool else as_number(value)
+    return value if number is None else number
+
+
+def _scores(entry: Any) -> dict[str, str]:
+    """As text, so that NaN equals NaN."""
+    return {key: str(as_number(value)) for key, value in as_object(entry).items() if "," in key}

@@ -1,0 +1,62 @@
+"""One Pandera model for each stage. A row of the results file has a negative number for a line."""
+
+from pandas import BooleanDtype as Flag, CategoricalDtype as Label, Int64Dtype as Whole
+
+from crossfoot.schemas.models import UNBOUNDED, ItemStage, Stage, optional, required
+
+
+class Counts(Stage):
+    """A task's or a group's."""
+
+    test: Label = required("a task's name")
+    original: Whole = optional("n-samples.original", ge=0)
+    effective: Whole = optional("n-samples.effective", ge=0)
+    sample_len: Whole = optional(ge=0)
+
+
+class Results(Stage):
+    """One score of a task or a group."""
+
+    test: Label = required("a task's name")
+    metric: Label = required("a metric's name")
+    filter: Label = required("a filter's name")
+    value: float = optional("a score", metadata=UNBOUNDED)
+    has_stderr: bool
+    stderr: float = optional("a standard error", metadata=UNBOUNDED, ge=0)
+    sample_count: Whole = optional(ge=0)
+
+
+class Samples(ItemStage):
+    """One line of a samples file. A flag is null where there is nothing to compare."""
+
+    test: Label = optional()
+    filter: Label = required()
+    position: float = optional("doc_id", ge=0)
+    has_replies: bool = required("resps or filtered_resps", eq=True, description="is missing")
+    trouble: Label = optional()  # see `replies`
+    cut_off: bool
+    metric_set: int  # numbers the set of metrics that the row has
+    filter_follows: Flag = optional()
+    doc_hash_holds: Flag = optional()
+    prompt_hash_holds: Flag = optional()
+    target_hash_holds: Flag = optional()
+
+
+class Values(ItemStage):
+    """One metric's value for one line. `second` is the other half of a pair."""
+
+    test: Label = optional()
+    filter: Label = optional()
+    metric: Label = required("a metric's name")
+    shape: Label = optional()  # number, pair or other
+    value: float = optional(metadata=UNBOUNDED)
+    second: float = optional(metadata=UNBOUNDED)
+    follows: Flag = optional()
+
+
+MODELS: dict[str, type[Stage]] = {
+    "counts": Counts,
+    "results": Results,
+    "samples": Samples,
+    "values": Values,
+}

@@ -1,0 +1,96 @@
+"""The parts of reading a run that do not depend on its layout."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from crossfoot.engine.harness import Scan, Watch
+from crossfoot.errors import CrossfootError
+from crossfoot.reading import files
+from crossfoot.reading.decoding import decode
+from crossfoot.reading.limits import Refused, require
+from crossfoot.reading.lines import Lines
+
+MAX_DAMAGE = 10_000  # entries that cannot be read
+MAX_ITEMS = 2_000_000
+MAX_VALUES = 10_000_000  # one for each sample and each of its metrics or scorers
+MAX_SCORES = 50_000  # that the run states
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*")
+
+
+class Damage(NamedTuple):
+    """Something that could not be read."""
+
+    problem: str
+    test: str | None = None
+    line: int | None = None
+    detail: str | None = None
+
+
+@dataclass
+class EvalScan(Scan):
+    model: str = ""
+    run_id: str | None = None
+    started: float | None = None  # seconds since 1970
+    entries: int = 0  # how many there are, readable or not
+    damage: list[Damage] = field(default_factory=list)
+
+    def add_damage(self, damage: Damage) -> None:
+        self.damage.append(damage)
+        require(len(self.damage), MAX_DAMAGE, "damaged entries")
+
+    def add_item(self, task: str, id: str) -> int:
+        self.keys.append((self.model, task, id))
+        return len(self.keys) - 1
+
+    def pack(self) -> None:
+        """Call it every few thousand entries, which bounds the memory that their rows take."""
+        require(len(self.keys), MAX_ITEMS, "items")
+        for table in self.tables.values():
+            table.pack()
+            require(table.size, MAX_VALUES, "values")
+
+
+@contextmanager
+def hashed_file(path: str, watch: Watch | None = None) -> Iterator[files.Hashed]:
+    try:
+        with files.open_binary(path) as file:
+            yield files.Hashed(watch(file) if watch else file)
+    except OSError as error:
+        raise CrossfootError(f"Cannot read {path}: {files.reason(error)}.") from None
+
+
+def read_json(lines: Lines, most_bytes: int) -> Any:
+    """A file that is one JSON value. Raises ValueError, with a reason that quotes none of it."""
+    text = bytearray()
+    for block in lines.blocks():
+        text += block
+        if len(text) > most_bytes:
+            raise Refused(f"The file holds over {most_bytes >> 20:,} MiB of JSON.")
+    if lines.cut or not text or text.isspace():
+        raise ValueError(lines.cut or "it is empty")
+    if b"\0" in text[:4]:
+        raise Refused("This file is UTF-16, or is not text. Save it as UTF-8.")
+    try:
+        return decode(bytes(text))
+    except (ValueError, RecursionError):
+        raise ValueError("it is cut off, or is not JSON") from None
+
+
+def siblings(path: str) -> dict[str, str]:
+    """The files in a file's folder, by name, with their paths spelt as its own is."""
+    prefix = path.removesuffix(file_name(path))
+    found = files.children(files.parent(path))
+    return {each.name: prefix + each.name for each in found if not each.is_folder}
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def model_name(name: str) -> str:
+    """A model can be named by a URL, which can hold credentials."""
+    return (_CREDENTIALS.sub("", name[:2_000]) if "://" in name else name)[:512] or "unnamed"

@@ -1,0 +1,60 @@
+"""What a document's rows say, for `crossfoot trace`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from crossfoot.checks.lm_eval.views.items import TROUBLES
+from crossfoot.engine.checklist import Step
+from crossfoot.engine.evidence import FrameRow, rows
+from crossfoot.engine.run import Run
+from crossfoot.harnesses.evals.scan import file_name, hashed_file
+from crossfoot.harnesses.lm_eval.scan import entries, holds_array
+from crossfoot.reading.lines import Lines
+from crossfoot.schemas.lm_eval.replies import requests
+from crossfoot.schemas.lm_eval.stages import Samples, Values
+from crossfoot.schemas.values import Entry, as_list, as_object
+
+
+def trace(run: Run, item: int, show_text: bool) -> list[Step]:
+    frames = run.frame(Samples), run.frame(Values)
+    samples, values = (rows(frame[frame["item"] == item]) for frame in frames)
+    name = run.scan.item_files[run.scan.keys[item][1]]
+    path = next(each.path for each in run.files if file_name(each.path) == name)
+    logged = _rows_at(path, {row.line for row in samples}) if show_text else {}
+    steps = []
+    for row in samples:
+        said = [f"answered, in {name}", f"filter {row.filter}", TROUBLES.get(row.trouble)]
+        said.append("cut off while thinking" if row.cut_off else None)
+        texts = list(_texts(logged[row.line])) if row.line in logged else []
+        steps.append(Step(row.line, ", ".join(filter(None, said)), texts))
+        scored = [_value(each) for each in values if each.line == row.line]
+        steps.append(Step(row.line, f"scored: {', '.join(scored)}" if scored else "not scored"))
+    return [each._replace(place=f"row {-each.line:,}") if each.line < 0 else each for each in steps]
+
+
+def _value(row: FrameRow) -> str:
+    if row.shape == "other":
+        return f"{row.metric} (no number)"
+    numbers = [row.value, row.second] if row.shape == "pair" else [row.value]
+    return f"{row.metric} {' and '.join('NaN' if n is None else f'{n:g}' for n in numbers)}"
+
+
+def _rows_at(path: str, lines: set[int]) -> dict[int, Any]:
+    with hashed_file(path) as file:
+        found = entries(Lines(file), holds_array(path))
+        return {line: as_object(row) for line, row in found if line in lines}
+
+
+def _texts(row: Entry) -> Iterator[tuple[str, str]]:
+    asked = [as_object(each) for each in requests(row)]
+    yield from (("prompt", str(each.get("arg_0"))) for each in asked[:1])
+    yield "target", str(row.get("target"))
+    replies = zip(
+        asked, as_list(row.get("resps")), as_list(row.get("filtered_resps")), strict=False
+    )
+    for request, raw, answer in replies:
+        if type(option := request.get("arg_1")) is str:
+            yield "option", f"{option} {answer}"
+        else:
+            yield from (("reply", str(each)) for each in as_list(raw))
+            yield "answer", str(answer)
