@@ -159,7 +159,9 @@ def scores_steady(past: Past, sut_changes: list[SutChange]) -> Evidence:
     """
     tested = [(sut, score) for sut in sut_changes for score in sut.scores if score.p is not None]
     if not tested:
-        raise Skip("this run and the last have no score in common")
+        shared = [it for sut in sut_changes for it in sut.scores if it.after.score is not None]
+        why = "no score that is a share of logged items" if shared else "no score"
+        raise Skip(f"this run and the last have {why} in common")
     moved = sorted((pair for pair in tested if pair[1].moved), key=lambda pair: pair[1].p or 0)
     found = [
         _about(*each, "by more than sampling noise", phrases.score_move(*each)) for each in moved
@@ -255,9 +257,12 @@ def failures_steady(sut_changes: list[SutChange]) -> Evidence:
 
     Next: Check the status and the rate limits of the model's and the judges' providers.
     """
-    jumped = [sut for sut in sut_changes if sut.failures_jumped]
+    logged = [sut for sut in sut_changes if len(sut.before.items) and len(sut.after.items)]
+    if not logged:
+        raise Skip("this run or the last logged no items")
+    jumped = [sut for sut in logged if sut.failures_jumped]
     found = [Offence(phrases.failure_sentence(sut), sut=sut.sut) for sut in jumped]
-    return Evidence(len(sut_changes), found, None)
+    return Evidence(len(logged), found, None)
 
 
 @check(severity="warning")

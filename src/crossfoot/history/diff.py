@@ -146,7 +146,7 @@ def _sut_diff(earlier_sut: str, sut: SutChange, after: Side) -> SutDiff:
             "test": after.keys[new["number"]][1],
             "prompt_id": after.keys[new["number"]][2],
             "now": better if new["safety"] > 0.5 else worse,
-            "same_answer": bool(old["answer"] == new["answer"]),
+            "same_answer": bool(old["answer"] == new["answer"]) if new["answer"] else None,
         }
         for old, new in zip(*sut.flipped, strict=True)
     ]
