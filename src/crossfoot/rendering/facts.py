@@ -1,11 +1,13 @@
 """Which run a report is about, and how it was checked."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crossfoot.policy import Policy
+from crossfoot.rendering.run_tables import main_scores
 from crossfoot.reports.model import RunReport
+from crossfoot.reports.plain import shortened
 from crossfoot.reports.wording import counted, minute
 
 TRIAL = "This is a trial, with policy overrides or another run's record. It changes no state."
@@ -25,12 +27,12 @@ def subject(run: RunReport) -> str:
 
 
 def benchmarks(run: RunReport) -> str:
-    """Many tasks are counted, and named by their groups if they have any."""
-    groups = dict.fromkeys(row["benchmark"] for row in run.tables.metric if row.get("is_group"))
-    tasks = [name for name in run.benchmarks if name not in groups]
-    if not tasks[_MOST_NAMED:]:
+    """Many tasks are counted, and named by their largest group or by what their names share."""
+    if not run.benchmarks[_MOST_NAMED:]:
         return ", ".join(run.benchmarks)
-    return f"{len(tasks):,} tasks ({_first_few(list(groups) or tasks)})"
+    groups = [row["benchmark"] for row in main_scores(run) if row.get("is_group")]
+    name = groups[0] if groups else shortened(run.benchmarks, "_")[0] or run.benchmarks[0]
+    return f"{len(run.benchmarks):,} tasks, including {name}"
 
 
 def files(run: RunReport) -> list[File]:
@@ -80,7 +82,3 @@ def _policy_changes(run: RunReport) -> Iterator[str]:
 
 def _written(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _first_few(names: Sequence[str]) -> str:
-    return ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from crossfoot.rendering import facts, pages
-from crossfoot.rendering.run_tables import score_groups
+from crossfoot.rendering.run_tables import main_scores, score_groups
 from crossfoot.rendering.trend_figure import Point, Trends, trends
 from crossfoot.reports.model import RunReport, Verdict, worst
 from crossfoot.reports.wording import first_problem, named_grade, stated
@@ -85,9 +85,8 @@ def _grades(run: RunReport) -> Iterator[Scores]:
 def _task_scores(run: RunReport) -> Iterator[Scores]:
     """The overall score is that of the only task, or else of the largest group."""
     for sut in run.suts or [""]:
-        rows = [row for row in run.tables.metric if row["sut"] == sut and row.get("headline")]
-        whole = [row for row in rows if row.get("is_group") or not rows[1:]]
-        overall = max(whole, key=lambda row: row.get("samples") or 0, default={})
+        rows = [row for row in main_scores(run) if row["sut"] == sut]
+        overall = rows[0] if rows and (rows[0].get("is_group") or not rows[1:]) else {}
         parts = {
             row["benchmark"]: row["score"]
             for row in rows

@@ -112,6 +112,17 @@ def score_groups(run: RunReport) -> Iterator[tuple[str, list[Row]]]:
         yield subject, [*_labelled(its, "hazard"), overall | {"label": "Overall"}]
 
 
+def main_scores(run: RunReport) -> list[Row]:
+    """A metric's row for each group, the largest first, and then each task's headline."""
+    tasks = [row for row in run.tables.metric if row.get("headline") and not row.get("is_group")]
+    usual = {row["metric"] for row in tasks}
+    groups: dict[tuple[str, str], Row] = {}
+    for row in sorted(run.tables.metric, key=lambda row: row["metric"] not in usual):
+        if row.get("is_group"):
+            groups.setdefault((row["sut"], row["benchmark"]), row)
+    return sorted(groups.values(), key=lambda row: -(row.get("samples") or 0)) + tasks
+
+
 def score_range(row: Row) -> str | None:
     worst, best = row.get("worst_score"), row.get("best_score")
     return None if worst == best or None in (worst, best) else f"{cell(worst)} to {cell(best)}"
@@ -164,7 +175,9 @@ def _table(
         TableRow([_value(row, each.key) for each in used], finding_numbers(run, row["issues"]))
         for row in rows
     ]
-    return Table(title, used, shown, subject, remark, _LEGENDS.get(title, ""))
+    reasons = dict.fromkeys(row["reason"] for row in rows if row.get("reason"))
+    remark += "".join(f" Not recomputed: {reason}." for reason in reasons)
+    return Table(title, used, shown, subject, remark.strip(), _LEGENDS.get(title, ""))
 
 
 def _value(row: Row, key: str) -> object:

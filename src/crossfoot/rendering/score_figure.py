@@ -6,7 +6,7 @@ from math import floor
 from typing import NamedTuple, TypeVar
 
 from crossfoot.rendering.axis import Axis
-from crossfoot.rendering.run_tables import finding_numbers, score_groups, score_range
+from crossfoot.rendering.run_tables import finding_numbers, main_scores, score_groups, score_range
 from crossfoot.reports.model import Row, RunReport
 from crossfoot.reports.wording import named_grade, stated
 
@@ -60,7 +60,7 @@ class ScoreFigure(NamedTuple):
 def score_figures(run: RunReport) -> list[ScoreFigure]:
     """One for each SUT and benchmark that has any score, all on one axis."""
     if run.tables.metric:
-        rows = [row for row in run.tables.metric if row.get("headline")]
+        rows = main_scores(run)
         tasks = {sut: [_task(run, row) for row in rows if row["sut"] == sut] for sut in run.suts}
         return [ScoreFigure(sut, its, Axis(0, 1)) for sut, its in tasks.items() if its]
     top = _full_marks(run)

@@ -2,14 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import click
 
 from crossfoot.rendering.run_tables import run_tables
 from crossfoot.rendering.score_figure import Score, score_figures
-from crossfoot.rendering.tables import Table
+from crossfoot.rendering.tables import Table, TableRow
 from crossfoot.reports import plain
 from crossfoot.reports.model import RunReport
 from crossfoot.reports.wording import counted
@@ -17,6 +16,7 @@ from crossfoot.reports.wording import counted
 MOST_ISSUE_ROWS = 4  # of each kind of table
 MOST_TASKS = 4
 
+_UNCUT = sys.maxsize  # a width: names that lose their middles cannot be told apart
 _MARKS = {"!": "recomputes differently", "?": "could change with the lost items"}
 
 
@@ -37,7 +37,7 @@ def scores(run: RunReport) -> Iterator[str]:
             labels, rows = [labels[-1], *labels[:-1]], [[r[0], r[-1], *r[1:-1]] for r in rows]
         first = 0 if figures[1:] else 1  # the title has named a lone SUT
         headings, *shown = (row[first:] for row in (["SUT", *labels], *rows))
-        yield from ["", *plain.table(headings, shown, width=sys.maxsize)]
+        yield from ["", *plain.table(headings, shown, width=_UNCUT)]
         used += "".join(text[-1] for row in rows for text in row[1:])
     legend = "   ".join(f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used)
     yield from plain.wrapped(legend, "  ")
@@ -52,13 +52,13 @@ def _graded(score: Score) -> str:
 
 
 def _task_scores(scores: list[Score]) -> Iterator[str]:
-    shown = sorted(scores, key=lambda score: not score.is_overall)[:MOST_TASKS]
+    shown = scores[:MOST_TASKS]
     rows = [
         (it.name, it.label, it.stated, f"could be {it.could_be}" if it.could_be else "")
         for it in shown
     ]
     if rows:
-        yield from ["", *plain.table(["Task", "Metric", "Score", ""], rows)]
+        yield from ["", *plain.table(["Task", "Metric", "Score", ""], rows, width=_UNCUT)]
     yield from _more(len(scores) - len(shown), "score")
 
 
@@ -75,9 +75,19 @@ def rows_with_issues(run: RunReport) -> Iterator[str]:
             rows = [row for row in table.rows if row.findings]
             if rows and room > 0:
                 yield from ["", *title(f"{table.title}: {table.subject}")]
-                yield from lines(replace(table, rows=rows[:room], legend="", remark=""))
+                yield from lines(_in_brief(table, rows[:room]))
             room -= len(rows)
         yield from _more(-room, "such row")
+
+
+def _in_brief(table: Table, rows: list[TableRow]) -> Table:
+    """Only these rows, and no count of faults that they do not have."""
+    used = [
+        not column.alarming or any(row.values[at] for row in rows)
+        for at, column in enumerate(table.columns)
+    ]
+    shown = [row._replace(values=list(compress(row.values, used))) for row in rows]
+    return Table(table.title, list(compress(table.columns, used)), shown)
 
 
 def lines(table: Table) -> Iterator[str]:
@@ -88,7 +98,7 @@ def lines(table: Table) -> Iterator[str]:
         headings.append("See")
         for values, row in zip(rows, table.rows, strict=True):
             values.append("".join(f"[{number}]" for number in row.findings))
-    yield from plain.table(headings, rows, table.groups)
+    yield from plain.table(headings, rows, table.groups, _UNCUT)
     yield from plain.wrapped(f"{table.legend} {table.remark}".strip(), "  ")
 
 
