@@ -18,6 +18,12 @@ def as_number(value: Any) -> float | None:
         return None
 
 
+def as_figure(value: Any) -> Any:
+    """What is no number is left as it is, for the schema to report."""
+    number = None if type(value) is bool else as_number(value)
+    return value if number is None else number
+
+
 def as_count(value: Any) -> int | None:
     return int(value) if type(value) in (int, float) and 0 <= value < LARGEST else None
 

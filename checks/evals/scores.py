@@ -17,7 +17,7 @@ def compare(scan: EvalScan, figures: list[tuple[Metric, str, Figure]], unit: str
         if figure.is_wrong:
             detail = f"{name} is {figure.stated:.7g} but should be {figure.recomputed:.7g}"
             explained = metric.explained or (figure is metric.stderr and metric.score.is_wrong)
-            wrong.append(_about(scan, metric, f"wrong {name}", detail, (UPSTREAM,) * explained))
+            wrong.append(_about(scan, metric, "wrong value", detail, (UPSTREAM,) * explained))
     return Evidence(len(recomputed), wrong, unit)
 
 

@@ -6,7 +6,7 @@ from math import nan
 from typing import Any, NamedTuple
 
 from crossfoot.schemas.columns import Table
-from crossfoot.schemas.evals import as_count, as_number
+from crossfoot.schemas.evals import as_count, as_figure, as_number
 from crossfoot.schemas.lm_eval.configs import NO_FILTER, Aggregation, TaskConfig
 from crossfoot.schemas.values import Entry, as_list, as_object, as_text
 
@@ -88,7 +88,11 @@ class Results:
                 stderr = entry.get(f"{metric}_stderr{key[len(metric) :]}")
                 has_stderr = stderr not in (None, "N/A")
                 line -= 1
-                figures = _figure(entry[key]), has_stderr, _figure(stderr) if has_stderr else nan
+                figures = (
+                    as_figure(entry[key]),
+                    has_stderr,
+                    as_figure(stderr) if has_stderr else nan,
+                )
                 size = as_object(entry.get("sample_count")).get(key)
                 results.add((line, name, metric, filter, *figures, size))
 
@@ -143,12 +147,6 @@ class Results:
 
     def _part(self, name: str) -> Entry:
         return as_object(self._document.get(name))
-
-
-def _figure(value: Any) -> Any:
-    """What is no number is left as it is, for the schema to report."""
-    number = None if type(value) is bool else as_number(value)
-    return value if number is None else number
 
 
 def _scores(entry: Any) -> dict[str, str]:

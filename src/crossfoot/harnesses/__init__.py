@@ -1,11 +1,11 @@
 """The harnesses that Crossfoot knows, and which of them wrote a file."""
 
 from crossfoot.engine.harness import Harness, Scan, Watch
-from crossfoot.harnesses import lm_eval, modelbench
+from crossfoot.harnesses import inspect, lm_eval, modelbench
 from crossfoot.reading.lines import head
 
 DEFAULT = modelbench.HARNESS  # it takes a file that none recognises, and says what is wrong
-HARNESSES = {each.name: each for each in (DEFAULT, lm_eval.HARNESS)}
+HARNESSES = {each.name: each for each in (DEFAULT, lm_eval.HARNESS, inspect.HARNESS)}
 
 
 def recognise(path: str, among: list[Harness] | None = None) -> tuple[Harness, str] | None:

@@ -18,6 +18,7 @@ MAX_ITEMS = 2_000_000
 MAX_VALUES = 10_000_000  # one for each sample and each of its metrics or scorers
 MAX_SCORES = 50_000  # that the run states
 
+_PACK_EVERY = 5_000
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
@@ -46,8 +47,14 @@ class EvalScan(Scan):
         self.keys.append((self.model, task, id))
         return len(self.keys) - 1
 
+    def count_entry(self) -> int:
+        """Returns its number. Packing now and then bounds the memory that the rows take."""
+        self.entries += 1
+        if not self.entries % _PACK_EVERY:
+            self.pack()
+        return self.entries
+
     def pack(self) -> None:
-        """Call it every few thousand entries, which bounds the memory that their rows take."""
         require(len(self.keys), MAX_ITEMS, "items")
         for table in self.tables.values():
             table.pack()

@@ -41,7 +41,6 @@ _COLUMNS = {
     "filter_follows doc_hash_holds prompt_hash_holds target_hash_holds",
     "values": "line item test filter metric shape value second follows",
 }
-_PACK_EVERY = 5_000
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
@@ -172,13 +171,11 @@ def _read_samples(
     scores = list(results.score_keys(name))
     rows = SampleRows(name, results.tasks[name], scores, scan.tables, scan.add_item, patterns)
     for line, row in entries(lines, holds_array(path)):
-        scan.entries += 1
+        scan.count_entry()
         if type(row) is dict and is_id(row.get("doc_id")):
             rows.add(line, row)
         else:
             scan.add_damage(Damage("not JSON" if row is None else "has no doc_id", name, line))
-        if not scan.entries % _PACK_EVERY:
-            scan.pack()
     require(len(rows.metric_sets), MAX_METRIC_SETS, "sets of metrics in one task")
     if lines.cut:
         scan.add_damage(Damage(lines.cut, name, detail=file_name(path)))

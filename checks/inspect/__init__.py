@@ -1,0 +1,1 @@
+"""What must be true of an Inspect log, beside the checks in `evals`."""

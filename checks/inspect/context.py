@@ -1,0 +1,53 @@
+"""What is worth knowing of a run, and changes no verdict."""
+
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Offence, Skip, check, offences
+from crossfoot.checks.inspect.samples import with_epochs
+from crossfoot.harnesses.inspect.scan import LogScan
+
+
+@check(severity="note")
+def samples_ran_once(epochs: int, samples: DataFrame) -> Evidence:
+    """No sample failed before it succeeded.
+
+    That is no loss, but a sample that gets several tries can do better than one that gets one.
+
+    Problem: Some samples succeeded only when they were retried.
+
+    Next: Nothing, unless the errors were the model's own doing.
+    """
+    retried = samples[(samples["retries"] > 0) & ~samples["failed"]]
+    return Evidence(len(samples), offences(with_epochs(retried, epochs), "retried"), "samples")
+
+
+@check(severity="note")
+def scores_unedited(epochs: int, scores: DataFrame) -> Evidence:
+    """No score was edited after its scorer gave it.
+
+    Each edit is in the score's history, and the other checks go by the edited value.
+
+    Problem: Some scores were edited.
+
+    Next: Say so when you publish the scores.
+    """
+    edited = with_epochs(scores[scores["edited"]], epochs)
+    return Evidence(len(scores), offences(edited, "edited"), "scores")
+
+
+@check(severity="note")
+def token_totals_agree(scan: LogScan, whole_run: DataFrame) -> Evidence:
+    """The header's token total is the sum of the samples'.
+
+    A retry makes them differ, since it counts the failed attempt or leaves out reused samples.
+
+    Problem: The token totals differ.
+
+    Next: If you publish costs, say which of the two they rest on.
+    """
+    if scan.tokens is None or whole_run["tokens"].isna().all():
+        raise Skip("the log does not count tokens twice")
+    total = whole_run["tokens"].sum()
+    sentence = f"The header counts {scan.tokens:,.0f} tokens, and the samples {total:,.0f}."
+    found = [Offence(sentence, sut=scan.model, test=scan.task)]
+    return Evidence(1, found if total != scan.tokens else [], unit=None)

@@ -1,0 +1,69 @@
+"""The log tells of one run, which finished and still stands."""
+
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Offence, check
+from crossfoot.checks.evals.model import Task
+from crossfoot.harnesses.inspect.scan import LogScan
+
+_ENDINGS = {
+    "started": "The run was killed, or is still going",
+    "cancelled": "The run was cancelled",
+    "error": "An error stopped the run",
+}
+
+
+@check
+def run_finished(scan: LogScan, tasks: dict[str, Task], samples: DataFrame) -> Evidence:
+    """The run reached its end: its status is `success`.
+
+    A run that was killed, cancelled or stopped by an error has no scores, or scores of the samples
+    that came first.
+
+    Problem: The run did not finish.
+
+    Next: If it is not still going, mend what stopped it and run `inspect eval-retry RUN`. That
+    keeps the finished samples.
+    """
+    if scan.status == "success":
+        return Evidence(1, [], unit=None)
+    ending = _ENDINGS.get(scan.status, "The log has a status that Inspect does not write")
+    cause = f" ({scan.error})" if scan.error else ""
+    due = f" of {answers:,}" if (answers := tasks[scan.task].answers) else ""
+    sentence = f"{ending}{cause}, with {len(samples):,}{due} samples logged."
+    return Evidence(1, [Offence(sentence, sut=scan.model, test=scan.task)], unit=None)
+
+
+@check
+def results_consistent(scan: LogScan) -> Evidence:
+    """What the log says twice, it says alike.
+
+    Its header names the task and the model that it named at the start, and a run that succeeded
+    has no error.
+
+    Problem: The log contradicts itself.
+
+    Next: Restore the file that Inspect wrote.
+    """
+    sentences = [
+        f"The header has another {n} than the run began with." for n in scan.changed_fields or []
+    ]
+    if scan.has_error and scan.status == "success":
+        sentences.append("The header says that the run succeeded, and that an error stopped it.")
+    return Evidence(1, [Offence(each, sut=scan.model, test=scan.task) for each in sentences], None)
+
+
+@check
+def samples_not_invalidated(scan: LogScan, samples: DataFrame) -> Evidence:
+    """Nobody has marked samples to be run again.
+
+    The scores still count them.
+
+    Problem: Someone has invalidated samples of this run.
+
+    Next: Run `inspect eval-retry RUN`, and publish the new log.
+    """
+    count = int(samples["invalidated"].sum())
+    sentence = f"The log is marked as invalidated, and so are {count:,} of its samples."
+    found = [Offence(sentence, sut=scan.model, test=scan.task)]
+    return Evidence(1, found if count or scan.is_invalidated else [], unit=None)

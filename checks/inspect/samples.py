@@ -1,0 +1,127 @@
+"""Every sample is there once, and the header counts them rightly."""
+
+import pandas as pd
+from pandas import DataFrame
+
+from crossfoot.checks import (
+    SAME_ITEM,
+    Comparison,
+    Evidence,
+    Skip,
+    check,
+    offences,
+    reconcile,
+    rows,
+    view,
+)
+from crossfoot.checks.evals.model import Task
+from crossfoot.engine.evidence import MAX_OFFENCES, TooMany
+from crossfoot.harnesses.inspect.scan import LogScan
+
+_SAMPLE = ["item", "epoch"]
+
+
+@view
+def whole_run(scan: LogScan, tasks: dict[str, Task], samples: DataFrame) -> DataFrame:
+    """The samples of a run that should have them all."""
+    if scan.status != "success":
+        raise Skip("the run did not finish")
+    if reason := tasks[scan.task].no_samples:
+        raise Skip(reason)
+    return samples
+
+
+def with_epochs(frame: DataFrame, epochs: int) -> DataFrame:
+    """So that an offence names its epoch, if there are several."""
+    return frame.assign(detail="epoch " + frame["epoch"].astype("str")) if epochs > 1 else frame
+
+
+@check
+def items_logged_once(
+    scan: LogScan, whole_run: DataFrame, epochs: int, planned: DataFrame, early_stops: DataFrame
+) -> Evidence:
+    """Each id that the run chose has one sample for each epoch, unless it was stopped early.
+
+    A sample that is lost, repeated or foreign changes what the scores are a share of.
+
+    Problem: The samples are not those that the run chose.
+
+    Next: Restore the file that Inspect wrote. If it wrote it so, run `inspect eval-retry RUN`.
+    """
+    ids = (planned if len(planned) else whole_run)[["item"]].drop_duplicates()
+    if (lacking := len(ids) * epochs - len(whole_run) - len(early_stops)) > MAX_OFFENCES:
+        raise TooMany(lacking)
+    due = ids.merge(DataFrame({"epoch": range(1, epochs + 1)}, dtype="Int64"), how="cross")
+    found = pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]])
+    if len(early_stops):  # a sample that was stopped early can be logged too
+        found = found[~found.duplicated() | ~found.index.isin(early_stops.index)]
+    return reconcile(
+        with_epochs(due, epochs),
+        with_epochs(found, epochs),
+        on=_SAMPLE,
+        unexpected="not chosen for the run",
+        unit="samples",
+        follows=(SAME_ITEM, "lines-intact", "entries-well-formed"),
+    )
+
+
+@check
+def counts_follow(
+    scan: LogScan,
+    whole_run: DataFrame,
+    counts: DataFrame,
+    early_stops: DataFrame,
+    scores: DataFrame,
+) -> Evidence:
+    """The header counts the samples that the log holds, and those of them that did not fail.
+
+    Inspect's viewer shows these counts beside the scores.
+
+    Problem: A count does not add up.
+
+    Next: Restore the file that Inspect wrote.
+    """
+    (row,) = rows(counts.assign(sut=scan.model))
+    comparison = Comparison(follows=("items-logged-once", "lines-intact"))
+    if row.total is not None:
+        total = len(pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]]).drop_duplicates())
+        comparison.expect(row, "total", total, name="total_samples")
+    if row.completed is not None:
+        is_scored = whole_run.index.isin(scores.index)
+        completed = int((~whole_run["failed"]).sum())
+        # Before 0.3.252 it counted those that were scored.
+        older = int(is_scored.sum()), int((is_scored | ~whole_run["failed"]).sum())
+        due = row.completed if row.completed in older else completed
+        comparison.expect(row, "completed", due, name="completed_samples")
+    return comparison.evidence
+
+
+@check
+def summaries_match(whole_run: DataFrame, epochs: int, summaries: DataFrame) -> Evidence:
+    """The summaries list the same samples, with the same scores, errors and limits.
+
+    Inspect's viewer and its data frames read the summaries, and not the samples.
+
+    Problem: The summaries contradict the samples.
+
+    Next: Restore the file that Inspect wrote, or read it and write it again with Inspect.
+    """
+    if summaries.empty:
+        raise Skip("the log has no summaries")
+    samples = with_epochs(whole_run.drop_duplicates(_SAMPLE), epochs)
+    summaries = with_epochs(summaries.drop_duplicates(_SAMPLE, keep="last"), epochs)
+    evidence = reconcile(
+        samples,
+        summaries,
+        on=_SAMPLE,
+        missing="no summary",
+        unexpected="a summary, but no sample",
+        unit="samples",
+        follows=(SAME_ITEM, "lines-intact", "items-logged-once"),
+    )
+    both = samples.merge(summaries, on=_SAMPLE, suffixes=("", "_summary"))
+    differs = both["scores_hash"] != both["scores_hash_summary"]
+    differs |= both["failed_summary"] & ~both["failed"]  # early summaries state neither of these
+    differs |= both["limit_summary"].notna() & both["limit"].isna()
+    evidence.offences += offences(both[differs], "the summary differs", (SAME_ITEM,))
+    return evidence

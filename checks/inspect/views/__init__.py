@@ -1,0 +1,1 @@
+"""What the checks of an Inspect log share."""

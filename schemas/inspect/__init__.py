@@ -1,0 +1,1 @@
+"""What Inspect AI writes: one log for each task and model."""

@@ -1,0 +1,144 @@
+"""A log's header: what was run, and the metrics that it states."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from crossfoot.schemas.columns import Table
+from crossfoot.schemas.evals import MAX_NAME, as_count, as_figure, digest, generation_options
+from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+
+_BUILT_IN = "inspect_ai/"
+_PARAMETERS = (
+    "cluster group_key all all_label name_template level method num_samples key on_missing "
+    "normalize"
+)
+_OPTIONS = ("temperature", "top_p", "top_k", "max_tokens", "reasoning_effort", "reasoning_tokens")
+
+
+class Rule(NamedTuple):
+    """How a metric was computed."""
+
+    name: str
+    parameters: Entry
+    inner: "Rule | None" = None  # what `grouped` or `aggregate` applies
+    part: str = ""  # which of its values this is, if it has several
+    is_presumed: bool = False  # it has a built-in's name, but may be the task's own
+
+
+class LogHeader:
+    def __init__(self, document: Entry) -> None:
+        self._document, self._eval = document, as_object(document.get("eval"))
+        self._results = as_object(document.get("results"))
+        self._config = as_object(self._eval.get("config"))
+        self.status = as_text(document.get("status", "started"))
+        self.task = as_text(self._eval.get("task"))[:MAX_NAME] or "unnamed"
+        self.model = as_text(self._eval.get("model"))
+        self.task_id = as_text(self._eval.get("task_id"))[:MAX_NAME]
+        self.created = self._eval.get("created")
+        self.sample_ids = as_list(as_object(self._eval.get("dataset")).get("sample_ids"))
+        self.early_stops = as_list(
+            as_object(self._results.get("early_stopping")).get("early_stops")
+        )
+        self.is_unreduced = self._config.get("epochs_reducer") == []
+        self.is_invalidated = document.get("invalidated") is True
+        self.error = document.get("error")
+        self.tokens = total_tokens(as_object(document.get("stats")))
+        self.early_reductions = self._results.get("sample_reductions")
+        self.scores = [as_object(each) for each in as_list(self._results.get("scores"))]
+        if only := as_object(self._results.get("scorer")):  # until mid-2024
+            self.scores = [only | {"metrics": self._results.get("metrics")}]
+        # The R package vitals writes this format too, in its own way.
+        self.is_vitals = any(
+            "1" in as_object(metric.get("params") or metric.get("options"))
+            for _, _, metric in self._metrics()
+        )
+
+    def fill(self, counts: Table, results: Table) -> dict[int, Rule]:
+        """Returns each metric's rule, by its line."""
+        available = as_object(self._eval.get("dataset")).get("samples")
+        totals = self._results.get("total_samples"), self._results.get("completed_samples")
+        counts.add((-1, self.task, available, self._config.get("epochs"), *totals))
+        owners = [self._eval, *map(as_object, as_list(self._eval.get("scorers")))]
+        declared = {name for each in owners for name in _names(each.get("metrics"))}
+        rules = {}
+        for at, (score, key, metric) in enumerate(self._metrics(), 2):
+            names = score.get("scorer", score.get("name")), score.get("name")
+            sizes = score.get("scored_samples"), score.get("unscored_samples")
+            value = as_figure(metric.get("value"))
+            results.add((-at, self.task, *names, score.get("reducer") or "", key, value, *sizes))
+            rules[-at] = _rule(metric, set() if self.is_vitals else declared)
+        return rules
+
+    def headline(self) -> int | None:
+        """Its line: the first metric that fits what the log says of it."""
+        wanted = as_object(self._results.get("headline") or self._eval.get("headline_metric"))
+        lines = {}
+        for at, (score, key, _) in enumerate(self._metrics(), 2):
+            own = {**score, "score": score.get("name"), "metric": key}
+            lines[-at] = all(value in (None, own.get(name)) for name, value in wanted.items())
+        return max(lines, key=lines.__getitem__, default=None)
+
+    def differences(self, start: Entry) -> list[str]:
+        """The fields that the log gave otherwise when the run began."""
+        began = as_object(start.get("eval"))
+        return [n for n in ("task", "task_id", "model") if began.get(n) != self._eval.get(n)]
+
+    def prompts(self) -> list[str]:
+        """What is asked, in words that hold no prompt."""
+        dataset, plan = as_object(self._eval.get("dataset")), as_object(self._document.get("plan"))
+        solvers = [as_object(step).get("solver") for step in as_list(plan.get("steps"))]
+        return [
+            f"data {digest([dataset.get('name'), dataset.get('samples')])}",
+            f"task arguments {digest(self._eval.get('task_args'))}",
+            f"solvers {digest(solvers)}",
+            *generation_options(self._eval, ("task_version",)),
+        ]
+
+    def options(self) -> list[str]:
+        planned = as_object(as_object(self._document.get("plan")).get("config"))
+        own = as_object(self._eval.get("model_generate_config"))
+        return generation_options(own | planned, _OPTIONS) or ["the defaults"]
+
+    def _metrics(self) -> Iterator[tuple[Entry, str, Entry]]:
+        for score in self.scores:
+            for key, metric in as_object(score.get("metrics")).items():
+                yield score, key, as_object(metric)
+
+
+def total_tokens(entry: Entry) -> float | None:
+    usage = as_object(entry.get("model_usage")).values()
+    counts = [as_count(as_object(each).get("total_tokens")) or 0 for each in usage]
+    return float(sum(counts)) if counts else None
+
+
+def _names(definitions: Any, depth: int = 3) -> Iterator[str]:
+    """Of declared metrics, which lie in lists and dictionaries. Built-in ones have the prefix."""
+    if type(name := as_object(definitions).get("name")) is str:
+        yield name
+    elif depth:
+        for each in as_list(definitions) or as_object(definitions).values():
+            yield from _names(each, depth - 1)
+
+
+def _rule(metric: Entry, declared: set[str]) -> Rule:
+    name = as_text(metric.get("name")).removeprefix(_BUILT_IN)
+    parameters = as_object(metric.get("params") or metric.get("options"))
+    group = as_text(metric.get("group")) or ("grouped" if "group_key" in parameters else "")
+    rule = _plain(group or name, parameters)
+    inner = as_object(parameters.get("metric") or parameters.get("agg"))
+    is_own = bool(declared) and (rule.name in declared or _BUILT_IN + rule.name not in declared)
+    return rule._replace(
+        inner=_plain(as_text(inner.get("name")), as_object(inner.get("params"))) if inner else None,
+        part=name if group else "",
+        is_presumed=rule.is_presumed or is_own,
+    )
+
+
+def _plain(name: str, parameters: Entry) -> Rule:
+    kept = {
+        key: value
+        for key in _PARAMETERS.split()
+        if isinstance(value := parameters.get(key), str | int | float)
+    }
+    converts = bool(parameters.get("to_float") or parameters.get("value_to_float"))
+    return Rule(name.removeprefix(_BUILT_IN), kept, is_presumed=converts)

@@ -1,0 +1,84 @@
+"""What a log says of one sample id, for `crossfoot trace`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from crossfoot.checks.inspect.views.items import TROUBLES
+from crossfoot.engine.checklist import Step
+from crossfoot.engine.evidence import FrameRow, rows
+from crossfoot.engine.run import Run
+from crossfoot.harnesses.inspect.logs import open_log
+from crossfoot.reading import files
+from crossfoot.reports.wording import counted
+from crossfoot.schemas.inspect.samples import first_choice, text_of
+from crossfoot.schemas.inspect.stages import Reductions, Samples, Scores
+from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+
+
+def trace(run: Run, item: int, show_text: bool) -> list[Step]:
+    frames = map(run.frame, (Samples, Scores, Reductions))
+    samples, scores, reductions = (rows(frame[frame["item"] == item]) for frame in frames)
+    logged = _samples(run.scan.journal, run.scan.keys[item][2]) if show_text else {}
+    steps = [] if samples else [Step(0, "not logged", place="sample")]
+    for row in sorted(samples, key=lambda row: row.epoch or 0):
+        place = f"epoch {row.epoch}"
+        texts = list(_texts(logged[str(row.epoch)])) if str(row.epoch) in logged else []
+        steps.append(Step(row.line, _outcome(row), texts, place))
+        steps += [
+            Step(row.line, _score(each), place=place) for each in scores if each.line == row.line
+        ]
+    for row in reductions:
+        steps.append(Step(row.line, f"{_value(row)}, by {row.reducer or 'mean'}", place="reduced"))
+    return steps
+
+
+def _outcome(row: FrameRow) -> str:
+    facts = [
+        "failed" if row.failed else "completed",
+        row.error,
+        row.limit and f"stopped by its {row.limit} limit",
+        row.stop_reason and f"stop reason {row.stop_reason}",
+        row.blank and "blank",
+        row.retries and f"after {counted(row.retries, 'failed attempt')}",
+        row.invalidated and "invalidated",
+    ]
+    return ", ".join(filter(None, facts))
+
+
+def _score(row: FrameRow) -> str:
+    facts = [
+        f"scored by {_value(row)}",
+        not row.understood and "from a value that Inspect does not understand",
+        TROUBLES.get(row.trouble),
+        row.edited and "edited",
+    ]
+    return ", ".join(filter(None, facts))
+
+
+def _value(row: FrameRow) -> str:
+    name = f"{row.scorer} {row.key or ''}".strip()
+    return f"{name}: {'no value' if row.number is None else f'{row.number:g}'}"
+
+
+def _samples(path: str, id: str) -> dict[str, Entry]:
+    """By epoch."""
+    with files.open_binary(path) as file:
+        samples = (as_object(sample) for _, sample in open_log(file).samples())
+        return {str(each.get("epoch")): each for each in samples if str(each.get("id")) == id}
+
+
+def _texts(sample: Entry) -> Iterator[tuple[str, str]]:
+    def resolved(text: Any) -> str:
+        attached = as_object(sample.get("attachments"))
+        return str(attached.get(as_text(text).removeprefix("attachment://"), text))
+
+    given = sample.get("input")
+    for text in map(text_of, as_list(given)) if type(given) is list else [given]:
+        yield "input", resolved(text)
+    yield "target", str(sample.get("target"))
+    completion = as_object(sample.get("output")).get("completion")
+    yield "reply", resolved(completion or text_of(first_choice(sample).get("message")))
+    for scorer, score in as_object(sample.get("scores")).items():
+        for name in ("value", "answer", "explanation"):
+            if (text := as_object(score).get(name)) is not None:
+                yield f"{scorer} {name}", resolved(text)
