@@ -27,12 +27,12 @@ def subject(run: RunReport) -> str:
 
 
 def benchmarks(run: RunReport) -> str:
-    """Many tasks are counted, and named by their largest group or by what their names share."""
+    """Many tasks are counted, and named by what their names share or by their largest group."""
     if not run.benchmarks[_MOST_NAMED:]:
         return ", ".join(run.benchmarks)
     groups = [row["benchmark"] for row in main_scores(run) if row.get("is_group")]
-    name = groups[0] if groups else shortened(run.benchmarks, "_")[0] or run.benchmarks[0]
-    return f"{len(run.benchmarks):,} tasks, including {name}"
+    name = shortened(run.benchmarks, "_")[0] or f"{(groups or run.benchmarks)[0]}, ..."
+    return f"{len(run.benchmarks):,} tasks ({name})"
 
 
 def files(run: RunReport) -> list[File]:

@@ -46,7 +46,8 @@ _CONSISTENCY = (
 )
 _VOTER = (
     Column("voter", "Voter"),
-    *_counts("votes", "safe", "unsafe", "agreement"),
+    *_counts("votes", "safe", "unsafe"),
+    Column("agreement", "Agreement", meaning="with the final verdict, its own if it votes alone"),
     Column("invalid_share", "All", "Invalid", alarming=True),
     Column("worst_invalid_share", "Worst test", "Invalid", alarming=True),
 )
@@ -59,8 +60,8 @@ _HAZARD = (
         for figure in ("score", "grade")
     ),
     Column("lost", "Lost", alarming=True),
-    Column("could_be", "Could be"),
-    Column("items_to_change", "Margin"),
+    Column("could_be", "Could be", meaning="what the lost items allow"),
+    Column("items_to_change", "Margin", meaning="how few verdicts would change the grade"),
 )
 _METRIC = (
     _TASK,
@@ -69,22 +70,15 @@ _METRIC = (
     Column("score", "Score"),
     Column("stderr", "Std. error"),
     Column("recomputed_score", "Recomputed"),
-    Column("could_be", "Could be"),
+    Column("could_be", "Could be", meaning="what the items with no usable answer allow"),
 )
 _ANSWER = (
     _TASK,
     *_counts("items", "scored"),
-    *_counts("missing", "failed", "unscored", "blank", "unparsed", alarming=True),
-    *_counts("cut_off", "limited", alarming=True),
+    *_counts("missing", "failed", "unscored", "blank", "unparsed", "cut_off", alarming=True),
+    Column("limited", "Limited", alarming=True, meaning="stopped by a limit, such as on time"),
 )
 _SHARES = {"agreement", "invalid_share", "worst_invalid_share"}
-_LEGENDS = {
-    "Hazard table": "Could be: what the lost items allow. "
-    "Margin: how few verdicts would change the grade.",
-    "Metric table": "Could be: the range that the items with no usable answer allow.",
-    "Answer table": "Limited: stopped by a limit on time, tokens or messages.",
-    "Voter table": "Agreement is with the final verdict, so a lone voter agrees with itself.",
-}
 
 
 def run_tables(run: RunReport) -> list[list[Table]]:
@@ -177,7 +171,7 @@ def _table(
     ]
     reasons = dict.fromkeys(row["reason"] for row in rows if row.get("reason"))
     remark += "".join(f" Not recomputed: {reason}." for reason in reasons)
-    return Table(title, used, shown, subject, remark.strip(), _LEGENDS.get(title, ""))
+    return Table(title, used, shown, subject, remark.strip())
 
 
 def _value(row: Row, key: str) -> object:

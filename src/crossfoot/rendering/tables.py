@@ -19,6 +19,7 @@ class Column(NamedTuple):
     heading: str
     group: str = ""  # a heading over several columns
     alarming: bool = False  # anything but zero is worth a look
+    meaning: str = ""  # if the heading does not say it
 
     @property
     def full_heading(self) -> str:
@@ -38,7 +39,10 @@ class Table:
     rows: list[TableRow]
     subject: str = ""
     remark: str = ""
-    legend: str = ""  # what its less obvious columns mean
+
+    @property
+    def legend(self) -> str:
+        return " ".join(f"{it.heading}: {it.meaning}." for it in self.columns if it.meaning)
 
     @property
     def numeric(self) -> list[bool]:

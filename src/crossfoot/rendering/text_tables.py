@@ -53,13 +53,16 @@ def _graded(score: Score) -> str:
 
 def _task_scores(scores: list[Score]) -> Iterator[str]:
     shown = scores[:MOST_TASKS]
-    rows = [
-        (it.name, it.label, it.stated, f"could be {it.could_be}" if it.could_be else "")
-        for it in shown
-    ]
+    rows = [(it.name, it.label, it.stated, _doubt(it)) for it in shown]
     if rows:
         yield from ["", *plain.table(["Task", "Metric", "Score", ""], rows, width=_UNCUT)]
     yield from _more(len(scores) - len(shown), "score")
+
+
+def _doubt(score: Score) -> str:
+    if score.recomputed is not None:
+        return f"recomputed: {plain.cell(score.recomputed)}"
+    return f"could be {score.could_be}" if score.could_be else ""
 
 
 def whole(run: RunReport) -> Iterator[str]:
@@ -87,7 +90,8 @@ def _in_brief(table: Table, rows: list[TableRow]) -> Table:
         for at, column in enumerate(table.columns)
     ]
     shown = [row._replace(values=list(compress(row.values, used))) for row in rows]
-    return Table(table.title, list(compress(table.columns, used)), shown)
+    columns = [column._replace(meaning="") for column in compress(table.columns, used)]
+    return Table(table.title, columns, shown)
 
 
 def lines(table: Table) -> Iterator[str]:
