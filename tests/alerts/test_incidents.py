@@ -9,7 +9,7 @@ from crossfoot.alerts.context import JobResult
 from crossfoot.alerts.outcomes import signature
 from crossfoot.reports.model import AcceptedFinding, Decision, Example
 from crossfoot.storage.store import Store
-from support.alerting import Site, job, night, unnamed, with_findings
+from support.alerting import PAGERDUTY, Site, job, night, unnamed, with_findings
 from support.sample_reports import finding
 
 ERROR, RECOVERED, WARNING = "errors:ERROR", "errors:RECOVERED", "warnings:WARNING"
@@ -104,6 +104,12 @@ def test_a_run_of_many_tasks_sends_one_message_and_opens_one_incident(site):
     site.check(night(2, a="pass", tasks=tasks))
     assert site.heard == f"{ERROR}, {RECOVERED}"
     assert [action for action, _ in site.events] == ["trigger", "resolve"]
+
+
+def test_a_pager_whose_url_asks_only_for_triggers_gets_no_resolve(site):
+    site.urls = {"error_urls": f"{PAGERDUTY}&action=trigger"}
+    site.check(BAD, GOOD)
+    assert [action for action, _ in site.events] == ["trigger"]
 
 
 def test_racing_checks_send_one_message(site):

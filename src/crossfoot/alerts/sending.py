@@ -46,7 +46,8 @@ def send(channel: Channel, alert: Alert, reached: Collection[str] = (), retries:
 def _page(channel: Channel, alert: Alert, reached: set[str], retries: int) -> Sent:
     """PagerDuty takes one event for each incident, and ignores a second copy of it."""
     events = [("trigger", key) for key in alert.opens]
-    events += [("resolve", key) for key in alert.resolves]
+    if "action=trigger" not in channel.url:
+        events += [("resolve", key) for key in alert.resolves]
     for action, key in events:
         event = digest(f"{action} {key}")
         service: Any = channel.service(retries)
