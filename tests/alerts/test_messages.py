@@ -54,7 +54,7 @@ def test_an_alert_says_what_is_wrong_whether_it_matters_and_what_to_do(site):
         "Next: Run the benchmark again. `crossfoot check /runs/journal-run-1.jsonl` confirms it.",
         "See: `crossfoot trace /runs/journal-run-1.jsonl p1`",
         "To run it again, open the deployment run-job/nightly in the Prefect UI and start a custom "
-        "run with a in `suts`. Turn on `resume` to fetch only what is missing.",
+        "run with a in `suts`. Turn on `resume` to reuse its folder and cache.",
         "Run: `/runs/journal-run-1.jsonl`",
         "Report: http://host/r.html",
         "Offending rows: `/store/rows.csv`",

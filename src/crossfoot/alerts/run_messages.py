@@ -152,7 +152,7 @@ def _next_steps(run: RunReport, level: Level, job: JobRun | None) -> list[str]:
         return [f"Next: {shell('crossfoot', 'check', journal)} says where the check crashed."]
     lines = []
     if job:
-        resume = " Turn on `resume` to fetch only what is missing." if job.sut else ""
+        resume = " Turn on `resume` to reuse its folder and cache." if job.sut else ""
         lines.append(f"To run it again, {rerun_advice(job)}.{resume}")
     if level == "warning" and not run.trial:
         command = shell("crossfoot", "accept", journal, "--by", "NAME", "--reason", "TEXT")
