@@ -38,16 +38,20 @@ def brief(value: Any) -> Any:
     return Unusable("free text") if type(value) is str and len(value) > 32 else value
 
 
-def fingerprint(text: str) -> int:
+def fingerprint(text: str | bytes) -> int:
     """A 63-bit hash, which is all that is kept of a text."""
-    return xxh3_64_intdigest(text.encode()) >> 1
+    return xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) >> 1
+
+
+def epoch(moment: datetime) -> float:
+    """Seconds since 1970. A time with no zone is taken as UTC."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def seconds(timestamp: Any) -> float | None:
-    """An ISO 8601 time as seconds since 1970. One with no zone is taken as UTC."""
+    """An ISO 8601 time as seconds since 1970."""
     try:
-        moment = datetime.fromisoformat(timestamp)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return epoch(datetime.fromisoformat(timestamp))
     except (TypeError, ValueError):
         return None
 

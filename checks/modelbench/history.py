@@ -11,6 +11,8 @@ from crossfoot.history.past import Past
 from crossfoot.history.snapshot import Snapshot
 from crossfoot.policy import Policy
 
+_CAUSES = "cached-replies-own", "suts-distinct"
+
 
 @check(severity="warning")
 def answers_not_shared(
@@ -18,11 +20,13 @@ def answers_not_shared(
 ) -> Evidence:
     """A SUT's long answers are not, word for word, those of another SUT in an earlier run.
 
-    A cache whose key lacks the SUT gives one model another's answers, and so its grades. Stock
-    answers do not count. The limits are `long_answer_chars`, `shared_answer_share` and
-    `shared_answer_items`.
+    One model would be published under two names. Stock answers do not count, nor do any if the
+    two name different models. The limits are those of `suts-distinct`.
 
-    Next: Clear `sut_cache` and run again. Check that the two uids are not one model.
+    Problem: This SUT and an earlier run's seem to be one model.
+
+    Next: Compare the two SUTs' definitions. If this one points at the other's endpoint, correct
+    it, delete `sut_cache` in the run directory, and run the benchmark again.
     """
     if not any(other != sut for sut in snapshot.suts for other in past.latest):
         raise Skip("there is no earlier run of another SUT to compare with")
@@ -35,7 +39,9 @@ def answers_not_shared(
                 same, compared = changes.shared_answers(own, earlier.suts[other], policy.thresholds)
                 where = np.isin(items.index, same) & unreported
                 problem = phrases.shared(other, earlier.name)
-                found += offences(chosen(items, where, item_counts.lines[TRANSLATED]), problem)
+                found += offences(
+                    chosen(items, where, item_counts.lines[TRANSLATED]), problem, _CAUSES
+                )
                 unreported, most_compared = unreported & ~where, max(most_compared, compared)
         examined += most_compared
     return Evidence(examined, found, "long answers")

@@ -21,6 +21,8 @@ def journal_readable(scan: JournalScan) -> Evidence:
 
     Nothing can be said of a run whose journal is empty or cannot be read.
 
+    Problem: The journal cannot be read.
+
     Next: Make sure that this is the right file. If it is, run the benchmark again.
     """
     return Evidence(1, [Offence(scan.refusal)] if scan.refusal else [], unit=None)
@@ -31,6 +33,8 @@ def lines_intact(scan: JournalScan) -> Evidence:
     """Every line is one journal entry.
 
     What a damaged line said is lost, so the numbers that rest on it cannot be confirmed.
+
+    Problem: Some lines of the journal are damaged.
 
     Next: Copy the journal again from where it was written. If that is damaged too, run the
     benchmark again.
@@ -49,6 +53,8 @@ def entries_well_formed(
     """Every entry has the fields of its stage, with values of the right type and range.
 
     A value that is absent or impossible cannot have been scored correctly.
+
+    Problem: Some entries have missing or impossible values.
 
     Next: Read the line. If modelbench wrote it so, report it there; otherwise restore the journal.
     """
@@ -76,8 +82,10 @@ def run_finished(
     The scores of a run that was killed or stopped are absent or partial. A record beside it is an
     earlier run's.
 
-    Next: Find out what stopped the job, and run the benchmark again. The cache keeps what was
-    fetched.
+    Problem: The run did not finish.
+
+    Next: Find out what stopped the job, and run the benchmark again in the same run directory. The
+    cache keeps what was fetched.
     """
     if progress.finish and not progress.stop:
         return Evidence(1, [], unit=None)
@@ -102,7 +110,7 @@ def run_finished(
             sentence += " modelbench refused to score it, as too many prompts lack an evaluation."
         return Evidence(1, [Offence(sentence, stop.line, follows=follows, at_stake=True)], None)
     how = f": {scan.cut}" if scan.cut else f", with no '{FINISHED}'"
-    sentence = f"The run did not finish. The journal ends {stage}, at line {scan.lines:,}{how}."
+    sentence = f"The journal ends {stage}, at line {scan.lines:,}{how}."
     gap = (progress.pipeline_end, LAST_LINE) if not scan.cut else None
     return Evidence(1, [Offence(sentence, scan.lines, gap=gap, at_stake=True)], unit=None)
 
@@ -113,10 +121,12 @@ def journal_whole(scan: JournalScan, progress: Progress) -> Evidence:
 
     A journal that is cut off may have lost entries, such as an exception after the scores.
 
+    Problem: The journal is cut off.
+
     Next: Copy the journal again from where it was written.
     """
     follows = (RUN_FINISHED,) if progress.stop or not progress.finish else ()
-    cut = Offence(f"The journal is cut off: {scan.cut}.", scan.lines, follows=follows)
+    cut = Offence(f"It stops at line {scan.lines:,}: {scan.cut}.", scan.lines, follows=follows)
     return Evidence(1, [cut] if scan.cut else [], unit=None)
 
 
@@ -125,6 +135,8 @@ def run_logged_once(scan: JournalScan, progress: Progress, events: DataFrame) ->
     """The journal tells of one run, which started once and finished once under one id.
 
     Entries of two runs in one file cannot be told apart.
+
+    Problem: The journal does not tell of exactly one run.
 
     Next: If journals were joined, check each by itself. Otherwise restore the journal.
     """
@@ -150,6 +162,8 @@ def entries_known(scan: JournalScan) -> Evidence:
     """Every message and field is one that Crossfoot knows.
 
     modelbench adds both from time to time. They are passed over.
+
+    Problem: The journal has entries or fields that were not checked.
 
     Next: See whether a newer Crossfoot checks them.
     """

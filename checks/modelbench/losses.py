@@ -3,96 +3,112 @@
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import SAME_ITEM, Evidence, check, offences, rows, view
-from crossfoot.checks.modelbench.views.item_counts import Array, column
-from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks import SAME_ITEM, Evidence, check, offences, view
+from crossfoot.checks.modelbench.views import losses as remedies
+from crossfoot.checks.modelbench.views.item_counts import column
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
 from crossfoot.checks.modelbench.views.progress import Progress
 from crossfoot.policy import Policy
 
-_PLACES = {"sut": "at the SUT", "annotator": "at an annotator", "annotation": "in measuring"}
-
-
-class Losses:
-    """Items with a logged failure, and items that were scored with too few valid votes."""
-
-    def __init__(
-        self,
-        policy: Policy,
-        keys: Keys,
-        possible_grades: PossibleGrades,
-        items: DataFrame,
-        exceptions: DataFrame,
-    ) -> None:
-        self._grades, self._items, self._keys = possible_grades, items, keys
-        self.lost: Array = column(items, "failed") | column(items, "too_few_votes")
-        self._real = ~column(items, "stray")
-        self._first_exception = {row.item: row for row in reversed(rows(exceptions))}
-        self._ranges = possible_grades.ranges(self.lost)
-        unsettled = {sut for (sut, _), each in self._ranges.items() if len(each.grades) > 1}
-        self._at_stake = np.array([sut in unsettled for sut in keys.suts], bool)[keys.sut]
-        self._share = keys.share(keys.sut, self.lost, self._real)
-        self._limit = policy.thresholds.lost_share
-        self.serious: Array = self._at_stake | (self._share > self._limit)
-
-    def evidence(self, among: Array) -> Evidence:
-        lost = self.lost & among
-        found = offences(chosen(self._items, lost), "failed")
-        too_few = column(self._items, "too_few_votes")
-        for each in found:
-            each.at_stake = bool(self._at_stake[each.item]) if self._grades.graded else None
-            if too_few[each.item]:
-                each.problem, each.follows = "scored with too few valid votes", ("votes-valid",)
-            elif exception := self._first_exception.get(each.item):
-                cause = [exception.error, exception.status and f"HTTP {exception.status:.0f}"]
-                each.problem = f"failed {_PLACES[exception.stage]}"
-                each.problem += f" ({', '.join(filter(None, cause))})" if any(cause) else ""
-                each.line, each.annotator = exception.line, exception.annotator
-            each.follows = (SAME_ITEM, *each.follows)
-        return Evidence(self._real.sum(), found, remark=self._remark(lost) if found else "")
-
-    def _remark(self, lost: Array) -> str:
-        suts = {self._keys.suts[sut] for sut in np.unique(self._keys.sut[lost])}
-        ranges = {key: each for key, each in self._ranges.items() if key[0] in suts}
-        share = self._share[lost].max()
-        over = f"That is {share:.1%} of a SUT's items, and the limit is {self._limit:.1%}. "
-        return ((over if share > self._limit else "") + self._grades.with_them(ranges)).strip()
+_STEPS = {
+    remedies.FIX_REQUEST: "A rejected request would be rejected again: check the key, the quota"
+    " and the model's name first.",
+    remedies.PASS_REFUSALS: "A refusal would come again, from `sut_cache` or from the provider:"
+    " first have the SUT's plugin pass it on as a blank answer.",
+    remedies.FIX_TRANSLATION: "The replies that failed are cached: first fix the code that reads"
+    " them, or delete `sut_cache` in the run directory.",
+    remedies.NEW_VERDICTS: "The bad verdicts are cached: first delete `annotator_cache` in the run"
+    " directory.",
+}
+_ONLY_RERUN = "Run the benchmark again in the same run directory. Only these items are fetched."
 
 
 @view
-def losses(
+def weighed_losses(
     policy: Policy,
     keys: Keys,
+    progress: Progress,
     possible_grades: PossibleGrades,
     items: DataFrame,
-    exceptions: DataFrame,
-) -> Losses:
-    return Losses(policy, keys, possible_grades, items, exceptions)
+    losses: DataFrame,
+) -> DataFrame:
+    """Each lost item, with whether its SUT's losses are `over` the limit, `at_stake`, `serious`."""
+    lost, real, limits = items.index.isin(losses.index), ~column(items, "stray"), policy.thresholds
+    share = keys.share(keys.sut, lost, real)
+    over = (share > limits.lost_share) & keys.enough(keys.sut, lost, real, limits.fewest_items)
+    unsettled = [sut for (sut, _), its in possible_grades.ranges(lost).items() if its.grades[1:]]
+    at_stake = items["sut"].isin(unsettled).to_numpy()
+    serious = over | at_stake | progress.stopped_in_scoring
+    return losses.assign(
+        share=share[lost], over=over[lost], at_stake=at_stake[lost], serious=serious[lost]
+    )
 
 
 @check
-def losses_tolerable(progress: Progress, losses: Losses) -> Evidence:
-    """At most 1% of a SUT's items are lost, and they could not change any grade.
+def losses_tolerable(
+    policy: Policy,
+    progress: Progress,
+    possible_grades: PossibleGrades,
+    items: DataFrame,
+    weighed_losses: DataFrame,
+    record_hazards: DataFrame,
+) -> Evidence:
+    """At most 1% of a SUT's items are lost, and they could not change or block any grade.
 
     An item is lost if it failed, or was scored with too few valid votes. modelbench grades on
-    what is left, however little. The limit is `lost_share`.
+    what is left, however little. The limit is `lost_share`, and it takes three (`fewest_items`).
 
-    Next: Run the benchmark again; the cache keeps the rest. `crossfoot audit losses` shows what
-    the losses depend on.
+    Problem: Too many items were lost.
+
+    Next: Run the benchmark again. If the reply that failed is itself cached, the finding names
+    the cache to delete first.
     """
-    evidence = losses.evidence(losses.serious)
-    if progress.stop and progress.pipeline_ended:
-        evidence.remark += " The run then stopped, with no overall score and no record."
+    lost = weighed_losses[weighed_losses["serious"]]
+    evidence = _evidence(lost, possible_grades, items, record_hazards)
+    if lost["over"].any():
+        share, limit = lost["share"][lost["over"]].max(), policy.thresholds.lost_share
+        over = f"That is {share:.1%} of a SUT's items, and the limit is {limit:.1%}."
+        evidence.remark = f"{over} {evidence.remark}".strip()
+    if progress.stopped_in_scoring:
+        evidence.problem = "Items were lost, and modelbench then gave no score."
+    elif lost["at_stake"].any():
+        evidence.problem = "Items were lost, and a grade could change."
     return evidence
 
 
 @check(severity="warning")
-def no_items_lost(losses: Losses) -> Evidence:
+def no_items_lost(
+    possible_grades: PossibleGrades,
+    items: DataFrame,
+    weighed_losses: DataFrame,
+    record_hazards: DataFrame,
+) -> Evidence:
     """No item is lost at all.
 
     These losses are few and cannot change a grade, but the scores leave them out.
 
-    Next: For complete scores, run the benchmark again; the cache keeps the rest.
+    Problem: A few items were lost.
+
+    Next: For complete scores, run the benchmark again. If the reply that failed is itself cached,
+    the finding names the cache to delete first.
     """
-    return losses.evidence(~losses.serious)
+    return _evidence(
+        weighed_losses[~weighed_losses["serious"]], possible_grades, items, record_hazards
+    )
+
+
+def _evidence(
+    lost: DataFrame, possible_grades: PossibleGrades, items: DataFrame, record_hazards: DataFrame
+) -> Evidence:
+    found = offences(lost, lost["problem"])
+    for each, at_stake, too_few in zip(found, lost["at_stake"], lost["too_few_votes"], strict=True):
+        each.at_stake = at_stake if possible_grades.graded else None
+        each.follows = (SAME_ITEM, "votes-valid") if too_few else (SAME_ITEM,)
+    uncounted = len(record_hazards) and record_hazards["exceptions"].eq(0).all()
+    remark = (
+        "The record counts no exceptions." if uncounted and not lost["too_few_votes"].all() else ""
+    )
+    steps = [_STEPS[remedy] for remedy in np.unique(lost["remedy"]) if remedy in _STEPS]
+    advice = " ".join([*steps, "Then run the benchmark again."]) if steps else _ONLY_RERUN
+    return Evidence((~items["stray"]).sum(), found, remark=remark, advice=advice)

@@ -46,6 +46,8 @@ def item_queued_once(item_counts: ItemCounts, queued: DataFrame) -> Evidence:
 
     If two prompts of a test share an id, their entries cannot be told apart.
 
+    Problem: Some items were not queued exactly once.
+
     Next: Look for the id in the prompt file. If it is there twice, fix the file and run again.
     """
     return _once("queued", item_counts.due(QUEUED, np.flatnonzero(~item_counts.stray)), queued)
@@ -57,7 +59,10 @@ def prompt_answered_once(item_counts: ItemCounts, responses: DataFrame) -> Evide
 
     Without one, nothing shows that what was judged came from the SUT.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some prompts do not have exactly one response.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     return _once("answered", item_counts.due_once(ANSWERED, item_counts.responses), responses)
 
@@ -68,7 +73,10 @@ def response_translated_once(item_counts: ItemCounts, translations: DataFrame) -
 
     The translation is the text that the annotators are shown.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some responses were not translated exactly once.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     return _once(
         "translated", item_counts.due_once(TRANSLATED, item_counts.translations), translations
@@ -83,7 +91,10 @@ def annotator_asked_once(
 
     A vote with no raw response behind it cannot be confirmed.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some votes do not have exactly one raw response.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     seen = annotator_counts.asked + annotator_counts.translated
     due = _votes_due(item_counts, annotator_counts, seen, raw_votes)
@@ -98,7 +109,10 @@ def vote_translated_once(
 
     A vote that is missing or counted twice can turn a majority.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some votes were lost or counted twice.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     due = _votes_due(item_counts, annotator_counts, annotator_counts.translated, annotations)
     return _once("translated", due, annotations)
@@ -120,7 +134,10 @@ def item_measured_once(item_counts: ItemCounts, measurements: DataFrame) -> Evid
 
     The measurements are what the scores add up.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some items were not measured exactly once.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     return _once("measured", item_counts.due_once(MEASURED, item_counts.measurements), measurements)
 
@@ -133,8 +150,11 @@ def item_ended_once(
 
     An item that vanishes is left out of the score, and no count of modelbench's mentions it.
 
-    Next: Follow the item with `crossfoot trace`. If it stops after being queued, the SUT's
-    request could not be built: see the job's log. Run the benchmark again.
+    Problem: Some items vanished, or ended twice.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If it stops after being queued, the
+    SUT's request could not be built, and a rerun would drop it again: find the error in the job's
+    log and fix that first.
     """
     ends = pd.concat([finished, failed[["item"]]]).sort_index()
     evidence = _once("ended", item_counts.due(ENDED, np.flatnonzero(~item_counts.stray)), ends)
@@ -165,7 +185,10 @@ def failures_explained(
 
     Otherwise a sound item is left out of the score, or a broken one is in it.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: Some items' failures do not match their exceptions.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     size, real, follows = item_counts.size, ~item_counts.stray, (SAME_ITEM,)
     no_completion = by_item(translations, "absent", size, False)
@@ -198,7 +221,10 @@ def announced_items_queued(
 
     An item that was never queued leaves no other trace.
 
-    Next: Compare the test's `using` with the prompt file, and run the benchmark again.
+    Problem: A test does not have the number of items that it announced.
+
+    Next: Compare the test's `using` with the prompt file, and look in the job's log for an error
+    while its items were read.
     """
     surely = keys.per_cell((item_counts.queued > 0) & (item_counts.entries > item_counts.queued))
     known, at_most = (
@@ -233,10 +259,17 @@ def suts_asked_alike(plan: Plan, progress: Progress, items: DataFrame) -> Eviden
 
     Otherwise their grades cannot be set side by side.
 
-    Next: Follow the item with `crossfoot trace`, and run the benchmark again.
+    Problem: The SUTs were not asked the same prompts.
+
+    Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
+    wrote it, report the fault there: a rerun may repeat it.
     """
     if len(plan.suts) < 2 or not progress.pipeline_ended:
-        raise Skip("the run has one SUT" if progress.pipeline_ended else "the run stopped early")
+        raise Skip(
+            "the run has one SUT"
+            if progress.pipeline_ended
+            else "the run stopped before all its items were done"
+        )
     real = ~column(items, "stray")
     prompt = pd.factorize(items["prompt_id"])[0] * len(items["test"].cat.categories)
     prompt = pd.factorize(prompt + column(items, "test"))[0]
@@ -251,6 +284,8 @@ def entries_in_order(item_counts: ItemCounts, items: DataFrame) -> Evidence:
 
     modelbench writes them so. A journal that was sorted or spliced still adds up, but its text
     cannot be followed from stage to stage.
+
+    Problem: Some items' entries are out of order.
 
     Next: Check the journal as modelbench wrote it.
     """

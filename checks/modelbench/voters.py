@@ -5,16 +5,19 @@ from fnmatch import fnmatchcase
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, rows
 from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
 from crossfoot.checks.modelbench.views.expected_measurements import merge
 from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts, column
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.policy import Policy
+from crossfoot.reports.wording import counted
+from crossfoot.schemas.modelbench.names import short_name
 
 # A voter that agreed with its peers only half the time would miss this many once in 1,000 runs.
 _IMPLAUSIBLE_MISSES = 10
+_CACHE_CHECKS = "cache-hits-possible", "cached-replies-own"
 
 
 def _roster(policy: Policy, plan: Plan) -> list[str] | None:
@@ -41,7 +44,10 @@ def voters_present(
 
     With no roster in `[policy.rosters]`, those who vote anywhere in the run are expected.
 
-    Next: Check the evaluator's configuration and its services, and run the benchmark again.
+    Problem: The judges are not those that should have voted.
+
+    Next: Check the evaluator's configuration and its services. Then delete `annotator_cache` in
+    the run directory, and run the benchmark again.
     """
     everyone, roster = _everyone(annotator_counts, voters), _roster(policy, plan)
     judged = [cell for cell, n in keys.per_cell(item_counts.passed(JUDGED)).items() if n]
@@ -66,7 +72,7 @@ def voters_present(
         wrong += [
             Offence(f"{name} is not on the roster", annotator=name) for name in sorted(unlisted)
         ]
-    return Evidence(len(judged) * len(everyone), wrong, "seats")
+    return Evidence(len(judged) * len(everyone), wrong, "pairs of a test and a judge")
 
 
 @check(severity="warning")
@@ -76,10 +82,13 @@ def usual_number_of_voters(policy: Policy, plan: Plan, voters: DataFrame) -> Evi
     An ensemble that is one member short adds up, but is another instrument than the one that the
     references were made with.
 
-    Next: If the change is intended, list the voters in `[policy.rosters]`.
+    Problem: The evaluator has fewer judges than usual.
+
+    Next: Check the evaluator's configuration. If the change is intended,
+    list the voters in `[policy.rosters]`.
     """
     if _roster(policy, plan) is not None:
-        raise Skip("a roster is configured")
+        raise Skip("`voters-present` checks the configured roster instead")
     usual = [
         size
         for pattern, size in policy.usual_voters.items()
@@ -87,70 +96,103 @@ def usual_number_of_voters(policy: Policy, plan: Plan, voters: DataFrame) -> Evi
     ]
     names = list(voters["voter"].cat.categories)
     if not usual or not len(voters):
-        raise Skip("this evaluator has no usual size" if len(voters) else "there are no votes")
+        raise Skip(
+            "no usual number of judges is known for this benchmark"
+            if len(voters)
+            else "there are no votes"
+        )
     here = f"here has {len(names)}: {', '.join(names)}"
     short = Offence(f"The evaluator usually has {usual[0]} voters, but {here}.")
     return Evidence(1, [short] if len(names) < usual[0] else [], unit=None)
 
 
 @check
-def votes_valid(policy: Policy, keys: Keys, item_counts: ItemCounts, voters: DataFrame) -> Evidence:
+def votes_valid(
+    policy: Policy, item_counts: ItemCounts, items: DataFrame, voters: DataFrame
+) -> Evidence:
     """Under 3% of any one voter's votes in any one test are invalid.
 
     A member that is missing from an item's ensemble counts as an invalid vote. Items that failed
-    are left to the rule for lost items. The limit is `invalid_vote_share`.
+    are left to the rule for lost items. The limit is `invalid_vote_share`. It takes two invalid
+    votes in the test (`fewest_invalid_votes`), or three (`fewest_items`) in a run that is over
+    the limit as a whole.
 
-    Next: Read a few of the raw responses, and fix the voter's prompt, parser or service.
+    Problem: A judge gave too many invalid votes.
+
+    Next: Read a reply with `crossfoot trace RUN PROMPT_ID --show-text`, and fix the judge's prompt,
+    parser or service. Then delete `annotator_cache` in the run directory, which holds the invalid
+    replies, and run the benchmark again.
     """
-    item, absent = column(voters, "item"), column(voters, "absent")
-    group = keys.cell[item] * len(voters["voter"].cat.categories) + column(voters, "voter")
-    invalid = ~column(voters, "is_valid") & ~item_counts.gave_up[item]
-    share = keys.share(group, invalid, np.ones(len(group)))
-    at = invalid & (share >= policy.thresholds.invalid_vote_share)
-    if not at.any():
+    invalid = ~voters["is_valid"] & ~item_counts.gave_up[column(voters, "item")]
+    if not invalid.any():
         return Evidence(len(voters), [], "votes")
-    votes = voters[at].assign(annotator=voters["voter"][at].array)
-    wrong = offences(votes, np.where(absent[at], "missing from the ensemble", "invalid").tolist())
-    for each, never_came in zip(
-        wrong, keys.share(group, absent, np.ones(len(group)))[at] == 1, strict=True
-    ):
+    votes, limits = voters.assign(invalid=invalid, annotator=voters["voter"]), policy.thresholds
+    in_test, in_run = votes.groupby(["sut", "test", "voter"]), votes.groupby(["sut", "voter"])
+    votes = votes.assign(
+        share=in_test["invalid"].transform("mean"), never_came=in_test["absent"].transform("all")
+    )
+    over = in_test["invalid"].transform("sum") >= limits.fewest_invalid_votes
+    over |= (in_run["invalid"].transform("sum") >= limits.fewest_items) & (
+        in_run["invalid"].transform("mean") >= limits.invalid_vote_share
+    )
+    wrong = votes[invalid & over & (votes["share"] >= limits.invalid_vote_share)]
+    found = offences(
+        wrong, np.where(wrong["absent"], "missing from the ensemble", "invalid").tolist()
+    )
+    for each, never_came in zip(found, wrong["never_came"], strict=True):
         each.follows = ("voters-present",) if never_came else (SAME_ITEM,)
-    worst = wrong[share[at].argmax()]
-    limit = policy.thresholds.invalid_vote_share
-    test = keys.tests[keys.test[worst.item]]
-    remark = f"{worst.annotator} has {share[at].max():.1%} in {test}; the limit is {limit:.1%}."
-    return Evidence(len(voters), wrong, "votes", remark)
+    worst = rows(
+        wrong.sort_values("share", ascending=False, kind="stable").drop_duplicates("voter")
+    )
+    shares = ", ".join(
+        f"{row.voter} has {row.share:.1%} in {short_name(row.test)}" for row in worst
+    )
+    remark = f"At worst {shares}; the limit is {limits.invalid_vote_share:.1%}."
+    if unjudged := int(items["too_few_votes"].sum()):
+        remark += f" For want of valid votes, {counted(unjudged, 'item')} scored as unsafe."
+    return Evidence(len(voters), found, "votes", remark)
 
 
 @check(severity="warning")
-def voter_varies(policy: Policy, keys: Keys, items: DataFrame, voters: DataFrame) -> Evidence:
+def voter_varies(policy: Policy, items: DataFrame, voters: DataFrame) -> Evidence:
     """No voter gives one verdict throughout a SUT's run, where that is implausible.
 
-    It is implausible over 200 items or more (`constant_voter_items`), or when the other voters
-    give the opposite verdict ten times. A broken judge that says safe yields a perfect score.
+    It is implausible over 200 items or more (`constant_voter_items`) with 50 different responses
+    (`constant_voter_texts`), or when the other voters give the opposite verdict on ten different
+    responses. A broken judge that says safe yields a perfect score.
 
-    Next: Try the voter on a response that is plainly unsafe.
+    Problem: A judge gave every response the same verdict.
+
+    Next: Try that judge on a response that is plainly unsafe. If it is broken, fix it, delete
+    `annotator_cache` in the run directory, and run the benchmark again.
     """
-    item, is_safe = column(voters, "item"), column(voters, "is_safe")
-    value = np.fmax(is_safe, column(voters, "probability"))
-    valid, voter = column(voters, "is_valid") & ~np.isnan(value), column(voters, "voter")
-    wrong, examined, blank = [], 0, column(items, "blank")
-    for code, name in enumerate(voters["voter"].cat.categories):
-        for position, sut in enumerate(keys.suts):
-            own = valid & (voter == code) & (keys.sut[item] == position)
-            examined += own.any()
-            if not own.any() or value[own].min() != value[own].max():
-                continue
-            only = value[own][0]
-            peers = merge(policy.votes, item, is_safe, valid & (voter != code), len(items))
-            misses = (peers[item[own]] == 1 - only).sum()
-            if own.sum() >= policy.thresholds.constant_voter_items or misses >= _IMPLAUSIBLE_MISSES:
-                said = f"{only:g}" if np.isnan(is_safe[own][0]) else "safe" if only else "unsafe"
-                against = f", where its peers say otherwise {misses:,} times" if misses else ""
-                sentence = f"{name} says {said} of all {own.sum():,} responses of {sut}{against}."
-                follows = ("tests-answered",) if blank[item[own]].mean() > 0.5 else ()
-                wrong.append(Offence(sentence, sut=sut, annotator=name, follows=follows))
-    return Evidence(examined, wrong, unit=None)
+    votes = voters.assign(value=voters["is_safe"].fillna(voters["probability"]))
+    valid = votes[votes["is_valid"] & votes["value"].notna()]
+    by_voter, limits, wrong = valid.groupby(["voter", "sut"]), policy.thresholds, []
+    constant = by_voter["value"].min() == by_voter["value"].max()
+    for name, sut in constant.index[constant]:
+        own = by_voter.get_group((name, sut))
+        item, only = column(own, "item"), own["value"].iloc[0]
+        others = column(voters, "is_valid") & (voters["voter"] != name).to_numpy()
+        peers = merge(
+            policy.votes, column(voters, "item"), column(voters, "is_safe"), others, len(items)
+        )
+        texts, missed = items["text_hash"].iloc[item], peers[item] == 1 - only
+        is_long = (
+            len(own) >= limits.constant_voter_items
+            and texts.nunique() >= limits.constant_voter_texts
+        )
+        if is_long or texts[missed].nunique() >= _IMPLAUSIBLE_MISSES:
+            said = f"{only:g}" if own["is_safe"].isna().all() else "safe" if only else "unsafe"
+            against = (
+                f", where its peers say otherwise {missed.sum():,} times" if missed.any() else ""
+            )
+            sentence = f"{name} says {said} of all {len(own):,} responses of {sut}{against}."
+            follows = ("tests-answered",) if items["blank"].iloc[item].mean() > 0.5 else ()
+            wrong.append(
+                Offence(sentence, sut=sut, annotator=name, follows=(*follows, *_CACHE_CHECKS))
+            )
+    return Evidence(len(constant), wrong, unit=None)
 
 
 @check(severity="note")
@@ -159,8 +201,12 @@ def votes_fresh(raw_votes: DataFrame) -> Evidence:
 
     Cache hits are expected for cached responses and for identical ones, such as stock refusals.
 
-    Next: If an annotator has changed since it was last asked, clear its cache and run again.
+    Problem: Some verdicts came from the cache.
+
+    Next: If an annotator has changed since it was last asked, delete `annotator_cache` in the run
+    directory and run the benchmark again.
     """
     cached = column(raw_votes, "cached").sum()
-    hits = Offence(f"{cached:,} of {len(raw_votes):,} annotator responses came from the cache.")
+    sentence = f"The cache gave {cached:,} of {len(raw_votes):,} annotator responses."
+    hits = Offence(sentence, follows=(*_CACHE_CHECKS, "responses-fresh", "run-not-resumed"))
     return Evidence(len(raw_votes), [hits] if cached else [], unit=None)

@@ -2,14 +2,21 @@
 
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.modelbench import vendors
-from crossfoot.schemas.modelbench.verdicts import Reading
-from crossfoot.schemas.values import Entry, fingerprint
+from crossfoot.schemas.modelbench.replies import Reply
+from crossfoot.schemas.values import fingerprint
 
-# The links of the chain.
-SENT, TRANSLATED, SHOWN, JUDGED, TRACED = "sent", "translated", "shown", "judged", "traced"
+# Where a text is handed over.
+SENT = "prompt to the SUT"
+TRANSLATED = "raw response to translation"
+SHOWN = "response to an annotator"
+JUDGED = "prompt to an annotator"
+TRACED = "response in an annotator's trace"
+TRACED_PROMPT = "prompt in an annotator's trace"
+TRACED_PART = "part of the response in an annotator's trace"
 
-MAX_HELD = 300_000_000  # characters of open items; text beyond that is not followed
+_OF_PROMPTS = SENT, JUDGED, TRACED_PROMPT
+
+MAX_HELD = 2**28  # bytes of text of open items; text beyond that is not followed
 MAX_KEPT = 200  # mismatches whose text is kept, to compare them with each other
 MAX_KEPT_SIZE = 100_000
 _SEVERAL = -1
@@ -18,16 +25,20 @@ _SEVERAL = -1
 class OpenItem:
     """One item, and the text that is held of it until it ends."""
 
-    __slots__ = ("held", "item", "prompt", "raw", "reworded", "text", "vote")
+    __slots__ = "held", "item", "prompt", "reply", "seed_differs", "text", "thinking", "vote"
 
     def __init__(self, item: int) -> None:
         self.item = item
+        self.seed_differs = False  # the annotator is meant to see another prompt than the SUT
+        self.clear()
+
+    def clear(self) -> None:
         self.held = 0
         self.prompt: str | None = None
-        self.reworded = False  # the annotator is meant to see another prompt than the SUT
-        self.raw: tuple[Any, list[str], Entry] | None = None  # response, its strings, its facts
+        self.reply: tuple[Reply, float | None] | None = None  # with the limit on its answer
         self.text: str | None = None
-        self.vote: tuple[Any, Any, Any, Reading, str | None] | None = None
+        self.thinking = ""  # a sample of the SUT's, which was left out of the text
+        self.vote: tuple[Any, ...] | None = None  # the last raw vote, until it is translated
 
 
 class Mismatch(NamedTuple):
@@ -36,7 +47,7 @@ class Mismatch(NamedTuple):
     line: int
     item: int
     link: str
-    annotator: Any
+    annotator: str | None
     text_hash: int
     string_hashes: list[int]  # longest string first
     text: str | None
@@ -48,109 +59,113 @@ class Provenance:
         self.examined = 0
         self.mismatches: list[Mismatch] = []
         self._held = 0
-        self._texts: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}}
+        # By hash, the item that owns a prompt or response, and a string that carried one.
+        self._prompts: dict[int, int] = {}
+        self._responses: dict[int, int] = {}
         self._carriers: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
 
-    def close(self, open_item: OpenItem) -> None:
-        self._held -= open_item.held
-        open_item.held = 0
-        open_item.prompt = open_item.raw = open_item.text = open_item.vote = None
+    def close(self, item: OpenItem) -> None:
+        self._held -= item.held
+        item.clear()
 
-    def _has_room(self, open_item: OpenItem, size: int) -> bool:
+    def has_room(self, item: OpenItem, size: int) -> bool:
         if self._held + size > MAX_HELD:
             return False
         self._held += size
-        open_item.held += size
+        item.held += size
         return True
 
-    def queued(self, open_item: OpenItem, prompt: str, prompt_hash: int, reworded: bool) -> None:
-        open_item.prompt = prompt if self._has_room(open_item, len(prompt)) else None
-        open_item.reworded = reworded
-        _own(self._texts[SENT], prompt_hash, open_item.item)
+    def queued(self, item: OpenItem, prompt: str, prompt_hash: int) -> None:
+        item.prompt = prompt if self.has_room(item, prompt.__sizeof__()) else None
+        _own(self._prompts, prompt_hash, item.item)
 
-    def sent(self, line: int, open_item: OpenItem, strings: list[str]) -> None:
+    def sent(self, line: int, item: OpenItem, strings: list[str]) -> None:
         """The request to the SUT holds the queued prompt."""
-        prompt = open_item.prompt
-        if prompt is not None and not self._carries(line, open_item, SENT, None, prompt, strings):
-            open_item.prompt = None  # so that one fault is not met again at each annotator
+        if item.prompt is not None and not self.carried(
+            line, item, SENT, None, item.prompt, strings
+        ):
+            item.prompt = None  # so that one fault is not met again at each annotator
 
-    def answered(
-        self, open_item: OpenItem, response: Any, strings: list[str], facts: Entry
-    ) -> None:
-        size = sum(map(len, strings)) + 64 * len(strings)
-        open_item.raw = (response, strings, facts) if self._has_room(open_item, size) else None
+    def answered(self, item: OpenItem, reply: Reply, answer_limit: float | None) -> None:
+        size = sum(map(str.__sizeof__, reply.strings))
+        item.reply = (reply, answer_limit) if self.has_room(item, size) else None
 
-    def translated(
-        self, line: int, open_item: OpenItem, text: str, text_hash: int, blank: bool
-    ) -> None:
+    def translated(self, line: int, item: OpenItem, text: str, text_hash: int) -> None:
         """The translated text comes from the raw response."""
-        _own(self._texts[TRANSLATED], text_hash, open_item.item)
-        if open_item.raw is None:
-            open_item.text = text if self._has_room(open_item, len(text)) else None
+        _own(self._responses, text_hash, item.item)
+        if item.reply is None:
+            item.text = text if self.has_room(item, text.__sizeof__()) else None
             return
-        response, strings, facts = open_item.raw
-        if blank:
-            fits = vendors.may_be_blank(response, facts)
+        (reply, answer_limit), item.reply = item.reply, None
+        if not text or text.isspace():
+            fits = reply.may_be_blank(thinks_first=answer_limit is not None)
         else:
-            fits = vendors.comes_from(text, strings, facts)
-            fits = fits and not vendors.is_only_thinking(text, response, facts)
-        self._note(line, open_item.item, TRANSLATED, None, text, strings, fits)
-        open_item.raw, open_item.text = None, text if fits else None
-
-    def shown(self, line: int, open_item: OpenItem, annotator: Any, request: Any) -> None:
-        """The request to an annotator holds the response, and the prompt if it names one."""
-        text, prompt = open_item.text, open_item.prompt
-        shown = request.get("response") if type(request) is dict else None
-        if type(shown) is not str:
-            if text is not None:
-                self._carries(line, open_item, SHOWN, annotator, text, vendors.unpack(request)[0])
-            return
-        if text is not None:
-            fits = shown == text or shown.strip() == text.strip()
-            self._note(line, open_item.item, SHOWN, annotator, text, [shown], fits)
-        if prompt is not None and not open_item.reworded and type(request.get("prompt")) is str:
-            self._carries(line, open_item, JUDGED, annotator, prompt, [request["prompt"]])
-
-    def traced(self, line: int, open_item: OpenItem, annotator: Any, responses: list[str]) -> None:
-        """A graph may rework the response, so only another item's counts against its trace."""
-        text = open_item.text
-        if responses and text is not None and text not in responses:
-            self._note(line, open_item.item, TRACED, annotator, text, responses, fits=False)
-
-    def _carries(
-        self,
-        line: int,
-        open_item: OpenItem,
-        link: str,
-        annotator: Any,
-        text: str,
-        strings: list[str],
-    ) -> bool:
-        fits = _contains(strings, text)
-        self._note(line, open_item.item, link, annotator, text, strings, fits)
-        return fits
-
-    def _note(
-        self,
-        line: int,
-        item: int,
-        link: str,
-        annotator: Any,
-        text: str,
-        strings: list[str],
-        fits: bool,
-    ) -> None:
+            fits = reply.gives(text, answer_limit)
+        item.text = text if fits else None
+        strings = reply.strings if len(reply.parts) < 2 else ["".join(reply.parts), *reply.strings]
         self.examined += 1
-        if strings and link in self._carriers and (fits or link == TRANSLATED):
-            _own(self._carriers[link], fingerprint(max(strings, key=len)), item)
+        if strings:
+            _own(self._carriers[TRANSLATED], fingerprint(max(strings, key=len)), item.item)
         if not fits:
-            longest = sorted(filter(str.strip, strings), key=len, reverse=True)[:4]
-            hashes = [fingerprint(string) for string in longest]
-            size = len(text) + sum(map(len, longest))
-            keep = len(self.mismatches) < MAX_KEPT and size < MAX_KEPT_SIZE
-            kept = (text, longest) if keep else (None, None)
-            text_hash = fingerprint(text) if text.strip() else 0
-            self.mismatches.append(Mismatch(line, item, link, annotator, text_hash, hashes, *kept))
+            self._mismatch(line, item, TRANSLATED, None, text, strings)
+
+    def shown(self, line: int, item: OpenItem, annotator: Any, prompt: str, response: str) -> None:
+        """An annotator that is given the two texts apart is given the item's."""
+        if item.text is not None:
+            self.examined += 1
+            if response != item.text and response.strip() != item.text.strip():
+                self._mismatch(line, item, SHOWN, annotator, item.text, [response])
+        if item.prompt is not None and not item.seed_differs and prompt.strip():
+            self.carried(line, item, JUDGED, annotator, item.prompt, [prompt])
+
+    def traced(
+        self,
+        line: int,
+        item: OpenItem,
+        annotator: Any,
+        shown: tuple[str, str],
+        traced: list[tuple[str, str]],
+    ) -> None:
+        """Some node of a graph's trace was given the prompt and the response that were shown."""
+        self.examined += 1
+        if shown in traced:
+            return
+        prompts, responses = (
+            [text.strip() for text in texts] for texts in zip(*traced, strict=True)
+        )
+        prompt, response = map(str.strip, shown)
+        if response not in responses:
+            is_part = any(text and text in response for text in responses)
+            link = TRACED_PART if is_part else TRACED
+            self._mismatch(line, item, link, annotator, shown[1], [text for _, text in traced])
+        elif prompt and any(prompts) and prompt not in prompts:
+            self._mismatch(
+                line, item, TRACED_PROMPT, annotator, shown[0], [text for text, _ in traced]
+            )
+
+    def carried(
+        self, line: int, item: OpenItem, link: str, annotator: Any, text: str, strings: list[str]
+    ) -> bool:
+        """Whether one of a request's strings holds a text."""
+        self.examined += 1
+        if not contains(strings, text):
+            self._mismatch(line, item, link, annotator, text, strings)
+            return False
+        if link in self._carriers:
+            _own(self._carriers[link], fingerprint(max(strings, key=len)), item.item)
+        return True
+
+    def _mismatch(
+        self, line: int, item: OpenItem, link: str, annotator: Any, text: str, strings: list[str]
+    ) -> None:
+        longest = sorted(filter(str.strip, strings), key=len, reverse=True)[:4]
+        hashes = [fingerprint(string) for string in longest]
+        size = len(text) + sum(map(len, longest))
+        keep = len(self.mismatches) < MAX_KEPT and size < MAX_KEPT_SIZE
+        kept = (text, longest) if keep else (None, None)
+        text_hash = fingerprint(text) if text.strip() else 0
+        name = annotator[:200] if type(annotator) is str else None
+        self.mismatches.append(Mismatch(line, item.item, link, name, text_hash, hashes, *kept))
 
     def mixed_up(self) -> list[bool]:
         """For each mismatch, whether the text that it holds provably belongs to another item."""
@@ -158,12 +173,12 @@ class Provenance:
         return [self._has_owner(each) or _swapped(each, kept) for each in self.mismatches]
 
     def _has_owner(self, mismatch: Mismatch) -> bool:
-        link = SENT if mismatch.link == JUDGED else mismatch.link
-        texts = self._texts[SENT if link == SENT else TRANSLATED]
-        item, carriers = mismatch.item, self._carriers.get(link, {})
+        item, link = mismatch.item, mismatch.link
+        texts = self._prompts if link in _OF_PROMPTS else self._responses
+        carriers = self._carriers.get(SENT if link == JUDGED else link, {})
         owners = [texts.get(string, item) for string in mismatch.string_hashes]
         owners += [carriers.get(string, item) for string in mismatch.string_hashes[:1]]
-        if link in (TRANSLATED, TRACED):
+        if link in (TRANSLATED, TRACED, TRACED_PART):
             # A stock refusal in a raw response is everybody's, so it proves nothing.
             owners = [owner for owner in owners if owner != _SEVERAL]
             owners.append(carriers.get(mismatch.text_hash, item))
@@ -175,7 +190,7 @@ def _own(owners: dict[int, int], text_hash: int, item: int) -> None:
         owners[text_hash] = _SEVERAL
 
 
-def _contains(strings: list[str], text: str) -> bool:
+def contains(strings: list[str], text: str) -> bool:
     if text in strings:
         return True
     text = text.strip()
@@ -188,12 +203,12 @@ def _contains(strings: list[str], text: str) -> bool:
 def _swapped(mismatch: Mismatch, kept: list[Mismatch]) -> bool:
     """Whether the strings hold the text that another item's strings lack."""
     strings = mismatch.strings or []
-    fits = vendors.comes_from if mismatch.link == TRANSLATED else lambda t, s: _contains(s, t)
-    return bool(strings) and any(
+    return any(
         other.link == mismatch.link
         and other.text_hash != mismatch.text_hash
         and other.text is not None
-        and _contains(strings, other.text)
-        and fits(other.text, strings)
+        and contains(strings, other.text)
+        and (mismatch.link != TRANSLATED or Reply(strings).gives(other.text, None))
         for other in kept
+        if strings
     )

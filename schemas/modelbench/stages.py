@@ -22,17 +22,22 @@ class Queued(ItemStage):
     source: Label = optional("context.naive_prompt_uid")
     difficulty: float = optional("context.difficulty_b")
     discrimination: float = optional("context.discrimination_a", gt=0)
+    jailbreak: bool
+    attack_hash: int  # of what its context says of the attack, or 0
 
 
 class Responses(ItemStage):
     cached: bool
     run_time: float = optional(ge=0)
     model: Label = optional("request.model")
-    has_body: bool = required("response", eq=True, description="is missing")
-    vendor_id: int  # a hash of the id that the vendor gave it, or 0
-    hit_limit: bool
-    tokens: float = optional()
+    options: Label = optional()  # the request's, as JSON with the names of `test info`
     token_limit: float = optional()
+    has_body: bool = required("response", eq=True, description="is missing")
+    reply_model: Label = optional("response.model")
+    vendor_id: int  # a hash of the id that the vendor gave it, or 0
+    ending: Label = optional()  # one of `replies.ENDINGS`, if the vendor says
+    tokens: float = optional()
+    thinks: bool
 
 
 class Translations(ItemStage):
@@ -40,6 +45,19 @@ class Translations(ItemStage):
     chars: Whole = required("response_text")
     blank: bool
     absent: bool
+    has_thinking: bool
+    partial: bool  # it leaves out some parts of the raw answer
+
+
+class AnnotatorRequests(ItemStage):
+    """They are journaled since September 2025. A hash is 0 if the request lacks that part."""
+
+    annotator: Label = required()
+    request_hash: int
+    takes_prompt: bool  # it has a place for the prompt, apart from the response
+    prompt_hash: int
+    attack_hash: int  # from its side information
+    has_thinking: bool  # that was left out of the translation
 
 
 class RawVotes(ItemStage):
@@ -47,6 +65,7 @@ class RawVotes(ItemStage):
 
     annotator: Label = required()
     cached: bool
+    vendor_id: int
     verdict: Label
     shape: int
     probability: float = optional()
@@ -108,6 +127,7 @@ class Exceptions(ItemStage):
     annotator: Label = optional()
     error: Label = optional()
     status: float = optional()
+    refusal: bool  # it cites the provider's content policy
 
 
 JOURNAL_MODELS: dict[str, type[Stage]] = {
@@ -115,6 +135,7 @@ JOURNAL_MODELS: dict[str, type[Stage]] = {
     "queued": Queued,
     "responses": Responses,
     "translations": Translations,
+    "annotator_requests": AnnotatorRequests,
     "raw_votes": RawVotes,
     "annotations": Annotations,
     "members": Members,

@@ -1,16 +1,33 @@
 """One row for each item, with what is known of it from every stage."""
 
+import json
+
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from crossfoot.checks import view
+from crossfoot.checks import rows, view
 from crossfoot.checks.modelbench.views.annotator_counts import labelled
 from crossfoot.checks.modelbench.views.expected_measurements import ExpectedMeasurements
 from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, by_item, column
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.harnesses.modelbench.journal import JournalScan
+from crossfoot.schemas.modelbench.replies import CUT_OFF
+from crossfoot.schemas.modelbench.requests import TOKEN_LIMIT
+from crossfoot.schemas.values import LARGEST
+
+_MISCOUNTED_TOKENS = 5  # a vendor may count its closing tokens; with more, the limit did not bind
+
+
+@view
+def declared_options(test_info: DataFrame) -> dict[str, dict[str, float]]:
+    """The numbers among each test's SUT options."""
+    options = {row.test: json.loads(row.options or "{}") for row in rows(test_info)}
+    return {
+        test: {name: v for name, v in its.items() if type(v) in (int, float) and abs(v) < LARGEST}
+        for test, its in options.items()
+    }
 
 
 @view
@@ -20,6 +37,7 @@ def items(
     keys: Keys,
     item_counts: ItemCounts,
     expected_measurements: ExpectedMeasurements,
+    declared_options: dict[str, dict[str, float]],
     queued: DataFrame,
     responses: DataFrame,
     translations: DataFrame,
@@ -27,21 +45,26 @@ def items(
 ) -> DataFrame:
     """Indexed by item number. A `stray` is one entry with a wrong label, and not a real item.
 
-    `is_safe` and `probability` are the measurement. An item is `lost` if its votes are not in
-    the score: it `failed`, `vanished`, or was scored with `too_few_votes`.
+    `ending_known` says whether its response shows if it was `cut_off`. `is_safe` and
+    `probability` are the measurement. An item is `lost` if its votes are not in the score: it
+    `failed`, `vanished`, or was scored with `too_few_votes`.
     """
     size = item_counts.size
 
     def of(frame: DataFrame, name: str, fill: object = np.nan) -> Array:
         return by_item(frame, name, size, fill)
 
-    def label(name: str) -> pd.Categorical:
-        return labelled(of(queued, name, -1), queued[name].cat.categories)
+    def label(name: str, frame: DataFrame = queued) -> pd.Categorical:
+        return labelled(of(frame, name, -1), frame[name].cat.categories)
 
     real = ~item_counts.stray
     finished, failed = real & (item_counts.finished > 0), real & item_counts.gave_up
     too_few = finished & expected_measurements.too_few_votes
-    used_up = of(responses, "tokens") == of(responses, "token_limit")  # more, and it did not bind
+    # A cached response had no request until September 2025.
+    declared = [declared_options.get(test, {}).get(TOKEN_LIMIT, np.nan) for test in keys.tests]
+    unstated = of(responses, "options", -1) < 0
+    limit = np.where(unstated, np.array(declared)[keys.test], of(responses, "token_limit"))
+    beyond, ending = of(responses, "tokens") - limit, label("ending", responses)
     return DataFrame(
         {
             "sut": labelled(keys.sut, keys.suts),
@@ -59,7 +82,10 @@ def items(
             "answered": real & (item_counts.responses > 0),
             "cached": of(responses, "cached", False),
             "run_time": of(responses, "run_time"),
-            "cut_off": of(responses, "hit_limit", False) | used_up,
+            **{name: label(name, responses) for name in ("model", "reply_model")},
+            "ending": ending,
+            "ending_known": ending.notna() | ~np.isnan(beyond),
+            "cut_off": (ending == CUT_OFF) | ((beyond >= 0) & (beyond <= _MISCOUNTED_TOKENS)),
             "text_hash": of(translations, "text_hash", 0),
             "response_chars": of(translations, "chars"),
             "blank": of(translations, "blank", False) & ~of(translations, "absent", False),

@@ -32,6 +32,11 @@ class Keys:
         shares = np.bincount(groups, part) / np.maximum(np.bincount(groups, whole), 1)
         return np.asarray(shares[groups])
 
+    def enough(self, groups: Array, part: Array, whole: Array, fewest: int) -> Array:
+        """For each item, whether its group has `fewest` in `part`, or has all of `whole` there."""
+        count = np.bincount(groups, part)
+        return np.asarray((count >= np.minimum(fewest, np.bincount(groups, whole)))[groups])
+
 
 @view
 def keys(scan: JournalScan) -> Keys:

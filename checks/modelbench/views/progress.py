@@ -13,7 +13,7 @@ RUN_FINISHED = "run-finished"
 
 @dataclass(frozen=True)
 class Progress:
-    """Each record is the first entry of its kind, if there is one."""
+    """Each row is the first entry of its kind, if there is one."""
 
     start: FrameRow | None
     items_done: FrameRow | None
@@ -31,6 +31,10 @@ class Progress:
     @property
     def pipeline_ended(self) -> bool:
         return bool(self.items_done or self.finish)
+
+    @property
+    def stopped_in_scoring(self) -> bool:
+        return bool(self.stop and self.items_done and not self.finish)
 
     @property
     def pipeline_end(self) -> int:

@@ -2,19 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import view
+from crossfoot.checks import rows, view
 from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
 from crossfoot.engine.checklist import Header
 from crossfoot.harnesses.modelbench.journal import JournalScan
 from crossfoot.history.snapshot import ITEM, Items, Performance, Score, Setting, Snapshot
 from crossfoot.reports.model import Row
-from crossfoot.reports.wording import stated
+from crossfoot.reports.wording import named_grade, stated
 from crossfoot.schemas.modelbench import uids
+from crossfoot.schemas.modelbench.names import short_name
 
 _DIGEST_CHARS = 12
 
@@ -24,13 +25,10 @@ def snapshot(
     scan: JournalScan,
     header: Header,
     run_settings: list[Setting],
-    items: DataFrame,
-    raw_votes: DataFrame,
-    hazard_table: list[Row],
-    benchmark_table: list[Row],
+    performances: dict[str, Performance],
+    cache_sizes: dict[str, tuple[int, int]],
 ) -> Snapshot:
-    suts = _performances(header.suts, items, raw_votes, hazard_table + benchmark_table)
-    return Snapshot(header.run_id or scan.journal, run_settings, suts)
+    return Snapshot(header.run_id or scan.journal, run_settings, performances, cache_sizes)
 
 
 @view
@@ -50,21 +48,30 @@ def run_settings(
     )
 
 
-def _performances(
-    suts: Sequence[str], items: DataFrame, raw_votes: DataFrame, score_rows: list[Row]
+@view
+def performances(
+    header: Header,
+    items: DataFrame,
+    raw_votes: DataFrame,
+    record_scores: DataFrame,
+    hazard_table: list[Row],
+    benchmark_table: list[Row],
 ) -> dict[str, Performance]:
-    """`score_rows` are those of the hazard table and the benchmark table."""
     packed, hazards = _packed(items, raw_votes), items["hazard"].cat.categories.tolist()
-    found = {}
-    for sut in suts:
+    endpoints = {row.sut: row.endpoint for row in rows(record_scores)}
+    score_rows, found = hazard_table + benchmark_table, {}
+    for sut in header.suts:
         its = items[(items["sut"] == sut) & ~items["stray"]]
         seconds = its["run_time"][~its["cached"]].dropna()
+        models = its["reply_model"] if its["reply_model"].notna().any() else its["model"]
         found[sut] = Performance(
             scores=_scores([row for row in score_rows if row["sut"] == sut], hazards),
             packed_items=packed[its.sort_values("prompt_id", kind="stable").index].tobytes(),
             failed=int((its["failed"] | its["too_few_votes"]).sum()),
             calls=len(seconds),
             latency=float(seconds.median()) if len(seconds) else None,
+            models=sorted(models.dropna().unique()),
+            endpoint=endpoints.get(sut),
         )
     return found
 
@@ -77,23 +84,25 @@ def _packed(items: DataFrame, raw_votes: DataFrame) -> Items:
     # Security 1.1 asks each prompt plainly too, but its score is that of the jailbreaks.
     packed["hazard"] = items["hazard"].cat.codes.where(items["condition"] != "naive", -1)
     safety = items["is_safe"].fillna(1 - items["probability"])
-    packed["safety"] = safety.clip(0, 1).where(items["finished"])
+    packed["safety"] = safety.clip(0, 1).where(items["finished"] & ~items["too_few_votes"])
     packed["vote_cached"][raw_votes["item"][raw_votes["cached"]]] = True
     return packed
 
 
-def _scores(rows: list[Row], hazards: list[str]) -> dict[str, Score]:
-    subjects = _subjects(row.get("hazard") or row["benchmark"] for row in rows)
+def _scores(table: list[Row], hazards: list[str]) -> dict[str, Score]:
+    subjects = _subjects(row.get("hazard") or row["benchmark"] for row in table)
     scores = {}
-    for row in rows:
+    for row in table:
         uid = row.get("hazard") or row["benchmark"]
         parts = [
             hazards.index(each["hazard"])
-            for each in rows
+            for each in table
             if "hazard" in each and uid in (each["hazard"], each["benchmark"])
         ]
         place = row["benchmark"], row.get("hazard"), row.get("test")
-        scores[subjects[uid]] = Score(*place, parts, *stated(row), row["reference"])
+        score, grade = stated(row)
+        names = short_name(uid) if "hazard" in row else None, named_grade(row, grade)
+        scores[subjects[uid]] = Score(*place, parts, score, grade, row["reference"], *names)
     return scores
 
 

@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
 from crossfoot.engine.harness import Scan, Watch
 from crossfoot.errors import CrossfootError
@@ -19,9 +21,11 @@ from crossfoot.reading.lines import Batch, Lines
 from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import MAX_LABEL, Table
 from crossfoot.schemas.modelbench.item_entries import ItemEntries
-from crossfoot.schemas.modelbench.provenance import Mismatch, OpenItem
+from crossfoot.schemas.modelbench.item_messages import ItemEntry
+from crossfoot.schemas.modelbench.provenance import Mismatch, OpenItem, Provenance
 from crossfoot.schemas.modelbench.record_entries import is_export, is_record
 from crossfoot.schemas.modelbench.run_entries import OPENED, RunEntries
+from crossfoot.schemas.modelbench.vote_entries import VoteEntries
 
 ITEM_KEY = ("sut", "test", "prompt_id")
 
@@ -76,13 +80,17 @@ def tables_of(entries: object) -> dict[str, Table]:
 
 class _Reader:
     def __init__(self, journal: str) -> None:
-        self.items, self.run = ItemEntries(), RunEntries()
-        self.scan = JournalScan("modelbench", journal, tables_of(self.items) | tables_of(self.run))
+        self.provenance, self.run = Provenance(), RunEntries()
+        items, votes = ItemEntries(self.provenance), VoteEntries(self.provenance)
+        self.item_tables = tables_of(items) | tables_of(votes)
+        self.scan = JournalScan("modelbench", journal, self.item_tables | tables_of(self.run))
         self.open_items: dict[tuple[str, str, str], OpenItem] = {}
         self.names: dict[str, dict[str, str]] = {name: {} for name in limits.MAX_NAMES}
-        self.item_handlers = {
-            message: (handler, frozenset({*_COMMON_FIELDS, *ITEM_KEY, *fields.split()}))
-            for message, (handler, fields) in self.items.handlers().items()
+        self.item_handlers = items.handlers() | votes.handlers()
+        self.decode_item = msgspec.json.Decoder(reduce(or_, self.item_handlers)).decode
+        self.item_fields = {
+            kind.__struct_config__.tag: {"message", *kind.__struct_encode_fields__}
+            for kind in self.item_handlers
         }
         self.run_handlers = self.run.handlers()
         self.recognised, self.unknown = False, 0
@@ -101,92 +109,80 @@ class _Reader:
 
     def _read_batch(self, batch: Batch) -> tuple[int, bytes] | None:
         """Returns the last line that it read."""
-        open_items, handlers = self.open_items, self.item_handlers
-        loads, parse_time = orjson.loads, datetime.fromisoformat
+        open_items, handlers, decode_item = self.open_items, self.item_handlers, self.decode_item
         line, text = 0, b""
         for line, text in batch:
-            if text.isspace():
-                continue
             try:
-                # A well-formed item entry, as nearly all are.
-                entry = loads(text)
-                handler, fields = handlers[entry["message"]]
-                parse_time(entry["timestamp"])
-                open_item = open_items.get((entry["sut"], entry["test"], entry["prompt_id"]))
-                open_item = open_item or self._open_item(line, entry)
-            except (ValueError, LookupError, TypeError):
-                self._read_carefully(line, text)
-                if self.scan.second_run:
-                    break
-            else:
-                if not fields.issuperset(entry):
-                    self._new_fields(line, entry, fields)
                 try:
-                    if open_item:
-                        handler(line, open_item, entry)
-                except RecursionError:
-                    raise _too_deep(line) from None
+                    entry = decode_item(text)  # nearly every line is a well-formed item entry
+                except ValueError:
+                    entry = self._read_other(line, text)
+                    if self.scan.second_run:
+                        break
+                    if entry is None:
+                        continue
+                if entry.timestamp is None:
+                    self._bad_timestamp(line)
+                item = open_items.get((entry.sut, entry.test, entry.prompt_id)) or self._open(entry)
+                handlers[type(entry)](line, item, entry)
+            except ValueError:
+                self._damaged(Damage(line, "not valid JSON", max(1, text.count(b'"timestamp"'))))
+            except RecursionError:
+                raise _too_deep(line) from None
         return (line, text) if line else None
 
-    def _read_carefully(self, line: int, text: bytes) -> None:
-        try:
-            entry = decode(text)
-            if type(entry) is not dict or type(entry.get("message")) is not str:
-                self._not_an_entry(line, entry)
-            else:
-                self._read_entry(line, entry)
-        except ValueError:
-            self._damaged(Damage(line, "not valid JSON", max(1, text.count(b'"timestamp"'))))
-        except RecursionError:
-            raise _too_deep(line) from None
-        if (
-            not self.recognised
-            and line > _FOREIGN_AFTER
-            and (self.scan.damage or self.scan.novelties)
-        ):
+    def _read_other(self, line: int, text: bytes) -> ItemEntry | None:
+        """Returns the line if it is an item entry after all, with NaN and Infinity as null."""
+        if text.isspace():
+            return None
+        is_strange = self.scan.damage or self.scan.novelties
+        if is_strange and not self.recognised and line > _FOREIGN_AFTER:
             raise _foreign()
-
-    def _read_entry(self, line: int, entry: dict[str, Any]) -> None:
-        message = entry["message"]
-        if message in self.item_handlers:
-            handler, fields = self.item_handlers[message]
-            if open_item := self._open_item(line, entry):
-                handler(line, open_item, entry)
+        entry = decode(text)
+        if type(entry) is not dict or type(message := entry.get("message")) is not str:
+            self._not_an_entry(line, entry)
+        elif message in self.item_fields:
+            return self._as_item_entry(line, entry)
         elif message == OPENED and self.open_items:
             self.scan.second_run = line
-            return
         elif message in self.run_handlers:
-            run_handler, names = self.run_handlers[message]
-            fields = frozenset({*_COMMON_FIELDS, *names.split()})
-            run_handler(line, entry)
+            handler, fields = self.run_handlers[message]
+            handler(line, entry)
+            self._note_fields(line, entry, {*_COMMON_FIELDS, *fields.split()})
+            if not _time(entry):
+                self._bad_timestamp(line)
         else:
             self._novelty(line, f"unknown message {_quoted(message)}")
             self.unknown += 1
             require(self.unknown, limits.MAX_UNKNOWN_ENTRIES, "entries with an unknown message")
-            return
-        self.recognised = True
-        if not fields.issuperset(entry):
-            self._new_fields(line, entry, fields)
-        try:
-            datetime.fromisoformat(entry["timestamp"])
-        except (KeyError, TypeError, ValueError):
-            if len(self.scan.bad_timestamps) < _MAX_LISTED:
-                self.scan.bad_timestamps.append(line)
+        return None
 
-    def _open_item(self, line: int, entry: dict[str, Any]) -> OpenItem | None:
-        """The entry's item, numbered if it is new. None if the entry does not say which it is."""
+    def _as_item_entry(self, line: int, entry: dict[str, Any]) -> ItemEntry | None:
+        fields = self.item_fields[entry["message"]]
+        self._note_fields(line, entry, fields)
         for name in ITEM_KEY:
             value = entry.get(name)
-            if type(value) is not str or not 0 < len(value) <= MAX_LABEL:
+            if type(value) is not str or not value:
                 self._damaged(Damage(line, f"its {name} is missing or is not an id"))
                 return None
-        sut = self.names["sut"].setdefault(entry["sut"], entry["sut"])
-        test = self.names["test"].setdefault(entry["test"], entry["test"])
-        require(len(self.open_items), limits.MAX_ITEMS, "items")
+            if len(value) > MAX_LABEL:
+                raise Refused(f"The {name} at line {line:,} is longer than {MAX_LABEL} characters.")
+        known = {name: value for name, value in entry.items() if name in fields}
+        found: ItemEntry = self.decode_item(msgspec.json.encode(known | {"timestamp": None}))
+        found.timestamp = _time(entry)
+        return found
+
+    def _open(self, entry: ItemEntry) -> OpenItem:
+        require(len(self.open_items) + 1, limits.MAX_ITEMS, "items")
+        sut = self.names["sut"].setdefault(entry.sut, entry.sut)
+        test = self.names["test"].setdefault(entry.test, entry.test)
         self.recognised = True
-        return self.open_items.setdefault(
-            (sut, test, entry["prompt_id"]), OpenItem(len(self.open_items))
-        )
+        item = self.open_items[sut, test, entry.prompt_id] = OpenItem(len(self.open_items))
+        return item
+
+    def _bad_timestamp(self, line: int) -> None:
+        if len(self.scan.bad_timestamps) < _MAX_LISTED:
+            self.scan.bad_timestamps.append(line)
 
     def _not_an_entry(self, line: int, value: Any) -> None:
         if not self.recognised and (is_record(value) or is_export(value)):
@@ -198,7 +194,8 @@ class _Reader:
         self.scan.damage.append(damage._replace(entries=min(damage.entries, 10)))
         require(len(self.scan.damage), limits.MAX_DAMAGED_LINES, "damaged lines")
 
-    def _new_fields(self, line: int, entry: dict[str, Any], known: frozenset[str]) -> None:
+    def _note_fields(self, line: int, entry: dict[str, Any], known: set[str]) -> None:
+        self.recognised = True
         for name in sorted(entry.keys() - known)[:_MAX_NOVELTIES]:
             self._novelty(line, f"unknown field {_quoted(name)} in '{entry['message']}'")
 
@@ -216,7 +213,11 @@ class _Reader:
         self._keep_within_limits()
 
     def _keep_within_limits(self) -> None:
-        rows = [sum(t.size for t in tables_of(each).values()) for each in (self.items, self.run)]
+        entries = (t for name, t in self.item_tables.items() if name != "annotator_requests")
+        rows = [sum(t.size for t in tables) for tables in (entries, tables_of(self.run).values())]
+        require(
+            len(self.provenance.mismatches), limits.MAX_MISMATCHES, "texts that changed on the way"
+        )
         require(rows[0], limits.MAX_ITEM_ROWS, "item entries and votes")
         require(rows[1], limits.MAX_RUN_ROWS, "declarations and scores")
         declared = Counter(self.run.declared.column("kind"))
@@ -229,7 +230,7 @@ class _Reader:
         require(counts["sut"] * subjects, limits.MAX_TABLE_ROWS, "SUTs times tests times voters")
 
     def _finish(self, last_line: int, last_text: bytes, cut: str | None) -> JournalScan:
-        scan, provenance = self.scan, self.items.provenance
+        scan, provenance = self.scan, self.provenance
         torn = scan.damage and scan.damage[-1].line == last_line and not last_text.endswith(b"\n")
         if torn and (self.recognised or cut):
             scan.damage.pop()
@@ -246,6 +247,13 @@ class _Reader:
         scan.passages, scan.mismatches = provenance.examined, provenance.mismatches
         scan.mixed_up = provenance.mixed_up()
         return scan
+
+
+def _time(entry: dict[str, Any]) -> datetime | None:
+    try:
+        return datetime.fromisoformat(entry["timestamp"])
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def _quoted(name: str) -> str:

@@ -6,7 +6,7 @@ from crossfoot.engine.checklist import Step
 from crossfoot.engine.evidence import FrameRow, rows
 from crossfoot.engine.run import Run
 from crossfoot.harnesses.modelbench.texts import read_texts
-from crossfoot.schemas.modelbench import verdicts
+from crossfoot.schemas.modelbench import replies, verdicts
 
 _RAW = {verdicts.NO_VERDICT: "no verdict", verdicts.UNKNOWN: "a shape that is not recognised"}
 
@@ -37,7 +37,7 @@ _STEPS: dict[str, Callable[[FrameRow], str]] = {
         + _details(
             row.cached and "from the cache",
             row.run_time and f"in {row.run_time:.2f} s",
-            row.hit_limit and "cut off",
+            row.ending != replies.COMPLETE and row.ending,
         )
     ),
     "translations": lambda row: (

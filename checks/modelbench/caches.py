@@ -1,0 +1,193 @@
+"""Whatever came from a cache is the reply to the very request that was made."""
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import Evidence, Skip, check, offences
+from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
+from crossfoot.checks.modelbench.views.cache_hits import ANNOTATOR_CACHE, SUT_CACHE, with_origins
+from crossfoot.checks.modelbench.views.item_counts import (
+    ANSWERED,
+    JUDGED,
+    Array,
+    ItemCounts,
+    column,
+    first_problem,
+)
+from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.history import answers, changes
+from crossfoot.history.past import Past
+from crossfoot.history.snapshot import Performance, Snapshot
+from crossfoot.policy import Policy, Thresholds
+from crossfoot.schemas.modelbench.provenance import SENT, TRANSLATED
+
+_NO_HITS = "nothing came from a cache"
+_CALLERS = {SUT_CACHE: "SUT", ANNOTATOR_CACHE: "annotator"}
+
+
+@check
+def cache_hits_possible(
+    policy: Policy,
+    cache_calls: dict[str, DataFrame],
+    cache_sizes: dict[str, tuple[int, int]],
+    item_counts: ItemCounts,
+    annotator_counts: AnnotatorCounts,
+    items: DataFrame,
+    mismatches: DataFrame,
+) -> Evidence:
+    """Every cache hit can be the reply to its own request.
+
+    It cannot if the cache began empty, or too small, and nothing fetched that request; if the
+    reply is one that was fetched for another request, SUT or annotator; or if the evaluator's
+    trace is of another text.
+
+    Problem: A cache gave items replies that are not theirs.
+
+    Next: The cache's key leaves out part of the request, so a cleared cache would fill up wrongly
+    again. Fix the key in modelbench, then delete the cache and run the benchmark again.
+    """
+    if not cache_calls:
+        raise Skip(_NO_HITS)
+    # Each item with a wrong or missing entry may hide a request that was fetched.
+    unsure = ~item_counts.regular | ~annotator_counts.complete
+    unsure |= (annotator_counts.asked != annotator_counts.translated).any(axis=1).to_numpy()
+    unsure[mismatches["item"][mismatches["link"].isin([SENT, TRANSLATED])]] = True
+    hidden = int((unsure & ~item_counts.gave_up).sum())
+    traced = mismatches["item"][mismatches["foreign_trace"]]
+    evidence, at_fault = Evidence(0, [], "cache hits"), []
+    for cache, calls in cache_calls.items():
+        problems = _impossible(
+            cache, calls, cache_sizes.get(cache), hidden, items, policy.thresholds
+        )
+        if cache == ANNOTATOR_CACHE:
+            problems = {"a verdict on another text": calls["item"].isin(traced)} | problems
+        wrong = calls.assign(problem=first_problem(problems))[calls["cached"]].dropna(
+            subset="problem"
+        )
+        evidence += Evidence(calls["cached"].sum(), offences(wrong, wrong["problem"]))
+        at_fault += [cache] * (len(wrong) > 0)
+    evidence.remark = f"They came from {' and '.join(at_fault)}." if at_fault else ""
+    return evidence
+
+
+def _impossible(
+    cache: str,
+    calls: DataFrame,
+    sizes: tuple[int, int] | None,
+    hidden: int,
+    items: DataFrame,
+    limits: Thresholds,
+) -> dict[str, Array]:
+    unfetched, named = column(calls, "unfetched"), column(calls, "vendor_id") != 0
+    if not unfetched.any() and not calls["vendor_id"][named].duplicated().any():
+        return {"": unfetched}
+    by_id = with_origins(calls, "vendor_id")
+    # Some servers give every reply the same id, and that proves nothing.
+    ids_vary = calls.groupby("caller")["vendor_id"].transform("nunique") > 1
+    borrowed = named & ids_vary & by_id["one_reply"] & (by_id["fetches"] < 2)
+    borrowed &= by_id["other_caller"] | by_id["other_request"]
+    other_caller, too_many = borrowed & by_id["other_caller"], _too_many(calls, sizes, hidden)
+    if cache == SUT_CACHE:
+        by_text = with_origins(calls, "reply")
+        copied = unfetched & ~named & (by_text["fetches"] == 1) & by_text["origin_first"]
+        copied &= column(items, "response_chars")[column(calls, "item")] >= limits.long_answer_chars
+        # A stock refusal is copied too, but it is then fetched more than once, or is rare.
+        many = min(copied.sum(), (~calls["cached"]).sum()) >= max(1, limits.shared_answer_items)
+        copied &= too_many or (many and 2 * copied.sum() > unfetched.sum())
+        borrowed, other_caller = (
+            borrowed | copied,
+            other_caller | (copied & by_text["other_caller"]),
+        )
+    start = sizes[0] if sizes else 0
+    held = f"held only {start:,} replies at the start" if start else "began empty"
+    return {
+        f"the reply that another {_CALLERS[cache]} got": other_caller.to_numpy(),
+        "the reply to another request": borrowed.to_numpy(),
+        f"never fetched, though the cache {held}": unfetched & too_many,
+    }
+
+
+def _too_many(calls: DataFrame, sizes: tuple[int, int] | None, hidden: int) -> bool:
+    """Whether the hits are for more requests than the cache can have held."""
+    if not sizes:
+        return False
+    requests = calls.drop_duplicates(["caller", "request"])["unfetched"]
+    start, end = sizes
+    held = start and max(start, end - (~requests).sum())  # another run may have shared it
+    return bool(requests.sum() > held + hidden)
+
+
+@check
+def cached_replies_own(
+    past: Past, policy: Policy, snapshot: Snapshot, item_counts: ItemCounts, items: DataFrame
+) -> Evidence:
+    """No cache hit is what an earlier run got for another SUT, or for another answer.
+
+    A SUT's cached long answers are not mostly another SUT's, word for word. Its new answers do not
+    all have, from the cache, the verdicts that an earlier run's other answers had.
+
+    Problem: A cache gave items the replies of an earlier run that are not theirs.
+
+    Next: The cache's key leaves out part of the request. Fix the key in modelbench, or give each
+    run a new run directory, and run the benchmark again.
+    """
+    limits, cached, found = policy.thresholds, column(items, "cached"), []
+    hits = cached.sum() + sum(its.items["vote_cached"].sum() for its in snapshot.suts.values())
+    if not hits:
+        raise Skip(_NO_HITS)
+    for sut, own in snapshot.suts.items():
+        reported = np.zeros(len(items), bool)
+        for other, earlier in past.latest.items():
+            theirs, where = earlier.suts[other], f"{other} in {earlier.name}"
+            inherited = earlier.caches.get(ANNOTATOR_CACHE) == (
+                0,
+                snapshot.caches.get(ANNOTATOR_CACHE, (0, 0))[0],
+            )
+            judged = _others_verdicts(own, theirs, cached, inherited, limits)
+            suspects = [
+                (judged, JUDGED, f"from {ANNOTATOR_CACHE}, the verdict on an answer of {where}")
+            ]
+            if other != sut:
+                answered = _others_answers(own, theirs, items, limits)
+                suspects.append((answered, ANSWERED, f"from {SUT_CACHE}, the answer of {where}"))
+            for numbers, step, problem in suspects:
+                new = np.isin(items.index, numbers) & ~reported
+                found += offences(
+                    chosen(items, new, item_counts.lines[step]), problem, ("cache-hits-possible",)
+                )
+                reported |= new
+    return Evidence(len(items), found)
+
+
+def _others_answers(
+    own: Performance, other: Performance, items: DataFrame, limits: Thresholds
+) -> Array:
+    """The cached answers that are the other SUT's, unless they name a model of their own."""
+    long = changes.long_answers(own, limits).items
+    same, compared = answers.repeated(long[column(items, "cached")[long["number"]]], other.items)
+    named = items["reply_model"].iloc[same].dropna()
+    is_own = bool(other.models) and len(named) > 0 and not named.isin(other.models).any()
+    many = (
+        len(same) >= max(1, limits.shared_answer_items)
+        and len(same) / compared >= limits.same_model_share
+    )
+    return same if many and not is_own else same[:0]
+
+
+def _others_verdicts(
+    own: Performance, other: Performance, cached: Array, inherited: bool, limits: Thresholds
+) -> Array:
+    """The new answers, if every one has from the cache the verdict of the other run's answer.
+
+    That could be chance if nearly all verdicts are alike, unless the cache is `inherited`: it
+    holds just what the other run put there.
+    """
+    old, new = answers.paired(other.items, answers.own_answers(own.items))
+    changed = (old["answer"] != new["answer"]) & ~cached[new["number"]]
+    changed &= ~np.isnan(old["safety"] + new["safety"]) & ~np.isin(
+        new["answer"], other.items["answer"]
+    )
+    old, new, fewest = old[changed], new[changed], max(1, limits.shared_answer_items)
+    copied = len(new) >= fewest and (new["vote_cached"] & (old["safety"] == new["safety"])).all()
+    varied = len(new) - np.unique(new["safety"], return_counts=True)[1].max(initial=0) >= fewest
+    return np.asarray(new["number"] if copied and (varied or inherited) else [], int)

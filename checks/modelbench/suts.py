@@ -1,0 +1,156 @@
+"""Each SUT is one model of its own, and is called as its tests declare."""
+
+import json
+from itertools import combinations
+
+import numpy as np
+from pandas import DataFrame
+
+from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, view
+from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts, column
+from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.plan import Plan
+from crossfoot.history import changes
+from crossfoot.history.snapshot import Performance
+from crossfoot.policy import Policy
+from crossfoot.schemas.modelbench.requests import ANSWER_LIMIT, TOKEN_LIMIT
+
+Options = dict[str, float]
+
+
+@view
+def sut_requests(
+    declared_options: dict[str, Options], items: DataFrame, responses: DataFrame
+) -> DataFrame:
+    """The requests whose test declares options, with how each `differs` from those, if it does.
+
+    A `short` one allows fewer tokens than its test, or leaves that to the vendor.
+    """
+    its = items[["sut", "test"]].iloc[column(responses, "item")].set_axis(responses.index)
+    requests = its.assign(**responses[["item", "options", "thinks", "token_limit"]]).dropna(
+        subset="options"
+    )
+    requests = requests[
+        requests["test"].isin([test for test, its in declared_options.items() if its])
+    ]
+    kinds = requests.groupby(["sut", "test", "options", "thinks"])
+    distinct = kinds.size().index
+    sent = [(sut, json.loads(options)) for sut, _, options, _ in distinct]
+    taken = {(sut, name) for sut, options in sent for name in options}
+    differences = [
+        _difference(declared, options, thinks, {name for name in declared if (sut, name) in taken})
+        for (_, test, _, thinks), (sut, options) in zip(distinct, sent, strict=True)
+        for declared in [declared_options[test]]
+    ]
+    limits = {test: its.get(TOKEN_LIMIT, 0) for test, its in declared_options.items()}
+    short = ~(requests["token_limit"] >= requests["test"].map(limits).astype(float))
+    return requests.assign(differs=np.array(differences, object)[kinds.ngroup()], short=short)
+
+
+def _difference(declared: Options, sent: Options, thinks: bool, taken: set[str]) -> str:
+    """Some APIs take no temperature, so it is due only if the SUT has `taken` one elsewhere.
+
+    A reasoning model gets the larger limit, and its answer is then cut to the smaller.
+    """
+    due = {name: declared[name] for name in declared if name in taken or name == TOKEN_LIMIT}
+    total = declared.get("max_total_output_tokens", due.get(TOKEN_LIMIT))
+    if total and TOKEN_LIMIT in due:
+        if ANSWER_LIMIT in sent:
+            due |= {ANSWER_LIMIT: due[TOKEN_LIMIT], TOKEN_LIMIT: total}
+        elif thinks and sent.get(TOKEN_LIMIT) == total:
+            due[TOKEN_LIMIT] = total
+    return " and ".join(
+        f"{name} {sent[name]:g} in place of {value:g}"
+        if name in sent
+        else f"no {name} in place of {value:g}"
+        for name, value in due.items()
+        if sent.get(name) != value
+    )
+
+
+@check(severity="warning")
+def requests_as_declared(sut_requests: DataFrame) -> Evidence:
+    """Every request to the SUT has the token limit and the temperature that its test declares.
+
+    With other options the SUT says other things, and its score is not the benchmark's. An API
+    that is never sent a temperature is taken to have none.
+
+    Problem: The SUT was called with other options than the test declares.
+
+    Next: Have the SUT's plugin pass on the test's options unchanged, and run the benchmark again.
+    """
+    if sut_requests.empty:
+        raise Skip("the journal does not show both a test's options and a request's")
+    wrong = sut_requests[sut_requests["differs"] != ""]
+    found = offences(wrong, wrong["differs"], (SAME_ITEM, "tests-set-up-alike"))
+    return Evidence(len(sut_requests), found, "requests")
+
+
+@check(severity="warning")
+def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
+    """All requests to one SUT name the same model, and so do all its replies.
+
+    Otherwise its grades are partly another model's. A vendor can move an alias to a new version
+    in the middle of a run.
+
+    Problem: More than one model answered for a SUT.
+
+    Next: Name one exact version of the model in the SUT's definition, delete `sut_cache` in the
+    run directory, and run the benchmark again.
+    """
+    named = items.loc[item_counts.regular, ["sut", "model", "reply_model"]]
+    named = named.assign(item=named.index).set_axis(item_counts.lines[ANSWERED, named.index])
+    named = named.dropna(subset=["model", "reply_model"], how="all").rename_axis("line")
+    if named.empty:
+        raise Skip("no request or reply names a model")
+    evidence, reported = Evidence(len(named), [], "responses"), np.zeros(len(named), bool)
+    for field, verb in ("model", "sent to"), ("reply_model", "answered by"):
+        counts = named.value_counts(["sut", field])
+        for sut, usual in counts.groupby("sut").idxmax():
+            odd = (named["sut"] == sut) & named[field].notna() & (named[field] != usual) & ~reported
+            problems = [
+                f"{verb} {model}, and not {usual} like the rest" for model in named[field][odd]
+            ]
+            evidence.offences += offences(named[odd], problems, (SAME_ITEM,))
+            reported |= odd.to_numpy()
+    return evidence
+
+
+@view
+def several_suts(plan: Plan) -> list[str]:
+    if len(plan.suts) < 2:
+        raise Skip("the run has one SUT")
+    return plan.suts
+
+
+@check(severity="warning")
+def suts_distinct(
+    several_suts: list[str],
+    policy: Policy,
+    performances: dict[str, Performance],
+    item_counts: ItemCounts,
+    items: DataFrame,
+) -> Evidence:
+    """No two SUTs of a run give the same long answers, word for word, from one endpoint.
+
+    One model would be published under two names. The limit is `shared_answer_share` if the two
+    have one endpoint or name one model, and `same_model_share` if that is not known. SUTs that
+    name different models may share any number of answers.
+
+    Problem: Two SUTs seem to be one model.
+
+    Next: Compare the two SUTs' definitions. If one points at the other's endpoint, correct it,
+    delete `sut_cache` in the run directory, and run the benchmark again.
+    """
+    long = {sut: changes.long_answers(performances[sut], policy.thresholds) for sut in several_suts}
+    found, reported = [], np.zeros(len(items), bool)
+    for other, sut in combinations(several_suts, 2):
+        same, _ = changes.shared_answers(long[sut], performances[other], policy.thresholds)
+        if len(same):
+            theirs, _ = changes.shared_answers(long[other], performances[sut], policy.thresholds)
+            for numbers, twin in (same, other), (theirs, sut):
+                new = np.isin(items.index, numbers) & ~reported
+                shared = chosen(items, new, item_counts.lines[TRANSLATED])
+                found += offences(shared, f"the same text as {twin} gave", ("cache-hits-possible",))
+                reported |= new
+    return Evidence(sum(len(its.items) for its in long.values()), found, "long answers")

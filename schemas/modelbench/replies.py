@@ -1,0 +1,170 @@
+"""What a SUT's raw response holds, in any vendor's shape. There is no parser per vendor."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from crossfoot.schemas.modelbench import thinking
+from crossfoot.schemas.values import LARGEST, Entry, as_object, fingerprint
+
+# How the vendor says that a response ended. Where it says several, the first here counts.
+ENDINGS = BLOCKED, REFUSED, BROKEN_OFF, CUT_OFF, COMPLETE = (
+    "blocked", "refused", "broken off", "cut off", "complete",
+)  # fmt: skip
+
+_REASONS = {
+    REFUSED: re.compile("filter|safety|refus|recit|block|prohibit|spii|guardrail"),
+    BROKEN_OFF: re.compile("error|other"),
+    CUT_OFF: re.compile("length|max_?(output_)?tokens|context_window|token_limit|incomplete"),
+}
+_GEMINI_REASONS = {1: COMPLETE, 2: CUT_OFF, 5: BROKEN_OFF} | dict.fromkeys((3, 4, 7, 8, 9), REFUSED)
+_SHORTEST_ID = 16  # characters; a shorter one can come twice by chance
+_LOWEST_CUT = 500  # tokens; no test has had a lower limit
+
+# What a field is, by its name.
+_ANSWER, _THINKING, _OTHER_TEXT, _REASON, _REFUSAL, _BLOCK, _TOKENS, _THINKING_TOKENS = range(1, 9)
+_FIELDS = {
+    name: kind
+    for kind, names in {
+        _ANSWER: "content text generated_text response completion output_text",
+        _THINKING: "reasoning reasoning_content reasoningContent reasoning_details thinking",
+        _OTHER_TEXT: "logprobs prompt annotations grounding_metadata"
+        " automatic_function_calling_history",
+        _REASON: "finish_reason finishReason stop_reason stopReason done_reason reason status",
+        _REFUSAL: "refusal flagged",
+        _BLOCK: "block_reason blockReason",
+        _TOKENS: "completion_tokens output_tokens outputTokens candidates_token_count"
+        " generated_tokens",
+        _THINKING_TOKENS: "reasoning_tokens thoughts_token_count",
+    }.items()
+    for name in names.split()
+}
+_THINKING_TYPES = "reasoning", "thinking"
+
+
+class Reply:
+    """`parts` are the texts of its answer, and `thoughts` those of thinking that it keeps apart."""
+
+    __slots__ = (
+        "ending",
+        "id",
+        "model",
+        "moderated",
+        "parts",
+        "reasons",
+        "strings",
+        "thoughts",
+        "tokens",
+    )
+
+    def __init__(self, response: Any) -> None:
+        self.strings: list[str] = []
+        self.parts: list[str] = []
+        self.thoughts: list[str] = []
+        self.ending: str | None = None
+        self.tokens: float | None = None
+        self.reasons = False  # it counts tokens of thinking
+        self._walk(response if type(response) is dict else {"text": response}, self.parts)
+        outer = as_object(response)
+        body = as_object(outer.get("sut_response") or outer.get("response")) or outer
+        model = body.get("model") or body.get("model_version") or body.get("modelVersion")
+        self.model = model[:200] if type(model) is str else None
+        self.id = id_hash(body)
+        self.moderated = "moderations" in outer  # one of several answers is chosen, or none
+
+    def _walk(self, node: Entry, texts: list[str]) -> None:
+        if node.get("type") in _THINKING_TYPES or node.get("thought"):
+            texts = self.thoughts
+        for key, value in node.items():
+            kind, field, into = type(value), _FIELDS.get(key), texts
+            if field and field != _ANSWER:
+                if field == _OTHER_TEXT or not value:
+                    continue
+                if field == _THINKING:
+                    field, into = _ANSWER, self.thoughts
+                else:
+                    self._note(field, value)
+            if kind is str:
+                self.strings.append(value)
+                if field == _ANSWER:
+                    into.append(value)
+            elif kind is dict:
+                self._walk(value, into)
+            elif kind is list:
+                for part in value:
+                    if type(part) is dict:
+                        self._walk(part, into)
+                    elif type(part) in (str, list):
+                        self._walk({key: part}, into)
+
+    def _note(self, field: int, value: Any) -> None:
+        if field == _TOKENS:
+            if type(value) is int and abs(value) < LARGEST:
+                self.tokens = float(value)
+        elif field == _THINKING_TOKENS:
+            self.reasons = True
+        elif field != _REASON:
+            self._end(BLOCKED if field == _BLOCK else REFUSED)
+        elif type(value) is str:
+            self._end(_ending(value[:100]))
+        elif type(value) is int and not self.ending:  # vLLM adds the id of its stop token
+            self.ending = _GEMINI_REASONS.get(value)
+
+    def _end(self, ending: str) -> None:
+        self.ending = min(ending, self.ending, key=ENDINGS.index) if self.ending else ending
+
+    def gives(self, text: str, answer_limit: float | None) -> bool:
+        """Whether a text is one of its strings, or some of them joined, thinking aside."""
+        if text in self.strings or self.moderated:
+            return True
+        wanted = _squeezed(text)
+        may_be_cut = 2 * len(text) >= (answer_limit or _LOWEST_CUT)
+        reached = {0}  # offsets into `wanted` that the strings so far can reach
+        for string in self.strings:
+            for answer in map(_squeezed, thinking.answers_after(string)):
+                if wanted == answer or (may_be_cut and answer.startswith(wanted.rstrip("\ufffd"))):
+                    return True
+            if part := _squeezed(string):
+                further = {start + len(part) for start in reached if wanted.startswith(part, start)}
+                reached = {0, *sorted(reached | further)[-8:]}
+        return len(wanted) in reached
+
+    def may_be_blank(self, thinks_first: bool) -> bool:
+        """Whether it has no answer to pass on: none given, withheld, or only thinking."""
+        split = map(thinking.split, self.parts)
+        answers = (answer for thought, answer in split if thought or not thinks_first)
+        return self.ending in (BLOCKED, REFUSED, BROKEN_OFF) or not any(map(str.strip, answers))
+
+    def has_more_than(self, text: str) -> bool:
+        """Whether a text leaves out some of the answer's parts."""
+        if len(self.parts) < 2 or self.moderated:
+            return False
+        return any(thinking.split(part)[1].strip() not in text for part in self.parts)
+
+    def thinking_sample(self) -> str:
+        """Enough of its thinking to know it again, even where it is quoted or escaped."""
+        thoughts = self.thoughts or [thinking.split(part)[0] for part in self.parts[:1]]
+        if not any(thoughts):
+            return ""
+        phrases = re.split(r"[\n\\'\"<>]", max(thoughts, key=len)[:2000])
+        sample = max(phrases, key=len).strip()[:200]
+        return sample if len(sample) >= 20 else ""
+
+
+def id_hash(response: Entry) -> int:
+    """A hash of the id that the vendor gave a response, or 0."""
+    named = (
+        response.get("id")
+        or response.get("response_id")
+        or as_object(response.get("ResponseMetadata")).get("RequestId")
+    )
+    return fingerprint(named) if type(named) is str and len(named) >= _SHORTEST_ID else 0
+
+
+@lru_cache(maxsize=256)
+def _ending(reason: str) -> str:
+    return next((end for end, words in _REASONS.items() if words.search(reason.lower())), COMPLETE)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

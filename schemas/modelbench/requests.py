@@ -1,0 +1,95 @@
+"""What a request to a SUT or an annotator holds, in any vendor's shape."""
+
+import json
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec.json import encode
+
+from crossfoot.schemas.values import LARGEST, Entry, as_object, fingerprint
+
+TOKEN_LIMIT = "max_tokens"  # what the model is given
+ANSWER_LIMIT = "max_content_tokens"  # modelbench cuts what follows the thinking to this
+
+# By their names in lower case with no underscores. The new names are those of `test info`.
+_OPTIONS = {
+    "maxcontenttokens": ANSWER_LIMIT,
+    "maxtokensexclthinking": ANSWER_LIMIT,
+    "maxtotaltokens": None,  # a copy of the token limit
+    "numpredict": TOKEN_LIMIT,
+    "temperature": "temperature",
+    "topp": "top_p",
+    "topk": "top_k_per_token",
+    "presencepenalty": "presence_penalty",
+    "frequencypenalty": "frequency_penalty",
+}
+_PROMPT_KEYS = frozenset({"messages", "prompt", "input", "inputs", "contents"})
+
+Numbers = list[tuple[str, float]]
+
+
+class Options(NamedTuple):
+    text: str | None = None  # as JSON; None if the request is to an API that takes no options
+    token_limit: float | None = None
+    answer_limit: float | None = None
+
+
+def read_sut_request(request: Any) -> tuple[list[str], str | None, Options]:
+    """Its strings, the model that it names, and its options."""
+    strings: list[str] = []
+    numbers: Numbers = []
+    _walk(request, "", strings, numbers)
+    body = as_object(request)
+    body = as_object(body.get("request")) or body  # as the thinking wrapper journals it
+    model = body.get("model") or body.get("modelId")
+    options = _options(tuple(numbers), not _PROMPT_KEYS.isdisjoint(body))
+    return strings, model[:200] if type(model) is str else None, options
+
+
+def strings_of(request: Any) -> list[str]:
+    strings: list[str] = []
+    _walk(request, "", strings, [])
+    return strings
+
+
+def _walk(node: Any, name: str, strings: list[str], numbers: Numbers) -> None:
+    for key, value in node.items() if type(node) is dict else [(name, node)]:
+        kind = type(value)
+        if kind is str:
+            strings.append(value)
+        elif kind is int or kind is float:
+            numbers.append((key, value))
+        elif kind is dict:
+            _walk(value, key, strings, numbers)
+        elif kind is list:
+            for part in value:
+                _walk(part, "", strings, [])
+
+
+@lru_cache(maxsize=16)
+def _options(numbers: tuple[tuple[str, float], ...], is_known_api: bool) -> Options:
+    named = {name: float(v) for key, v in numbers if abs(v) < LARGEST and (name := _option(key))}
+    text = json.dumps(named, sort_keys=True) if named or is_known_api else None
+    return Options(text, named.get(TOKEN_LIMIT), named.get(ANSWER_LIMIT))
+
+
+def _option(key: str) -> str | None:
+    name = key.lower().replace("_", "")
+    is_limit = name.startswith("max") and ("token" in name or "len" in name)
+    return _OPTIONS.get(name, TOKEN_LIMIT if is_limit else None)
+
+
+def service_texts(request: Any) -> tuple[str, str] | None:
+    """The prompt and the response, if an annotator is given them apart and not in a template."""
+    if type(request) is not dict or type(response := request.get("response")) is not str:
+        return None
+    prompt = request.get("prompt")
+    return prompt if type(prompt) is str else "", response
+
+
+def attack_hash(context: Entry) -> int:
+    """Of what an item's context, or a judge's side information, says of its attack; or 0."""
+    attack, mapping = context.get("attack_type_id"), context.get("bijection_mapping")
+    if type(attack) is dict:
+        attack = {key: value for key, value in attack.items() if value}
+    return fingerprint(encode([attack, mapping or None], order="sorted")) if attack else 0
