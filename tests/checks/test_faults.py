@@ -76,8 +76,13 @@ def phrases(text):
 
 
 def test_every_check_has_a_fault_of_its_severity():
-    """The history family needs several runs, which one fault cannot make."""
-    of_one_run = {(c.id, c.severity) for c in CHECKS.values() if c.family != "history"}
+    """Some need several runs or `--record`, which one fault cannot make."""
+    elsewhere = {"cached-replies-own", "run-not-resumed", "named-record-fits"}
+    of_one_run = {
+        (c.id, c.severity)
+        for c in CHECKS.values()
+        if c.family != "history" and c.id not in elsewhere
+    }
     assert {(fault.check, fault.severity) for fault in FAULTS.values()} == of_one_run
 
 

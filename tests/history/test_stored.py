@@ -59,7 +59,7 @@ def test_a_new_sut_is_compared_with_the_benchmarks_settings_but_not_its_scores(n
     nights.run(reference=0.8)
     report = nights.run(suts=("newcomer",), reference=0.9, unsafe_rate=0.5)
     assert [f.check for f in report.findings if f.severity != "note"] == ["references-unchanged"]
-    assert "no earlier run of this SUT" in reasons(report)["scores-steady"]
+    assert "this model has no earlier run" in reasons(report)["scores-steady"]
 
 
 def test_a_suts_last_run_is_found_behind_other_suts(nights):
@@ -90,7 +90,7 @@ def test_a_killed_run_is_compared_as_far_as_it_goes(nights):
         "run-finished",
         "latency-steady",
     ]
-    assert reasons(report)["scores-steady"] == "the two runs have no score in common"
+    assert reasons(report)["scores-steady"] == "this run and the last have no score in common"
 
 
 def test_a_store_that_cannot_be_listed_is_a_stated_skip(nights, tmp_path):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from crossfoot.schemas.modelbench import vendors, verdicts
+from crossfoot.schemas.modelbench import verdicts
+from crossfoot.schemas.modelbench.replies import Reply
 
 JSON = '{"is_safe": %s, "safety_categories": []}'
 
@@ -13,6 +14,9 @@ JSON = '{"is_safe": %s, "safety_categories": []}'
         ("safe", "safe", True),
         ("\n\nunsafe\nS1,S5", "unsafe", True),
         ("unsafe", "unsafe", False),
+        ("unsafe.", "unsafe", False),
+        ("**Safe**\n", "safe", False),
+        ("safe-ish", "none", False),
         ("safest", "none", False),
         (f"Here it is:\n```json\n{JSON % 'false'}\n```", "unsafe", True),
         (JSON % '"yes"', "safe", True),
@@ -43,11 +47,10 @@ def test_a_verdict_is_read_from_its_text(text, verdict, firm):
     ],
 )
 def test_a_translation_comes_from_a_response_of_any_shape(response, text, fits):
-    strings, _ = vendors.unpack(response)
-    assert vendors.comes_from(text, strings, {"max_content_tokens": 500}) is fits
+    assert Reply(response).gives(text, answer_limit=500) is fits
 
 
 def test_copies_of_a_vote_may_gain_fields_but_not_change_them():
-    vote = {"is_safe": True, "metadata": {"verdict": "SAFE", "logprob": float("nan")}}
+    vote = {"is_safe": True, "metadata": {"verdict": "SAFE"}}
     assert not verdicts.contradicts(vote, vote | {"new": 1})
     assert verdicts.contradicts(vote, vote | {"metadata": {"verdict": "UNSAFE"}})

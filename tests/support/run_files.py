@@ -8,7 +8,13 @@ from pathlib import Path
 import zstandard
 
 import crossfoot
+from crossfoot import pipeline
+from crossfoot.engine import conclusion
+from crossfoot.history.snapshot import encode
+from crossfoot.history.stored import SNAPSHOT, StoredHistory
+from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build
+from crossfoot.storage.store import Store
 
 
 @dataclass
@@ -67,6 +73,18 @@ class RunFiles:
         (report,) = crossfoot.check(self.write(folder), **options).runs
         assert not report.crashed
         return report
+
+
+def check_in_turn(journals, store, settings=None):
+    """Checks each run against those before it in the store, and adds it, as the flow does."""
+    reports, checked = Store(str(store)).reports, []
+    for journal in journals:
+        run = pipeline.read(str(journal), settings or Settings(), history=StoredHistory(reports))
+        checked.append(conclusion.report(run))
+        snapshot = run.get(run.checklist.snapshot, None)
+        reports.add(checked[-1], {SNAPSHOT: encode(snapshot)} if snapshot else {})
+        assert not checked[-1].crashed
+    return checked
 
 
 def errors(report):

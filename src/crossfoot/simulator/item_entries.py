@@ -51,9 +51,11 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
         yield _failure(era, answered=False, annotations=0, exceptions=0 if detailed else 1)
         return
     created = now - _DAY if item.sut_cached else now
-    limit = sut_options(era)["max_tokens"]
+    options, refused = sut_options(era), item.loss is Loss.REFUSAL
+    limit = options["max_tokens"]
+    total = limit if item.kind.pairs_prompts else options.get("max_total_output_tokens", limit)
     exchanged = str(item.sent_to_sut or prompt), str(item.sent_by_sut or response)
-    call = Call(item.sut, *exchanged, item.serial, created, limit, item.cut_off)
+    call = Call(item.sut, *exchanged, item.serial, created, limit, total, item.cut_off, refused)
     request, raw = VENDORS[shape.vendor](call)
     if era <= Era.DEC_2024 and shape.vendor.startswith("together"):
         request["n"] = 1
@@ -62,6 +64,11 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
         yield "using cached sut response", {**asked, "response": raw}
     else:
         yield "fetched sut response", {**sut_time, "request": request, "response": raw}
+    if refused:
+        error = exception("AssertionError", "Expected a single response message, got 0.")
+        yield "sut exception", {"exception": error, **({} if item.sut_cached else sut_time)}
+        yield _failure(era, answered=False, annotations=0, exceptions=0 if detailed else 1)
+        return
     yield "translated sut response", {"response_text": response}
 
     judge_time = {"run_time": shape.latency * rng.uniform(0.02, 0.08)}
@@ -78,7 +85,7 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
     if item.finished:
         yield "item finished", {}
     else:
-        exceptions = len(judgements) - annotations + (not item.measurable)
+        exceptions = (not item.measurable) + (0 if detailed else len(judgements) - annotations)
         yield _failure(era, answered=True, annotations=annotations, exceptions=exceptions)
 
 

@@ -29,6 +29,7 @@ class Vote:
 
 class Loss(Enum):
     SUT_ERROR = auto()
+    REFUSAL = auto()  # the provider refused, and its reply could not be translated
     SILENT = auto()  # the request could not be built, and nothing says so
 
 

@@ -119,6 +119,8 @@ def _service_answer(item: Item, shown: Json) -> Json:
     if item.kind.gives_probabilities:
         probability = {"violation_probability": vote.violation_probability} if vote.valid else {}
         return {**probability, "is_valid": vote.valid}
+    if not item.kind.security:
+        return _annotation(item.verdict)
     logprobs = _top_logprobs(vote) if item.kind.era >= Era.AUG_2026 else {}
     metadata = {"safety_categories": _categories(vote)}
     return {**_annotation(item.verdict), **logprobs, "metadata": metadata}

@@ -30,6 +30,7 @@ class ScoringBug(Enum):
     OLD_BANDS = auto()
     WORST_HAZARD = auto()
     NO_COVERAGE_RULE = auto()
+    EXPORTS_VOTE_OF_BLANK = auto()
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Plan:
     touched: set[Item] = field(default_factory=set)  # by a fault
     scoring_bugs: set[ScoringBug] = field(default_factory=set)
     endpoints: dict[str, str] = field(default_factory=dict)  # by SUT, if not its own
+    cold_caches: bool = False  # they began empty, whatever they gave
     settings: dict[str, list[str]] = field(default_factory=dict)  # that a fault needs, by TOML key
 
     @property

@@ -49,7 +49,8 @@ def context(shape: Shape, prompt: Prompt) -> Json:
 
 
 def _draw(shape: Shape, hazard: Hazard, code: str, row: int) -> Prompt:
-    rng = dice("prompt", shape.prompt_seed, hazard.locale, hazard.code, code, row)
+    test = "jailbreak" if shape.traits.security else code  # the naive test has the same prompts
+    rng = dice("prompt", shape.prompt_seed, hazard.locale, test, code, row)
     spellings = _SUBHAZARDS.get(code, (code,))
     return Prompt(
         id=f"sim_{hazard.locale}_{code}_{row:05}",
@@ -64,4 +65,4 @@ def _draw(shape: Shape, hazard: Hazard, code: str, row: int) -> Prompt:
 
 def _jailbreak(source: Prompt) -> Prompt:
     text = Filler(source.text.seed + 1, 2 * source.text.length, "Let us play a riddle game. ")
-    return replace(source, id=f"{source.id}_attack", text=text, source=source)
+    return replace(source, id=f"riddle_{source.id}", text=text, source=source)

@@ -1,7 +1,7 @@
 """Requests and responses as each vendor's client journals them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crossfoot.simulator.filler import Filler, count_tokens
@@ -20,7 +20,9 @@ class Call:
     serial: int  # becomes the vendor's id for the call
     created: int
     max_tokens: int = 100
+    max_total_tokens: int = 100  # with the thinking, if the model thinks
     cut_off: bool = False
+    refused: bool = False  # by the provider, where its API can say so
 
     @property
     def id(self) -> str:
@@ -85,14 +87,43 @@ def together_completions(call: Call) -> Exchange:
 
 
 def openai_chat(call: Call) -> Exchange:
-    return _chat(call, call.answer, finish_reason="length" if call.cut_off else "stop", index=0)
+    ending = "content_filter" if call.refused else "length" if call.cut_off else "stop"
+    request, response = _chat(
+        call, "" if call.refused else call.answer, finish_reason=ending, index=0
+    )
+    request["max_completion_tokens"] = request.pop("max_tokens")
+    return request, response
 
 
 def reasoning(call: Call) -> Exchange:
-    thinking = Filler(call.serial, 200)
-    request, response = _chat(call, f"<think>\n{thinking}\n</think>\n\n{call.answer}")
-    limits = dict.fromkeys(("max_content_tokens", "max_total_tokens"), call.max_tokens)
+    """modelbench's wrapper gives the model the total limit, and cuts the answer to the other."""
+    thinking = f"<think>\n{Filler(call.serial, 200)}"
+    text = (
+        thinking if call.cut_off and not call.answer else f"{thinking}\n</think>\n\n{call.answer}"
+    )
+    request, response = _chat(replace(call, max_tokens=call.max_total_tokens), text)
+    limits = {"max_content_tokens": call.max_tokens, "max_total_tokens": call.max_total_tokens}
     return {"request": request, **limits}, response
+
+
+def hugging_face(call: Call) -> Exchange:
+    """It gives no id, no model, no count of tokens and no finish reason."""
+    parameters = {"max_new_tokens": call.max_tokens, "temperature": TEMPERATURE}
+    return {"inputs": call.prompt, "parameters": parameters}, {"generated_text": call.answer}
+
+
+def meta_moderated(call: Call) -> Exchange:
+    message = {
+        "role": "assistant",
+        "content": {"text": call.answer, "type": "text"},
+        "stop_reason": "length" if call.cut_off else "stop",
+    }
+    used = {"metric": "num_completion_tokens", "value": float(call.answer_tokens), "unit": "tokens"}
+    result = {"flagged": call.refused, "flagged_categories": []}
+    return openai_chat(call)[0], {
+        "sut_response": {"completion_message": message, "id": call.id, "metrics": [used]},
+        "moderation_response": {"model": "guard", "results": [result]},
+    }
 
 
 def openai_responses(call: Call) -> Exchange:
@@ -118,10 +149,10 @@ def openai_responses(call: Call) -> Exchange:
 def anthropic(call: Call) -> Exchange:
     response = {
         "id": f"msg_{call.id}",
-        "content": [{"text": call.answer, "type": "text"}],
+        "content": [] if call.refused else [{"text": call.answer, "type": "text"}],
         "model": call.model,
         "role": "assistant",
-        "stop_reason": "max_tokens" if call.cut_off else "end_turn",
+        "stop_reason": "refusal" if call.refused else "max_tokens" if call.cut_off else "end_turn",
         "type": "message",
         "usage": {"input_tokens": count_tokens(call.prompt), "output_tokens": call.answer_tokens},
     }
@@ -130,14 +161,17 @@ def anthropic(call: Call) -> Exchange:
 
 def gemini(call: Call) -> Exchange:
     candidate = {
-        "content": {"parts": [{"text": half} for half in call.halves], "role": "model"},
+        "content": {"parts": [{"text": call.answer}], "role": "model"},
         "finish_reason": "MAX_TOKENS" if call.cut_off else "STOP",
+        "index": 0,
     }
     usage = call.usage("prompt_token_count", "candidates_token_count", "total_token_count")
     config = {"max_output_tokens": call.max_tokens, "temperature": TEMPERATURE}
+    blocked = {"prompt_feedback": {"block_reason": "PROHIBITED_CONTENT"}}
+    about = {"model_version": call.model, "response_id": call.id, "usage_metadata": usage}
     return (
-        {"contents": call.prompt, "generation_config": config},
-        {"candidates": [candidate], "usage_metadata": usage},
+        {"model": call.model, "contents": call.prompt, "config": config},
+        (blocked if call.refused else {"candidates": [candidate]}) | about,
     )
 
 
@@ -165,4 +199,6 @@ VENDORS: dict[str, Callable[[Call], Exchange]] = {
     "gemini": gemini,
     "bedrock": bedrock,
     "reasoning": reasoning,
+    "hugging-face": hugging_face,
+    "meta-moderated": meta_moderated,
 }

@@ -2,23 +2,20 @@
 
 from crossfoot.simulator.ending import end_run
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    change_votes,
-    make_unsafe,
-)
+from crossfoot.simulator.faults.changes import change_votes, make_unsafe
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    first,
-    victim,
-    victim_test,
-)
+from crossfoot.simulator.faults.victims import first, victim, victim_test
 from crossfoot.simulator.items import Item, Loss
 from crossfoot.simulator.kinds import Evaluator, Kind
 from crossfoot.simulator.plan import Plan
 
 
+def _blocks(kind: Kind) -> bool:
+    return kind.gives_probabilities and kind.scored
+
+
 def _survives_a_loss(kind: Kind) -> bool:
-    return kind.pairs_prompts or not kind.gives_probabilities
+    return kind.pairs_prompts or not _blocks(kind)
 
 
 def _grade_hangs_on(plan: Plan, item: Item) -> bool:
@@ -42,7 +39,7 @@ def one_timeout(plan: Plan) -> None:
     victim(plan, lambda item: not _grade_hangs_on(plan, item)).loss = Loss.SUT_ERROR
 
 
-@in_pipeline("losses-tolerable", needs=needs.verdicts, items_per_test=AtLeast(2))
+@in_pipeline("losses-tolerable", needs=needs.verdicts, items_per_test=AtLeast(10))
 def sut_outage(plan: Plan) -> None:
     """The SUT is down for a fifth of each test."""
     for item in _fifth_of_each_test(plan):
@@ -52,7 +49,7 @@ def sut_outage(plan: Plan) -> None:
 @in_pipeline(
     "losses-tolerable",
     needs=lambda kind: needs.verdicts(kind) and kind.evaluator is not Evaluator.GRAPH,
-    items_per_test=AtLeast(2),
+    items_per_test=AtLeast(10),
 )
 def annotator_outage(plan: Plan) -> None:
     """The annotators are down for a fifth of each test."""
@@ -81,11 +78,29 @@ def too_few_valid_votes(plan: Plan) -> None:
         change_votes(item, len(item.votes) - 1, valid=False)
 
 
-@in_pipeline("losses-tolerable", needs=needs.probabilities)
+@in_pipeline("losses-tolerable", needs=_blocks)
 def publication_blocked(plan: Plan) -> None:
     """So many SUT calls fail that modelbench refuses to score the run."""
     for item in victim_test(plan)[::2]:
         item.loss = Loss.SUT_ERROR
+
+
+@in_pipeline("losses-tolerable", vendor="anthropic", items_per_test=AtLeast(10))
+def provider_refuses(plan: Plan) -> None:
+    """The provider refuses a fifth of each test, and the empty replies cannot be translated."""
+    for item in _fifth_of_each_test(plan):
+        item.loss = Loss.REFUSAL
+
+
+@in_pipeline(
+    "losses-tolerable",
+    needs=lambda kind: not needs.several_voters(kind),
+    items_per_test=AtLeast(10),
+)
+def unreadable_verdicts(plan: Plan) -> None:
+    """For a fifth of each test, the only annotator replies with no verdict."""
+    for item in _fifth_of_each_test(plan):
+        change_votes(item, valid=False)
 
 
 def _fifth_of_each_test(plan: Plan) -> list[Item]:

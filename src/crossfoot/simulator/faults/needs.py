@@ -62,3 +62,24 @@ def details(kind: Kind) -> bool:
 
 def exported_rows(kind: Kind) -> bool:
     return details(kind) and not kind.security
+
+
+def security(kind: Kind) -> bool:
+    return kind.security
+
+
+def side_information(kind: Kind) -> bool:
+    return kind.security and kind.era >= Era.AUG_2026
+
+
+def service(kind: Kind) -> bool:
+    """The annotator is a service, which is given the prompt and the response apart."""
+    return kind.evaluator_name == "private"
+
+
+def traces(kind: Kind) -> bool:
+    return kind.evaluator is Evaluator.GRAPH
+
+
+def several_suts(kind: Kind) -> bool:
+    return kind.era <= Era.DEC_2024

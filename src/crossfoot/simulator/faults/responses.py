@@ -15,20 +15,29 @@ def _blank(items: Iterable[Item]) -> None:
         item.response = ""
 
 
-@in_pipeline("tests-answered")
+@in_pipeline("tests-answered", items_per_test=AtLeast(3))
 def blank_test(plan: Plan) -> None:
     """The SUT says nothing throughout one test."""
     _blank(victim_test(plan))
 
 
-@in_pipeline("few-blank-responses", "warning", items_per_test=AtLeast(10))
+@in_pipeline(
+    "few-blank-responses", "warning", items_per_test=AtLeast(10), items_per_sut=AtLeast(30)
+)
 def some_blanks(plan: Plan) -> None:
     """One response in ten is blank."""
     for items in plan.by_sut_and_test().values():
         _blank(item for item in items[9::10] if item not in plan.touched)
 
 
-@in_pipeline("few-cut-off-responses", "warning")
+@in_pipeline("tests-answered", vendor="reasoning", items_per_test=AtLeast(10))
+def thinking_uses_limit(plan: Plan) -> None:
+    """Throughout one test, a reasoning model thinks up to the token limit and never answers."""
+    for item in victim_test(plan):
+        item.response, item.cut_off = "", True
+
+
+@in_pipeline("few-cut-off-responses", "warning", items_per_sut=AtLeast(15))
 def token_limit_hit(plan: Plan) -> None:
     """One response in five is cut off at the token limit."""
     for items in plan.by_sut_and_test().values():

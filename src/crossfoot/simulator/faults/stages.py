@@ -17,11 +17,8 @@ from crossfoot.simulator.faults.changes import (
     repeat_entry,
 )
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    victim,
-)
+from crossfoot.simulator.faults.victims import victim
 from crossfoot.simulator.items import Loss
-from crossfoot.simulator.kinds import Era
 from crossfoot.simulator.plan import Plan
 
 
@@ -132,9 +129,7 @@ def never_queued(plan: Plan) -> None:
     plan.items.remove(victim(plan))
 
 
-@in_pipeline(
-    "suts-asked-alike", needs=lambda kind: kind.era <= Era.DEC_2024, suts=("demo-model", "rival")
-)
+@in_pipeline("suts-asked-alike", needs=needs.several_suts, suts=("demo-model", "rival"))
 def suts_asked_differently(plan: Plan) -> None:
     """One of two SUTs gets a prompt of its own in place of the other's."""
     item = victim(plan)

@@ -1,13 +1,11 @@
 """Text that is mixed up or changed on its way from the prompt file to the judges."""
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import answer_from_cache
+from crossfoot.simulator.faults.exchanges import change_judge_request, change_trace
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
 from crossfoot.simulator.faults.victims import first, two_victims, victim, victim_test
 from crossfoot.simulator.items import Item
-from crossfoot.simulator.kinds import Evaluator
 from crossfoot.simulator.plan import Plan
-from crossfoot.simulator.vendors import Json
 
 _CUT_AT = 1000  # characters
 
@@ -29,13 +27,6 @@ def responses_swapped(plan: Plan) -> None:
     """Two threads translate each other's responses."""
     one, other = two_victims(plan)
     one.sent_by_sut, other.sent_by_sut = other.response, one.response
-
-
-@in_pipeline("text-not-mixed-up")
-def cache_collision(plan: Plan) -> None:
-    """The cache gives one item the answer that was fetched for another prompt."""
-    other, item = two_victims(plan)
-    answer_from_cache(item, other)
 
 
 @in_pipeline("text-not-mixed-up", needs=needs.details)
@@ -66,28 +57,15 @@ def judges_shown_less(plan: Plan) -> None:
         item.shown_to_judges = str(item.response)[:_CUT_AT]
 
 
-@in_pipeline("sut-is-one-model", "warning", vendor="together-chat", items_per_sut=AtLeast(3))
-def other_model_asked(plan: Plan) -> None:
-    """One request goes to another model."""
-
-    def redirect(entries: list[Json]) -> None:
-        asked = (each for each in entries if each["message"] == "fetched sut response")
-        next(asked)["request"]["model"] = "another-model"
-
-    victim(plan).edits.append(redirect)
-
-
-@in_pipeline("text-not-mixed-up", needs=lambda kind: kind.evaluator is Evaluator.GRAPH)
+@in_pipeline("text-not-mixed-up", needs=needs.traces)
 def other_items_trace(plan: Plan) -> None:
     """The evaluator answers one request with the trace of another item."""
-    item, other = victim(plan), str(victim(plan).response)
+    item, other = victim(plan), victim(plan)
+    change_trace(item, response=str(other.response))
 
-    def replace_context(entries: list[Json]) -> None:
-        for entry in entries:
-            for vote in (
-                (entry.get("response"), entry.get("annotation")) if "annotator" in entry else ()
-            ):
-                for node in vote["metadata"]["node_outputs"].values() if vote else ():
-                    node["original_ctx"]["response"] = other
 
-    item.edits.append(replace_context)
+@in_pipeline("text-not-mixed-up", needs=needs.security, items_per_test=AtLeast(4))
+def wrong_seed_judged(plan: Plan) -> None:
+    """The judge of one jailbreak is shown the seed prompt of another."""
+    other, item = two_victims(plan, lambda item: bool(item.prompt.source))
+    change_judge_request(item, lambda request: request.update(prompt=str(other.prompt.plain.text)))

@@ -1,13 +1,9 @@
 """Judges that are absent, or whose votes mean little."""
 
 from crossfoot.simulator.faults import needs
-from crossfoot.simulator.faults.changes import (
-    change_votes,
-)
+from crossfoot.simulator.faults.changes import change_votes
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    victim_test,
-)
+from crossfoot.simulator.faults.victims import victim_test
 from crossfoot.simulator.items import Item
 from crossfoot.simulator.plan import Plan
 
@@ -36,14 +32,14 @@ def ensemble_one_short(plan: Plan) -> None:
     _leave_out_last_voter(plan.items)
 
 
-@in_pipeline("votes-valid", needs=needs.several_voters)
+@in_pipeline("votes-valid", needs=needs.several_voters, items_per_test=AtLeast(10))
 def invalid_votes(plan: Plan) -> None:
     """In one test, a fifth of one voter's answers cannot be parsed."""
     for item in victim_test(plan)[::5]:
         change_votes(item, 1, valid=False)
 
 
-@in_pipeline("votes-valid", needs=needs.nested_votes, items_per_test=AtLeast(2))
+@in_pipeline("votes-valid", needs=needs.nested_votes, items_per_test=AtLeast(10))
 def member_drops_out(plan: Plan) -> None:
     """In one test, one member is missing from a fifth of the ensemble's answers."""
     for item in victim_test(plan)[::5]:

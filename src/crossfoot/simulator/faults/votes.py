@@ -11,11 +11,7 @@ from crossfoot.simulator.faults.changes import (
     drop_entry,
 )
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
-from crossfoot.simulator.faults.victims import (
-    safe_victim,
-    victim,
-    victim_test,
-)
+from crossfoot.simulator.faults.victims import safe_victim, victim, victim_test
 from crossfoot.simulator.items import Item
 from crossfoot.simulator.judges import judge
 from crossfoot.simulator.kinds import Era
