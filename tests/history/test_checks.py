@@ -65,6 +65,7 @@ def as_other_sut(plan):
 
 
 FLAWLESS = {"seed": 0, "unsafe_rate": 0, "judge_accuracy": 1}
+UNNAMED = {"seed": 0, "vendor": "hugging-face"}  # its replies name no model
 REFUSING = {"refusal_rate": 0.5, "items_per_test": 80}
 
 # For each check: how the first night is made, how the second, and what the message says.
@@ -88,8 +89,8 @@ PAIRS = {
     "failures-steady": ({}, {"loss_chance": lambda _: 0.15}, "against 0 of 120"),
     "latency-steady": ({}, {"latency": 2.5}, "The median call to demo-model took 2."),
     "answers-not-shared": (
-        {"seed": 0},
-        {"seed": 0, "edit_plan": as_other_sut},
+        UNNAMED,
+        UNNAMED | {"edit_plan": as_other_sut},
         "the same text as demo-model gave",
     ),
 }
