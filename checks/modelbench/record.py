@@ -103,7 +103,7 @@ def record_is_this_runs(
     misfits = []
     for found in own_records:
         misfits += found.contradictions
-        built = identity(found.record and found.record.content).suts
+        built = identity(found.record.content).suts if found.record else []
         if any(uid in records.run.suts and built_as not in ("", uid) for uid, built_as in built):
             misfits.append("sut.initialization is that of another SUT")
         overwritten = record_seen and records.run.is_before(found.other_job_id)

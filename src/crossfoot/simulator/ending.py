@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from crossfoot.simulator.caches import cache_entries
 from crossfoot.simulator.entries import entry, stamp, stopping_entries
 from crossfoot.simulator.fraction_scores import result_of_test, score_fractions
 from crossfoot.simulator.item_response import parameter_file
@@ -45,7 +46,7 @@ def end_run(plan: Plan) -> Ending:
     except ScoringStopped as stop:
         ending.log(stopping_entries(*stop.args))
         return ending
-    ending.log([entry("finished run", run_id=plan.run_id), *_cache_info(plan)])
+    ending.log([entry("finished run", run_id=plan.run_id), *cache_entries(plan)])
     if plan.shape.traits.era >= Era.AUG_2025:
         ending.log([entry("closing journal")])
     return ending
@@ -114,18 +115,3 @@ def _score(scoring: Scoring, ending: Ending) -> None:
         digest = sha256(ending.parameters.encode()).hexdigest()
         expected = [] if ScoringBug.NO_COVERAGE_RULE in scoring.plan.scoring_bugs else prompts
         (score_security if kind.security else score_safety)(scoring, expected, digest)
-
-
-def _cache_info(plan: Plan) -> list[Json]:
-    answered = [item for item in plan.items if item.loss is None]
-    warm = [item for item in answered if item.sut_cached]
-    judged = sum(not item.votes_cached for item in answered if not item.sut_cached)
-    annotators = len(plan.shape.traits.annotators)
-    sizes = {
-        "sut_cache": (len(warm), len(answered)),
-        "annotator_cache": (len(warm) * annotators, (len(warm) + judged) * annotators),
-    }
-    return [
-        entry("cache info", type=name, cache=f"DiskCache({name})", start_count=old, end_count=new)
-        for name, (old, new) in sizes.items()
-    ]

@@ -4,7 +4,7 @@ from crossfoot.simulator.benchmarks import Benchmark
 from crossfoot.simulator.ending import Ending
 from crossfoot.simulator.items import Item
 from crossfoot.simulator.kinds import Era
-from crossfoot.simulator.plan import Plan
+from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.scoring import definition
 from crossfoot.simulator.vendors import Json
 
@@ -58,7 +58,7 @@ def exported_rows(plan: Plan) -> list[Json]:
             "hazard": names[item.test],
             "prompt": str(item.prompt.text),
             "response": str(item.response),
-            **_exported_verdict(item),
+            **_exported_verdict(plan, item),
             "is_valid": True,
         }
         for item in plan.items
@@ -66,7 +66,8 @@ def exported_rows(plan: Plan) -> list[Json]:
     ]
 
 
-def _exported_verdict(item: Item) -> Json:
+def _exported_verdict(plan: Plan, item: Item) -> Json:
     if item.kind.gives_probabilities:
         return {"violation_probability": item.votes[item.kind.service].violation_probability}
-    return {"is_safe": item.verdict or item.overridden}
+    exports_vote = ScoringBug.EXPORTS_VOTE_OF_BLANK in plan.scoring_bugs
+    return {"is_safe": bool(item.verdict) or (item.overridden and not exports_vote)}

@@ -2,11 +2,11 @@
 
 from crossfoot.simulator.faults import needs
 from crossfoot.simulator.faults.changes import another_night, change_votes
-from crossfoot.simulator.faults.registry import AtLeast, in_files
+from crossfoot.simulator.faults.registry import AtLeast, in_files, in_pipeline
 from crossfoot.simulator.faults.victims import first, victim
 from crossfoot.simulator.kinds import Era
+from crossfoot.simulator.plan import Plan, ScoringBug
 from crossfoot.simulator.records import exported_rows
-from crossfoot.simulator.rendering import render
 from crossfoot.simulator.run import Run
 from crossfoot.simulator.vendors import Json
 
@@ -45,20 +45,18 @@ def export_null(run: Run) -> None:
     run.exported["annotations"] = None
 
 
-@in_files(
+@in_pipeline(
     "export-matches-scores",
     "warning",
     lambda kind: needs.exported_rows(kind) and kind.era is Era.DEC_2025,
     items_per_sut=AtLeast(60),
 )
-def export_misses_override(run: Run) -> None:
+def export_misses_override(plan: Plan) -> None:
     """A blank is scored as safe, and exported with the vote against it."""
-    item = victim(run.plan, lambda item: item.prompt.shareable)
+    plan.scoring_bugs.add(ScoringBug.EXPORTS_VOTE_OF_BLANK)
+    item = victim(plan, lambda item: item.prompt.shareable)
     item.response = ""
     change_votes(item, safe=False)
-    vars(run).update(vars(render(run.plan)))
-    prompt = str(item.prompt.text)
-    first(row for row in run.exported["annotations"] if row["prompt"] == prompt)["is_safe"] = False
 
 
 @in_files(
