@@ -6,6 +6,7 @@ from prefect import flow, get_client
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.harnesses.discovery import find_journals
 from crossfoot.service import run_log
@@ -14,6 +15,7 @@ from crossfoot.service.current import current_flow_run, flow_settings, is_attend
 from crossfoot.service.queueing import QUEUE_FLOW, submit
 from crossfoot.service.revisions import Revision, Unreadable
 from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
+from crossfoot.storage.files import Files
 
 run_log.connect()
 
@@ -26,20 +28,22 @@ def queue_checks(path: str) -> State[Any]:
     Args:
         path: A journal, a run directory or a folder of runs: an absolute path, or a URL.
     """
-    record_folders, queued = flow_settings().record_folders, 0
+    settings, flow_run, queued = flow_settings(), current_flow_run(), 0
     problems: list[CrossfootError] = []
     try:
-        journals = find_journals(opened_parameter(current_flow_run(), "path"), problems.append)
+        journals = find_journals(opened_parameter(flow_run, "path"), problems.append)
     except CrossfootError as error:
         journals, problems = [], [error]
     with get_client(sync_client=True) as client:
         for journal in journals:
             try:
-                submit(client, Revision(journal, record_folders))
+                submit(client, Revision(journal, settings.record_folders))
                 queued += 1
             except Unreadable as error:
                 problems.append(error)
     message = " ".join([*map(str, problems[:3]), f"Runs with a check: {queued:,}."])
     if not problems:
+        subject = f"queue {flow_run.parameters['path']}"
+        Notifier(settings, Files(settings.reports)).works_again(subject, "the checks are queued")
         return Completed(name="Queued", message=message)
     return failed_state(BAD_REQUEST if is_attended() else CHECKER_FAILED, CrossfootError(message))

@@ -51,6 +51,13 @@ def test_a_release_lists_its_suts_and_benchmarks(load):
     assert (release.suts, release.benchmarks) == (["a", "b"], ["c"])
 
 
+def test_a_value_stays_one_argument_and_other_braces_are_left_alone(load):
+    command = """run --in={run_directory} {sut} '${sut}' '{"a": 1}'"""
+    text = f"[jobs.a]\ncommand = '''{command} '''\nrun_directory = 'r'\nsuts = ['a']"
+    arguments = load(text).jobs["a"].arguments("a 'b' {run_directory}\\1", "/c d")
+    assert arguments == ["run", "--in=/c d", "a 'b' {run_directory}\\1", "${sut}", '{"a": 1}']
+
+
 def test_an_empty_variable_does_not_switch_off_the_files_alerts(load):
     assert len(load('error_urls = ["json://a"]', ERROR_URLS="").error_urls) == 1
 
@@ -77,6 +84,9 @@ def test_urls_are_split_at_spaces_and_never_shown(load):
         ('reports_url = "https://a/?/secret"', "reports_url"),
         ('heartbeat_url = "a/secret"', "heartbeat_url"),
         ("keep_days = 0", "keep_days"),
+        (JOB + 'suts = ["a"]', "need each other"),
+        (JOB.replace("'my model'", "{sut}"), "need each other"),
+        (JOB.replace("'my model'", "{sut}") + 'suts = ["a", "a"]', "twice"),
         (JOB + JOB.replace("nightly", "weekly"), "its own run_directory"),
         ('error_urls = "json://a/secret', "Cannot read the settings"),
     ],

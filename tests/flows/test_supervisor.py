@@ -7,6 +7,7 @@ from prefect.states import Cancelled, Crashed, Failed, Running
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import CrossfootError
+from crossfoot.flows.fan_out import queue_checks
 from crossfoot.service.queueing import submit
 from crossfoot.service.revisions import Revision
 from crossfoot.service.supervisor import Supervisor
@@ -82,6 +83,24 @@ def test_a_crashed_job_alerts_and_is_not_repeated(supervised, client, webhook):
     flow_run = client.create_flow_run_from_deployment(job.apply())
     assert supervised(flow_run, Crashed()) == "GaveUp"
     assert webhook.headings("job nightly") == [("errors", "ERROR")]
+
+
+def test_a_trial_that_crashes_pages_nobody(supervised, check, client, webhook):
+    parameters = check.parameters | {"policy_overrides": {"thresholds": {"lost_share": 1}}}
+    client.update_flow_run(check.id, parameters=parameters)
+    assert [supervised(check, Crashed()) for _ in range(2)] == ["Requeued"] * 2
+    assert webhook.received == []
+
+
+def test_a_path_that_cannot_be_queued_is_told_until_it_can(supervised, client, webhook, tmp_path):
+    deployment = client.read_deployment_by_name("queue-checks/queue-checks")
+    path = str(tmp_path / "late")
+    flow_run = client.create_flow_run_from_deployment(deployment.id, parameters={"path": path})
+    assert [supervised(flow_run, Crashed()) for _ in range(2)] == ["Requeued"] * 2
+    new_run(path)
+    assert queue_checks(path, return_state=True).name == "Queued"
+    supervised(flow_run)
+    assert webhook.headings() == [("errors", "CHECKER FAILED"), ("errors", "RECOVERED")]
 
 
 def test_checks_that_no_worker_takes_are_a_failure(supervised, check, clock):

@@ -13,9 +13,9 @@ from crossfoot.errors import CrossfootError
 from crossfoot.service import listings
 from crossfoot.service.queueing import submit
 from crossfoot.service.revisions import Revision
-from crossfoot.service.run_check import Request, RunCheck
 from crossfoot.service.sweep import Sweep
 from crossfoot.storage.names import journal_key
+from support.checks import check
 from support.operations import new_run, run_id
 
 
@@ -43,15 +43,6 @@ def start_sweep(runs, settings, store, client, clock):
         return after
 
     return start
-
-
-def check(journal, settings):
-    """What a runner would do for the flow run."""
-    work = RunCheck(Request(str(journal), settings))
-    run = work.read()
-    report = work.conclude(run)
-    work.alert(report, work.keep(run, report, None, None))
-    return report.verdict
 
 
 @pytest.fixture
@@ -256,6 +247,13 @@ def test_a_run_that_is_touched_moved_or_copied_is_no_news(checked, runs, start_s
     assert after(3, 3, 61) == start_sweep()(3, 61) == [str(journal)]
     edit_score(file_of(copy := runs / "copy/journals" / journal.name, "benchmark_record"))
     assert after(3, 3) == [str(journal), str(copy)]
+
+
+def test_two_runs_that_left_empty_journals_are_not_one(start_sweep, runs, settings):
+    after = start_sweep()
+    check(new_run(runs / "a", "empty-journal"), settings)
+    second = new_run(runs / "b", "empty-journal")
+    assert after(3, 3, 1800) == [str(second)]
 
 
 def test_checked_runs_that_are_moved_to_a_new_watched_folder_are_not_summed_up(

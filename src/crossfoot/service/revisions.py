@@ -46,7 +46,7 @@ class Revision:
             found = replace(old, files=self._names)
         else:
             return None
-        checked.add(self.journal, found)
+        checked.add(self.journal, found, by_content=not fitting and self.size > 0)
         return found
 
     def _is_as_old_as(self, receipt: Receipt) -> bool:

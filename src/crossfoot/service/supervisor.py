@@ -115,6 +115,8 @@ class Supervisor:
 
     def _alert(self, flow: str, flow_run: FlowRun, reason: str) -> None:
         link, parameters = url_for(flow_run), flow_run.parameters
+        if parameters.get("policy_overrides"):  # a trial pages nobody
+            return
         if flow == CHECK_FLOW:
             journal = parameters.get("run", "")
             with suppress(CrossfootError):  # the failure may be that it is no journal
@@ -130,4 +132,5 @@ class Supervisor:
             )
             self._notifier.job_failed(job)
         else:
-            self._notifier.failed(f"queue {flow_run.id}", "queue checks", reason, link=link)
+            path = parameters.get("path")
+            self._notifier.failed(f"queue {path}", f"queue the checks of {path}", reason, link=link)

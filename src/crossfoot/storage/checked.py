@@ -66,11 +66,13 @@ class Checked:
         )
         agreed = (bool(report.records) or record_seen) and not is_faulty
         names = names_by_content({each.path: each.sha256 for each in report.files})
-        self.add(journal, Receipt(report.verdict, datetime.now(UTC), agreed, names))
+        receipt = Receipt(report.verdict, datetime.now(UTC), agreed, names)
+        # Runs that are killed early leave the same bytes, such as none, and are not one run.
+        self.add(journal, receipt, by_content=bool(report.run_id or report.finished))
 
-    def add(self, journal: str, receipt: Receipt) -> None:
+    def add(self, journal: str, receipt: Receipt, by_content: bool) -> None:
         content = msgspec.json.encode(receipt)
-        if receipt.files and not receipt.is_copy:
+        if by_content and receipt.files:
             name = f"{next(iter(receipt.files))}/{digest(' '.join(sorted(receipt.files)))}"
             self._files.write(f"receipts/contents/{name}.json", content)
         self._files.write(f"receipts/places/{location_key(journal)}.json", content)
