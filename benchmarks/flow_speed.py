@@ -1,119 +1,136 @@
-"""Times what Prefect adds to a check, each figure beside its target.
+"""Measures what Prefect adds to a check, and what `serve` costs.
 
-    python benchmarks/flow_speed.py [RUN] [--repeats 5]
+    python benchmarks/flow_speed.py [run] [serve] [idle] [--repeats 5]
 
-RUN is a run directory with one journal; by default, a simulated one of 12,000 items. Everything
-happens in a temporary folder, with a Prefect server and a webhook of its own on loopback.
+Everything happens in a temporary folder, with servers and a webhook of its own on loopback.
 """
 
 import argparse
 import random
+import resource
+import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from crossfoot.storage.store import Store
-from support.operations import Api, Background, environment, new_run, run_id, run_module, until
-from support.receivers import Webhook, free_port
-from support.sample_reports import report
+from support.operations import Background, environment, new_run, run_id, run_module, until
+from support.receivers import Webhook
 
+SMALL_RUNS = 20
+WATCHED_RUNS = 2000
 FULL_SIZE = {"hazards": 12, "items_per_test": 1000}
-STORED_REPORTS = 1000
+IDLE_SECONDS = 60
+RECORDING_SECONDS = 6  # the server writes a run's events up to 5 seconds after it
 
 
-def show(what: str, seconds: float, target: float | None = None) -> None:
-    against = f"target {target:g} s: {'met' if seconds <= target else 'MISSED'}" if target else ""
-    print(f"{what:58}{seconds:6.2f} s   {against}", flush=True)
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def show(what: str, figures: list[float], unit: str) -> None:
+    spread = f"  ({min(figures):.1f} to {max(figures):.1f})" if figures[1:] else ""
+    print(f"{what:60}{statistics.median(figures):6.1f} {unit}{spread}", flush=True)
 
 
-def time_crossfoot(command: str, run: Path, env: dict[str, str], folder: Path) -> float:
-    return timed(
-        lambda: run_module("crossfoot", command, run, env=env, cwd=folder).check_returncode()
-    )
+def crossfoot(folder: Path, *arguments: object) -> Cost:
+    """With an empty store, so that each repeat does the same work."""
+    shutil.rmtree(folder / ".crossfoot", ignore_errors=True)
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    result = run_module("crossfoot", *arguments, env=environment(folder), cwd=folder)
+    assert result.returncode in (0, 1), result.stderr
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(time.perf_counter() - start, sum(after[:2]) - sum(before[:2]))
 
 
-def embedded(run: Path, folder: Path) -> None:
-    command = [sys.executable, "-m", "crossfoot", "run", str(run)]
-    for occasion in "first", "later":
-        start = time.perf_counter()
-        with subprocess.Popen(
-            command,
-            env=environment(folder),
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process:
-            assert process.stdout
-            process.stdout.readline()
-            verdict = time.perf_counter() - start
-            process.stdout.read()
-        show(f"run, embedded server, {occasion} start: verdict shown", verdict)
-        show(f"run, embedded server, {occasion} start: exit", time.perf_counter() - start)
+def run(folder: Path, repeats: int) -> None:
+    for number in range(SMALL_RUNS):
+        new_run(folder / f"runs/{number}", *["dropped-item"] * (number % 5 == 4))
+    first = crossfoot(folder, "run", "runs/0")
+    show("run, one small run, the very first time", [first.seconds], "s")
+    show("run, one small run", [crossfoot(folder, "run", "runs/0")[0] for _ in range(repeats)], "s")
+    pairs = [[crossfoot(folder, each, "runs") for each in ("check", "run")] for _ in range(repeats)]
+    show(f"check, {SMALL_RUNS} small runs", [check.seconds for check, _ in pairs], "s")
+    show(f"run, {SMALL_RUNS} small runs", [flow.seconds for _, flow in pairs], "s")
+    show("  against check", [flow.seconds / check.seconds for check, flow in pairs], "times")
+    show("  in CPU time", [flow.cpu / check.cpu for check, flow in pairs], "times")
 
 
-def served(run: Path, folder: Path, repeats: int) -> None:
-    api, watched = Api(free_port()), folder / "watched"
-    watched.mkdir()
-    arguments = ("crossfoot", "serve", "--watch", watched, "--port", api.port)
+@contextmanager
+def serving(folder: Path) -> Iterator[tuple[Background, Webhook]]:
+    (folder / "watched").mkdir(exist_ok=True)
+    arguments = ("crossfoot", "serve", "--watch", "watched", "--port", 0)
     with (
         Webhook() as webhook,
         Background(*arguments, env=environment(folder, **webhook.environment), cwd=folder) as serve,
     ):
-        show("serve: until it prints the UI address", timed(lambda: serve.wait_for("Prefect UI")))
-        env = environment(folder, PREFECT_API_URL=api.url)
-        pairs = [
-            (time_crossfoot("check", run, env, folder), time_crossfoot("run", run, env, folder))
-            for _ in range(repeats)
-        ]
-        show("check (median)", statistics.median(check for check, _ in pairs))
-        added = statistics.median(flow - check for check, flow in pairs)
-        show("run on a running server, beyond check (median)", added, target=4)
-
-        def until_its_alert(number: int) -> float:
-            journal = new_run(folder / f"new-{number}", "flipped-measurement", **FULL_SIZE)
-            time.sleep(random.uniform(0, 3))  # anywhere between two sweeps
-            journal.parents[1].rename(watched / str(number))
-            return timed(lambda: until(lambda: webhook.about(run_id(journal)), pause=0.05))
-
-        slowest = max(map(until_its_alert, range(repeats)))
-        show("a full-size run appears, until its alert (slowest)", slowest, target=30)
+        serve.wait_for("Prefect UI")
+        yield serve, webhook
         serve.process.terminate()
         serve.process.wait()
 
 
-def history(folder: Path) -> None:
-    reports, first = Store(str(folder / "history")).reports, datetime(2024, 1, 1, tzinfo=UTC)
-    for night in range(STORED_REPORTS):
-        started = (first + timedelta(days=night)).isoformat()
-        reports.add(report(journal=f"/runs/{night}.jsonl", started=started), {"report.html": b""})
-    listing = timed(lambda: reports.earlier_runs(report().benchmarks, datetime.now(UTC)))
-    show(f"listing a history of {STORED_REPORTS:,} stored reports", listing, target=1)
+def cpu(serve: Background) -> float:
+    """Of `serve` and its children, which count the flow runs that have ended."""
+    process = psutil.Process(serve.process.pid)
+    return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children()))
+
+
+def serve(folder: Path, repeats: int) -> None:
+    with serving(folder) as (server, webhook):
+
+        def one_run(name: str, **shape: int) -> Cost:
+            """The time until its alert, and all the CPU time until `serve` is idle again."""
+            journal = new_run(folder / name, "flipped-measurement", suts=(name,), **shape)
+            time.sleep(random.uniform(0, 1))  # anywhere between two sweeps
+            before, start = cpu(server), time.perf_counter()
+            journal.parents[1].rename(folder / "watched" / name)
+            until(lambda: webhook.about(run_id(journal)), pause=0.05)
+            seconds = time.perf_counter() - start
+            time.sleep(RECORDING_SECONDS)
+            return Cost(seconds, cpu(server) - before)
+
+        first, *small = [one_run(f"small-{number}") for number in range(repeats + 1)]
+        large = [one_run(f"large-{number}", **FULL_SIZE) for number in range(repeats)]
+    show("serve, the first small run after its start", [first.cpu], "CPU s")
+    show("serve, a small run with an alert", [each.cpu for each in small], "CPU s")
+    show("from a small run's end to its alert", [each.seconds for each in small], "s")
+    show("from the end of 12,000 items to their alert", [each.seconds for each in large], "s")
+
+
+def idle(folder: Path, _repeats: int) -> None:
+    """The runs are copies of one that was checked, which count as checked too."""
+    new_run(folder / "run")
+    crossfoot(folder, "run", "run")
+    for number in range(WATCHED_RUNS):
+        shutil.copytree(folder / "run", folder / f"watched/{number}")
+    with serving(folder) as (server, _):
+        until(lambda: "first sweep is done" in server.output, seconds=900, pause=2)
+        time.sleep(RECORDING_SECONDS)
+        before = cpu(server)
+        time.sleep(IDLE_SECONDS)
+        used = cpu(server) - before
+    show(f"idle serve, watching {WATCHED_RUNS:,} checked runs", [used], "CPU s a minute")
 
 
 def main() -> None:
+    parts = {each.__name__: each for each in (run, serve, idle)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("run", nargs="?", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"Of {', '.join(parts)}. Default: all.")
     parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run = given.run.absolute() if given.run else new_run(folder / "run", **FULL_SIZE)
-        embedded(run, folder)
-        served(run, folder, given.repeats)
-        history(folder)
+    for part in given.parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[part](Path(folder), given.repeats)
 
 
 if __name__ == "__main__":

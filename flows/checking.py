@@ -1,5 +1,6 @@
 """The main flow: checks one run, stores the report, alerts and publishes artifacts."""
 
+from functools import partial
 from typing import Any
 
 from prefect import flow, get_client
@@ -9,6 +10,7 @@ from structlog.contextvars import bind_contextvars, bound_contextvars
 from crossfoot import pipeline
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.flows import tasks
+from crossfoot.flows.signed_in import SignedInFlow
 from crossfoot.logs import log
 from crossfoot.redaction import redact
 from crossfoot.service import flow_page, run_log, states
@@ -24,7 +26,7 @@ from crossfoot.storage.names import absolute, run_name
 run_log.connect()
 
 
-@flow(name=CHECK_FLOW, persist_result=False, retries=0)
+@partial(SignedInFlow, name=CHECK_FLOW, persist_result=False, retries=0)
 @states.guarded
 def check_run(
     run: str,

@@ -13,6 +13,27 @@ from support.receivers import free_port
 pytestmark = pytest.mark.e2e
 
 
+CALLER = """
+import httpx
+from prefect.settings import get_current_settings
+from crossfoot.flows import check_run
+
+@check_run.on_running
+def knock(*_, **__):
+    print(httpx.post(f"{get_current_settings().api.url}/flows/filter").status_code)
+
+print(check_run("run").verdict)
+"""
+
+
+def test_a_python_caller_gets_a_server_with_a_password_too(tmp_path, new_environment):
+    new_run(tmp_path / "run")
+    (tmp_path / "caller.py").write_text(CALLER)
+    env = new_environment(tmp_path, **dict.fromkeys(PASSWORDS, ""))
+    result = run_module("caller", env=env, cwd=tmp_path)
+    assert (result.stdout.split(), "Traceback" in result.stderr) == (["401", "pass"], False)
+
+
 def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
     journals = [new_run(tmp_path / "healthy"), new_run(tmp_path / "killed", "killed")]
 

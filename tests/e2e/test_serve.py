@@ -233,6 +233,11 @@ def test_a_scheduled_job_is_checked_however_it_exits(site):  # late, so that its
     assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))
 
 
+def test_flow_runs_give_the_signs_of_life_that_the_supervisor_looks_for(site):
+    heartbeats = {"event": {"name": ["prefect.flow-run.heartbeat"]}}
+    assert site.api.call("POST", "events/filter", filter=heartbeats, limit=1)["events"]
+
+
 def test_an_alert_waits_for_a_receiver_that_is_down(site):
     site.webhook.down.add("errors")
     journal = model_run(site.root / "watched/outage", "dropped-item")

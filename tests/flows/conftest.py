@@ -16,8 +16,10 @@ from support.receivers import Webhook
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
     """One real Prefect server, with the deployments and with nothing that runs them."""
+    keeps_events = {"PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "true"}
+    env = environment(tmp_path_factory.mktemp("server"), **keeps_events)
     with (
-        patch.dict(os.environ, environment(tmp_path_factory.mktemp("server")), clear=True),
+        patch.dict(os.environ, env, clear=True),
         temporary_settings({"server.api.auth_string": PASSWORD}),
     ):
         server = LocalServer("api")

@@ -22,7 +22,7 @@ def test_only_our_own_flow_runs_go_and_only_once_they_are_old(client):
         return client.read_flow_run(flow_run.id).end_time
 
     def left(now):
-        prune(client, 30, now)
+        prune(client, 30, now=now)
         names = {each.name for each in client.read_flow_runs()}
         assert {each.data for each in client.read_artifacts() if each.key == "pruning"} == names
         return names

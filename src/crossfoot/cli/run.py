@@ -58,10 +58,13 @@ def command(
             stack.enter_context(only_presentable_errors())
             server = stack.enter_context(prefect_server())
 
+            from prefect import get_client
+
             from crossfoot import pipeline
             from crossfoot.alerts.channels import validate_channels
             from crossfoot.alerts.notifier import Notifier
             from crossfoot.flows.checking import run_as_flow  # noqa: F401
+            from crossfoot.service.pruning import prune
             from crossfoot.service.run_check import Request, RunCheck
             from crossfoot.settings import load_settings
             from crossfoot.storage.files import Files
@@ -82,7 +85,8 @@ def command(
         show(report, format, tables)
         if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would do these
             Notifier(settings, Files(settings.reports)).deliver(at_once=True)
-            _tidy(settings.keep_days)
+            if server:  # a few more than it added, so that no one command is held up
+                prune(get_client(sync_client=True), settings.keep_days, min(2 * len(journals), 200))
     context.exit(max(*codes, exit_code(report, fail_on)))
 
 
@@ -105,12 +109,3 @@ def _run_flow(check: "RunCheck", server: "LocalServer | None") -> CrossfootError
     if isinstance(outcome, Exception) and state.name not in VERDICT_NAMES.values():
         return presentable(outcome)
     return None
-
-
-def _tidy(keep_days: float) -> None:
-    from prefect import get_client
-
-    from crossfoot.service.pruning import prune
-
-    with get_client(sync_client=True) as client:
-        prune(client, keep_days)

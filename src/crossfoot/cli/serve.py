@@ -14,8 +14,6 @@ from crossfoot.errors import UsageError
 if TYPE_CHECKING:
     from crossfoot.settings import Settings
 
-DEFAULT_PORT = 4200
-
 
 @click.command()
 @click.option("--watch", multiple=True, metavar="DIR", help="Check every run here. Repeatable.")
@@ -46,7 +44,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
     folders = folders_to_sweep(settings, watch)
     with only_presentable_errors(), ExitStack() as stack:
         with no_collection():
-            from crossfoot.service.server import LocalServer, prefect_server
+            from crossfoot.service.server import DEFAULT_PORT, LocalServer, prefect_server
 
             own = stack.enter_context(prefect_server("all", DEFAULT_PORT if port is None else port))
             if own and sweep_only:
@@ -70,10 +68,8 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
         deployments = [] if sweep_only else check_deployments() + job_deployments(settings)
         server.wait()
         client = stack.enter_context(get_client(sync_client=True))
-        pages = announce_pages(settings, server.address, beside_ui=own is not None)
+        pages = announce_pages(settings, server.address, server.has_ui)
         service = Service(settings, folders, deployments, client)
-        if own:
-            service.maintenance.bury_leftovers()
         lines = _announcement(settings, folders, pages, with_jobs=not sweep_only)
         service.run(server, announce=lambda: click.echo("\n".join(lines)))
 
@@ -90,7 +86,7 @@ def _announcement(
     for folder in folders:
         yield f"Watching {redact(folder)}"
     for name, job in settings.jobs.items() if with_jobs else ():
-        yield f"Job {name}: {f'{job.cron} ({job.timezone})' if job.cron else 'on request'}"
+        yield f"Job {name}: {job.schedule}"
     if note := unsent_note(settings):
         yield note
     yield f"Password: {whereabouts()}"

@@ -20,12 +20,14 @@ _FLOWS = FlowFilter.model_validate(
 )
 
 
-def prune(client: SyncPrefectClient, keep_days: float, now: datetime | None = None) -> None:
-    """Deletes as many as the server lists at once, with their tasks, logs and artifacts."""
+def prune(
+    client: SyncPrefectClient, keep_days: float, most: int = 200, now: datetime | None = None
+) -> None:
+    """Deletes up to `most`, with their tasks, logs and artifacts."""
     limit = (now or datetime.now(UTC)) - timedelta(days=min(keep_days, 36_500))
     ended = {"state": {"type": {"any_": TERMINAL_STATES}}, "end_time": {"before_": limit}}
     old = FlowRunFilter.model_validate(ended)
-    for flow_run in client.read_flow_runs(flow_filter=_FLOWS, flow_run_filter=old):
+    for flow_run in client.read_flow_runs(flow_filter=_FLOWS, flow_run_filter=old, limit=most):
         with suppress(ObjectNotFound):  # another process is pruning too
             delete_artifacts(client, flow_run.id)
             client.delete_flow_run(flow_run.id)

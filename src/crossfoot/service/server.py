@@ -37,6 +37,7 @@ class LocalServer:
             reason = os.strerror(error.errno or 0)
             raise UsageError(f"Cannot listen on port {port}: {reason}. Try --port.") from None
         self.address = f"http://{HOST}:{listener.getsockname()[1]}"
+        self.has_ui = contents == "all"
         self._is_up = False
         program = [sys.executable, "-P", "-m", "crossfoot.service.server_process"]
         with listener:
@@ -85,7 +86,7 @@ def prefect_server(contents: Contents = "api", port: int = 0) -> Iterator[LocalS
             yield None
         return
     with LocalServer(contents, port) as server:
-        ui_url = (settings.ui_url or f"{server.address}/v2") if contents == "all" else ""
+        ui_url = (settings.ui_url or f"{server.address}/v2") if server.has_ui else ""
         with _signed_in(f"{server.address}/api", password(), ui_url):
             try:
                 yield server

@@ -8,6 +8,7 @@ from functools import partial
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.deployments.runner import RunnerDeployment
+from prefect.settings import temporary_settings
 
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
@@ -40,7 +41,7 @@ class Service:
         self._client = client
         store = Store(settings.reports)
         self._notifier = Notifier(settings, store.files)
-        self.maintenance = Maintenance(settings, folders, store, client)
+        self._maintenance = Maintenance(settings, folders, store, client)
         self._runner = Runner(client, {each.apply(): self._served(each) for each in deployments})
         self._stopping = threading.Event()
 
@@ -48,27 +49,34 @@ class Service:
         """Returns after SIGINT or SIGTERM."""
         for stop_signal in signal.SIGINT, signal.SIGTERM:
             signal.signal(stop_signal, self._stop)
-        self.maintenance.once()  # a run that comes after the announcement is never an old one
-        interval = self._settings.sweep.interval_seconds
-        threads = [
-            self._repeat(self.maintenance.once, interval),
-            self._repeat(self._notifier.deliver, interval),
-            self._repeat(partial(prune, self._client, self._settings.keep_days), _PRUNE_SECONDS),
-        ]
+        # All of it is tried again anyway, and Prefect's own retries would hold it up for a minute.
+        with temporary_settings({"client.max_retries": 1}):
+            if server.has_ui:  # the Prefect server is our own, and has only just started
+                self._maintenance.bury_leftovers()
+            self._maintenance.once()  # a run that comes after the announcement is not an old one
+            announce()
+            self._serve(server)
+
+    def _serve(self, server: LocalServer) -> None:
+        interval, keep_days = self._settings.sweep.interval_seconds, self._settings.keep_days
         self._repeat(self._runner.listen, _RECONNECT_SECONDS)
-        announce()
-        run_flows = _Repeated(self._runner.once)
+        self._repeat(partial(prune, self._client, keep_days), _PRUNE_SECONDS)
+        writers = [
+            self._repeat(self._maintenance.once, interval),
+            self._repeat(self._notifier.deliver, interval),
+        ]
+        run_flows = _Attempt(self._runner.once)
         try:
-            while server.is_alive and not self._stopping.is_set():
+            while not self._stopping.is_set():
+                if not server.is_alive:
+                    self._end_without_server()
                 run_flows()
                 self._runner.wait()
-            if not server.is_alive:
-                self._end_without_server()
             log.info("Stopping.")
         finally:
             self._stopping.set()
-            self._runner.stop()
-            for thread in threads:
+            _Attempt(self._runner.stop)()
+            for thread in writers:
                 thread.join(_STOP_SECONDS)
 
     def _served(self, deployment: RunnerDeployment) -> Served:
@@ -82,7 +90,7 @@ class Service:
 
     def _repeat(self, work: Callable[[], None], pause: float) -> threading.Thread:
         def repeat() -> None:
-            attempt = _Repeated(work)
+            attempt = _Attempt(work)
             while not self._stopping.is_set():
                 attempt()
                 self._stopping.wait(pause)
@@ -95,12 +103,12 @@ class Service:
     def _end_without_server(self) -> None:
         reason = "The local server has died. Start crossfoot serve again."
         self._notifier.failed("serve", "keep serving", reason)
-        self._notifier.deliver(at_once=True)
+        _Attempt(partial(self._notifier.deliver, at_once=True))()
         raise CrossfootError(reason)
 
 
-class _Repeated:
-    """Work that is tried again whatever happens. A failure that lasts is logged once."""
+class _Attempt:
+    """Work whose failure is only logged, and only once for as long as it lasts."""
 
     def __init__(self, work: Callable[[], None]) -> None:
         self._work = work
