@@ -48,8 +48,8 @@ def check_run(
         with get_client(sync_client=True) as client:
             delete_artifacts(client, flow_run.id)
     try:
-        journal, notes = journal_for(opened_parameter(flow_run, "run"))
-        record = opened_parameter(flow_run, "record")
+        run, record = (opened_parameter(flow_run, name) for name in ("run", "record"))
+        journal, notes = journal_for(run)
         request = Request(journal, flow_settings(), record or None, policy_overrides, notify_again)
         check = RunCheck(request)
     except CrossfootError as error:

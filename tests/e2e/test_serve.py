@@ -156,7 +156,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     with browser.new_context(viewport={"width": 1400, "height": 1400}) as context:
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(60_000)
         yield context.new_page()
 
 
@@ -169,7 +169,7 @@ def submit_form(site, page, deployment, **fields):
         f"{site.api.ui}/v2/deployments/deployment/{site.api.deployment(deployment)['id']}/run"
     )
     for name, value in fields.items():
-        field = page.get_by_label(name, exact=True)
+        field = page.get_by_label(re.compile(rf"^{name}\s*(\(Optional\))?$"))
         field.click() if value is True else field.fill(str(value))
     with page.expect_response("**/create_flow_run") as answer:
         page.get_by_role("button", name="Submit").click()

@@ -25,6 +25,7 @@ def environment(folder, **variables):
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith(foreign)},
         "PREFECT_HOME": str(folder / "prefect"),
+        "XDG_CACHE_HOME": str(folder / "cache"),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",
         **dict.fromkeys(PASSWORDS, PASSWORD),
