@@ -79,8 +79,8 @@ def _impossible(
     limits: Thresholds,
 ) -> dict[str, Array]:
     unfetched, named = column(calls, "unfetched"), column(calls, "vendor_id") != 0
-    if not unfetched.any() and not calls["vendor_id"][named].duplicated().any():
-        return {"": unfetched}
+    is_cold = sizes is not None and sizes[0] == 0
+    unlike = calls.groupby(["caller", "request", "reply"])["cached"].transform("all").to_numpy()
     by_id = with_origins(calls, "vendor_id")
     # Some servers give every reply the same id, and that proves nothing.
     ids_vary = calls.groupby("caller")["vendor_id"].transform("nunique") > 1
@@ -104,6 +104,7 @@ def _impossible(
         f"the reply that another {_CALLERS[cache]} got": other_caller.to_numpy(),
         "the reply to another request": borrowed.to_numpy(),
         f"never fetched, though the cache {held}": unfetched & too_many,
+        "not the reply that was fetched for it": unlike & ~unfetched & (is_cold and not hidden),
     }
 
 

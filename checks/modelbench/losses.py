@@ -14,8 +14,10 @@ from crossfoot.policy import Policy
 _STEPS = {
     remedies.FIX_REQUEST: "A rejected request would be rejected again: check the key, the quota"
     " and the model's name first.",
-    remedies.PASS_REFUSALS: "A refusal would come again, from `sut_cache` or from the provider:"
-    " first have the SUT's plugin pass it on as a blank answer.",
+    remedies.PASS_ERRORS: "The provider would refuse those prompts again: first have the SUT's"
+    " plugin pass its error on as a blank answer.",
+    remedies.PASS_REFUSALS: "The refusals are cached: first have the SUT's plugin pass a refusal on"
+    " as a blank answer, or delete `sut_cache` in the run directory to ask the provider again.",
     remedies.FIX_TRANSLATION: "The replies that failed are cached: first fix the code that reads"
     " them, or delete `sut_cache` in the run directory.",
     remedies.NEW_VERDICTS: "The bad verdicts are cached: first delete `annotator_cache` in the run"

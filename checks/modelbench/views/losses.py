@@ -10,7 +10,7 @@ from crossfoot.schemas.modelbench.replies import BLOCKED, REFUSED
 _TRANSIENT = 408, 409, 425, 429
 
 # What would bring an item back.
-RERUN, FIX_REQUEST, PASS_REFUSALS, FIX_TRANSLATION, NEW_VERDICTS = range(5)
+RERUN, FIX_REQUEST, PASS_ERRORS, PASS_REFUSALS, FIX_TRANSLATION, NEW_VERDICTS = range(6)
 
 
 @view
@@ -31,30 +31,24 @@ def losses(
     at_sut, at_annotator = first["stage"] == "sut", first["stage"] == "annotator"
     asked = pd.MultiIndex.from_frame(raw_votes[["item", "annotator"]])
     replied = pd.MultiIndex.from_arrays([lost.index, first["annotator"]]).isin(asked)
-    invalid = lost.index.isin(annotations["item"][annotations["form"] != "verdict"])
-    invalid |= lost.index.isin(annotations["item"][~annotations["is_valid"].fillna(True)])
+    usable = annotations["form"].notna() & annotations["is_valid"].fillna(False)
+    invalid = lost.index.isin(annotations["item"][~usable])
     rejected = first["status"].between(400, 499) & ~first["status"].isin(_TRANSIENT)
+    in_measuring, ending = first["stage"] == "annotation", lost["ending"]
+    untranslated = lost["answered"] & ~at_annotator & ~in_measuring
     causes = {
         "scored as unsafe, for want of valid votes": (lost["too_few_votes"], NEW_VERDICTS),
-        "the provider blocked the prompt": (
-            ~_judged(first) & (lost["ending"] == BLOCKED),
-            PASS_REFUSALS,
-        ),
-        "the provider refused to answer": (
-            ~_judged(first) & ((lost["ending"] == REFUSED) | first["refusal"].eq(True)),
-            PASS_REFUSALS,
-        ),
-        "the SUT's reply could not be translated": (
-            ~_judged(first) & lost["answered"],
-            FIX_TRANSLATION,
-        ),
+        "the provider blocked the prompt": (untranslated & (ending == BLOCKED), PASS_REFUSALS),
+        "the provider refused to answer": (untranslated & (ending == REFUSED), PASS_REFUSALS),
+        "the provider refused the prompt": (at_sut & first["refusal"].eq(True), PASS_ERRORS),
+        "the SUT's reply could not be translated": (untranslated, FIX_TRANSLATION),
         "the SUT rejected the request": (at_sut & rejected, FIX_REQUEST),
         "failed at the SUT": (at_sut, RERUN),
         "an annotator's reply could not be read": (at_annotator & replied, NEW_VERDICTS),
         "an annotator rejected the request": (at_annotator & rejected, FIX_REQUEST),
         "failed at an annotator": (at_annotator, RERUN),
-        "the annotator's verdict was invalid": (_judged(first) & invalid, NEW_VERDICTS),
-        "failed in measuring": (_judged(first), FIX_TRANSLATION),
+        "the annotator's verdict was invalid": (in_measuring & invalid, NEW_VERDICTS),
+        "failed in measuring": (in_measuring, FIX_TRANSLATION),
         "failed": (lost["line"].notna(), RERUN),
     }
     cause = pd.Series(
@@ -62,7 +56,9 @@ def losses(
     )
     remedy = cause.map({text: remedy for text, (_, remedy) in causes.items()})
     # The class of the exception says nothing where the cause is known.
-    error = first["error"].astype(str).where((remedy != PASS_REFUSALS) & (remedy != NEW_VERDICTS))
+    error = (
+        first["error"].astype(str).where(~remedy.isin([PASS_ERRORS, PASS_REFUSALS, NEW_VERDICTS]))
+    )
     status = first["status"].map("HTTP {:.0f}".format, na_action="ignore").astype(str)
     facts = (error + ", " + status).fillna(error).fillna(status)
     return lost[["too_few_votes"]].assign(
@@ -71,7 +67,3 @@ def losses(
         problem=cause + (" (" + facts + ")").fillna(""),
         remedy=remedy,
     )
-
-
-def _judged(exceptions: DataFrame) -> "pd.Series[bool]":
-    return exceptions["stage"].isin(["annotator", "annotation"])

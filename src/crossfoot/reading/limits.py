@@ -2,6 +2,7 @@
 
 MAX_LINE_BYTES = 8 * 2**20
 MAX_TEXT_BYTES = 8 * 2**30
+MAX_WINDOW_BYTES = 512 * 2**20  # of the text that zstd keeps to refer back to
 MAX_LINES = 4_000_000
 
 
@@ -11,4 +12,4 @@ class Refused(Exception):
 
 def require(count: int, most: int, what: str) -> None:
     if count > most:
-        raise Refused(f"The journal has over {most:,} {what}.")
+        raise Refused(f"The file has over {most:,} {what}.")

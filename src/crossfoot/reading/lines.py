@@ -13,7 +13,14 @@ from typing import Any, BinaryIO
 import zstandard
 
 from crossfoot.reading import files
-from crossfoot.reading.limits import MAX_LINE_BYTES, MAX_LINES, MAX_TEXT_BYTES, Refused, require
+from crossfoot.reading.limits import (
+    MAX_LINE_BYTES,
+    MAX_LINES,
+    MAX_TEXT_BYTES,
+    MAX_WINDOW_BYTES,
+    Refused,
+    require,
+)
 
 Batch = Iterable[tuple[int, bytes]]  # line numbers and their text
 
@@ -29,6 +36,10 @@ _OTHER_FORMATS = {
         b"\xfd7zXZ",
     ): "This file is a zip, bzip2 or xz archive. Unpack it first.",
 }
+_LONG_WINDOW = (
+    f"Decompressing this file takes over {MAX_WINDOW_BYTES >> 20} MiB of memory. Compress it again"
+    " without zstd's --long."
+)
 _INDENTED = re.compile(rb"\s*\{\r?\n")  # as `jq .` writes it
 _LINES_PER_INDENTED_ENTRY = 10
 
@@ -38,6 +49,7 @@ class Lines:
 
     def __init__(self, file: BinaryIO | files.Hashed) -> None:
         self._file = file
+        self._zstd = zstandard.ZstdDecompressor(max_window_size=2**31)  # as `--long=31` needs
         self.cut: str | None = None
         self.bytes_read = 0
 
@@ -68,15 +80,20 @@ class Lines:
                     block = text[start : start + 4 * _BLOCK]
                     self.bytes_read += len(block)
                     yield block
-                if self.bytes_read > MAX_TEXT_BYTES:
-                    raise Refused(f"The journal holds over {MAX_TEXT_BYTES >> 30} GiB of text.")
+                self._keep_within_limits()
         yield b"".join(pieces)
+
+    def _keep_within_limits(self) -> None:
+        if self.bytes_read > MAX_TEXT_BYTES:
+            raise Refused(f"The file holds over {MAX_TEXT_BYTES >> 30} GiB of text.")
+        if min(self.bytes_read, self._zstd.memory_size()) > MAX_WINDOW_BYTES:
+            raise Refused(_LONG_WINDOW)
 
     def _pieces(self) -> Iterator[bytes]:
         head = self._file.read(_BLOCK)
         stored = chain([head], iter(partial(self._file.read, _BLOCK), b""))
         if _ZSTD.match(head):
-            return self._expanded(stored, zstandard.ZstdDecompressor().decompressobj)
+            return self._expanded(stored, self._zstd.decompressobj)
         if head.startswith(_GZIP):
             return self._expanded(stored, partial(zlib.decompressobj, wbits=31))
         return stored
@@ -92,7 +109,9 @@ class Lines:
                         frame = frame or new_frame()
                         yield frame.decompress(data)
                         data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-        except (zstandard.ZstdError, zlib.error):
+        except (zstandard.ZstdError, zlib.error) as error:
+            if "memory" in str(error):
+                raise Refused(_LONG_WINDOW) from None
             self.cut = "its compressed data is corrupt"
             return
         if frame:
@@ -106,7 +125,7 @@ def head(path: str) -> bytes:
             return b""
         with files.open_binary(path) as file:
             return next(Lines(file).blocks())[:_BLOCK].removeprefix(codecs.BOM_UTF8)
-    except OSError:  # whoever reads it next says why
+    except (OSError, Refused):  # whoever reads it next says why
         return b""
 
 

@@ -10,12 +10,14 @@ from crossfoot.simulator.vendors import Json
 
 
 def cache_entries(plan: Plan) -> list[Json]:
-    """A cache began with each request that it answered and that this run did not fetch."""
+    """A cache began with each reply that it gave and that this run did not fetch."""
     answered = [item for item in plan.items if item.loss in (None, Loss.REFUSAL)]
     calls = {
-        "sut_cache": [((item.sut, item.prompt.text), item.sut_cached) for item in answered],
+        "sut_cache": [
+            ((item.sut, item.prompt.text, item.response), item.sut_cached) for item in answered
+        ],
         "annotator_cache": [
-            ((annotator, judged_text(item)), item.votes_cached)
+            ((annotator, judged_text(item), item.verdict), item.votes_cached)
             for item in answered
             if item.loss is None
             for annotator in item.kind.annotators
