@@ -3,7 +3,7 @@
 from math import nan
 from typing import Any
 
-import orjson
+import msgspec
 
 from crossfoot.schemas.values import LARGEST, as_object, fingerprint
 
@@ -35,8 +35,8 @@ def is_id(value: Any) -> bool:
 def digest(value: Any) -> str:
     """A short hash, for a setting that may hold a prompt."""
     try:
-        text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
-    except TypeError:  # too deep, or a number too large
+        text = msgspec.json.encode(value, order="sorted").decode()
+    except RecursionError:
         text = str(type(value))
     return f"{fingerprint(text):016x}"[:8]
 

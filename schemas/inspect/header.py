@@ -49,8 +49,9 @@ class LogHeader:
             self.scores = [only | {"metrics": self._results.get("metrics")}]
         # The R package vitals writes this format too, in its own way.
         self.is_vitals = any(
-            "1" in as_object(metric.get("params") or metric.get("options"))
+            "1" in as_object(metric.get(name))
             for _, _, metric in self._metrics()
+            for name in ("params", "options", "arguments")
         )
 
     def fill(self, counts: Table, results: Table) -> dict[int, Rule]:

@@ -110,7 +110,7 @@ def error_facts(error: Any) -> str | None:
     message = as_text(as_object(error).get("message"))
     found = _CLASS.match(message)
     name, status = exception_facts({"class": found and found[1], "message": message})
-    return ", ".join(filter(None, [name, status and f"HTTP {status:.0f}"])) or None
+    return ", ".join(filter(None, [name, f"HTTP {status:.0f}" if status else None])) or None
 
 
 def _is_blank(sample: Entry, choice: Entry) -> bool:

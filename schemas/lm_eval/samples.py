@@ -7,7 +7,7 @@ from hashlib import sha256
 from math import isclose, isnan, nan
 from typing import Any
 
-import orjson
+import msgspec
 
 from crossfoot.schemas.columns import Table
 from crossfoot.schemas.evals import as_number
@@ -162,13 +162,13 @@ def _has_hash(text: Any, stated: Any) -> bool | None:
 
 
 def _doc_has_hash(doc: Any, stated: Any) -> bool | None:
-    """orjson is ten times as fast as the library that lm-eval uses, and nearly always agrees."""
+    """msgspec is ten times as fast as the library that lm-eval uses, and nearly always agrees."""
     try:
-        if sha256(orjson.dumps(doc, option=orjson.OPT_INDENT_2)).hexdigest() == stated:
+        if sha256(msgspec.json.format(msgspec.json.encode(doc), indent=2)).hexdigest() == stated:
             return True
         texts = (json.dumps(doc, indent=2, ensure_ascii=escaped) for escaped in (False, True))
         return any(_has_hash(text, stated) for text in texts)
-    except (TypeError, RecursionError):
+    except RecursionError:
         return None
 
 

@@ -55,13 +55,13 @@ def stated_metrics(
 
     @cache
     def sources(scorer: str, reducer: str) -> list[DataFrame]:
-        """What a metric may have been computed from. An entry that names no reducer can be either."""
+        """What a metric may have been made from. With no reducer named, it can be either."""
         by_id, by_epoch = reduced[scorer, reducer], scores[scores["scorer"] == scorer]
         is_logged = bool(by_id["in_log"].any())
         if not len(samples):
             return [by_id] * is_logged
         if reducer or is_logged:
-            return [by_id[by_id["in_scores"] | ~by_id["decided"].any()]]
+            return [by_id[by_id["in_scores"]] if by_id["decided"].any() else by_id]
         return [by_epoch] if scan.is_unreduced else [by_epoch, by_id]
 
     found = {}
@@ -123,8 +123,8 @@ def _from(scan: LogScan, row: FrameRow, rule: Rule, frame: DataFrame, labels: La
 
 def _with_standard_errors(scan: LogScan, stated: dict[int, Stated]) -> dict[int, Stated]:
     """An entry's first standard error belongs to its first mean, and is no score of its own."""
-    means: dict[tuple[str, ...], int] = {}
-    errors: dict[tuple[str, ...], int] = {}
+    means: dict[tuple[str, str, str], int] = {}
+    errors: dict[tuple[str, str, str], int] = {}
     for line, (row, *_) in stated.items():
         name, entry = scan.rules[line].name, (row.scorer, row.name, row.reducer)
         if name in MEANS:

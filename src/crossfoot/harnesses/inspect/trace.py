@@ -48,7 +48,7 @@ def _outcome(row: FrameRow) -> str:
 def _score(row: FrameRow) -> str:
     facts = [
         f"scored by {_value(row)}",
-        not row.understood and "from a value that Inspect does not understand",
+        None if row.understood else "from a value that Inspect does not understand",
         TROUBLES.get(row.trouble),
         row.edited and "edited",
     ]

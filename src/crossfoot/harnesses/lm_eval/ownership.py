@@ -16,7 +16,8 @@ _ENDING = re.compile(r"\.(jsonl?)(?:\.zst|\.zstd|\.gz)?$", re.I)
 _USUAL_NAME = re.compile(rf"(results|samples_.+)_{_TIME.pattern}{_ENDING.pattern}")
 _OBJECT = re.compile(rb'\s*\{\s*"')
 _RESULTS = re.compile(rb'"results"\s*:\s*\{')
-_OWN_KEY = re.compile(rb'"(configs|group_subtasks|versions)"\s*:\s*\{|_stderr,[^"]{1,200}"\s*:')
+_OWN_KEY = re.compile(rb'"(configs|group_subtasks)"\s*:\s*\{|_stderr,[^"]{1,200}"\s*:')
+_BEFORE_0_4 = re.compile(rb'\s*\{\s*"results"\s*:\s*\{.*"versions"\s*:\s*\{', re.DOTALL)
 _ROW = re.compile(rb'\s*\[?\s*\{\s*"doc_id"\s*:[^,]{1,600},\s*"doc"\s*:')
 _REPLIES = re.compile(rb'"filtered_resps"\s*:\s*\[')
 
@@ -96,7 +97,8 @@ def _is_results(path: str, start: bytes) -> bool:
 
 def _holds_results(start: bytes) -> bool:
     start = start.replace(b"\0", b"").removeprefix(b"\xff\xfe")  # UTF-16 is refused with a reason
-    return bool(_OBJECT.match(start) and _RESULTS.search(start) and _OWN_KEY.search(start))
+    has_results = _OBJECT.match(start) and _RESULTS.search(start)
+    return bool(has_results and (_OWN_KEY.search(start) or _BEFORE_0_4.match(start)))
 
 
 def _exists(path: str) -> bool:
