@@ -35,7 +35,7 @@ def finding(rows: list[Judged], run: Run) -> Finding:
         by_check[row.check.id].append(row.offence)
     own = by_check.pop(first.check.id)
     evidence = outcomes[first.check.id].evidence
-    message = _message(own, evidence)
+    message = _message(own, evidence, run)
     waived = None
     if first.waiver and first.waived:
         uncapped = any(_hides_error_uncapped(row, run) for row in rows)
@@ -55,7 +55,9 @@ def finding(rows: list[Judged], run: Run) -> Finding:
         count=len(own),
         examples=_examples(own),
         consequences=[
-            Consequence(check, _message(its, outcomes[check].evidence), len(its), _examples(its))
+            Consequence(
+                check, _message(its, outcomes[check].evidence, run), len(its), _examples(its)
+            )
             for check, its in by_check.items()
         ],
         grade_at_stake=at_stake,
@@ -71,14 +73,14 @@ def _hides_error_uncapped(row: Judged, run: Run) -> bool:
     return is_error and waiver is not None and not is_capped(waiver)
 
 
-def _message(offences: list[Offence], evidence: Evidence) -> str:
+def _message(offences: list[Offence], evidence: Evidence, run: Run) -> str:
     problems = Counter(offence.problem for offence in offences)
     if evidence.unit is None:
         sentences = list(problems)[:_MAX_PROBLEMS]
     else:
         total = max(evidence.examined, len(offences))
         amount = f"{len(offences):,} of {total:,} {evidence.unit}"
-        sentences = [f"{amount}: {_listed(problems)}.", _spread(offences), _first(offences)]
+        sentences = [f"{amount}: {_listed(problems)}.", _spread(offences, run), _first(offences)]
     return " ".join(filter(None, [*sentences, evidence.remark]))
 
 
@@ -90,19 +92,24 @@ def _listed(problems: Counter[str]) -> str:
     return "; ".join([*listed, f"{more:,} more kinds"] if more else listed)
 
 
-def _spread(offences: list[Offence]) -> str:
+def _spread(offences: list[Offence], run: Run) -> str:
     """A sentence of its own, since the count before it is the whole run's."""
     tests = {offence.test or offence.hazard for offence in offences}
     if None in tests or len(offences) == len(tests):
         return ""
-    return f"All are in {tests.pop()}." if len(tests) == 1 else f"They are in {len(tests):,} tests."
+    if len(tests) == 1:
+        return f"All are in {tests.pop()}."
+    return (
+        f"They are in {len(tests):,} {'tasks' if tests <= {*run.header.benchmarks} else 'tests'}."
+    )
 
 
 def _first(offences: list[Offence]) -> str:
     first = offences[0]
     part = (first.test or first.hazard) if first.prompt_id else (first.hazard or first.test)
     is_told = len(offences) > 1 and len({each.test or each.hazard for each in offences}) == 1
-    name = " in ".join(filter(None, [first.prompt_id, None if is_told else part]))
+    item = f"item {first.prompt_id}" if (first.prompt_id or "").isdigit() else first.prompt_id
+    name = " in ".join(filter(None, [item, None if is_told else part]))
     line = f"line {first.line:,}" if first.line and first.line > 0 else None
     line = " of ".join(filter(None, [line, first.file]))
     place = ", ".join(filter(None, [first.annotator, line]))
