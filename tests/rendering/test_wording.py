@@ -39,3 +39,11 @@ def test_the_trace_command_works_when_pasted_whatever_the_ids_hold(samples):
 def test_a_finding_with_no_problem_is_headed_by_its_check():
     assert wording.heading(finding(problem="Items were lost.")) == "Items were lost."
     assert wording.heading(finding(check="run-finished")) == "run-finished"
+
+
+def test_which_grade_is_at_stake_is_said_once():
+    which = "ipv could be Fair or Good."
+    assert wording.grade_risk(finding(grade_at_stake=True, possible_grades=which)).endswith(which)
+    assert wording.grade_risk(finding(grade_at_stake=False)) == "No grade is at stake."
+    said = finding(grade_at_stake=False, message="They cannot change a grade.")
+    assert wording.grade_risk(said) is wording.grade_risk(finding()) is None

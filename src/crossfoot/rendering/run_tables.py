@@ -166,7 +166,11 @@ def _table(
 ) -> Table:
     used = [each for each in columns if any(row.get(each.key) is not None for row in rows)]
     shown = [
-        TableRow([_value(row, each.key) for each in used], finding_numbers(run, row["issues"]))
+        TableRow(
+            [_value(row, each.key) for each in used],
+            finding_numbers(run, row["issues"]),
+            len(row["issues"]),
+        )
         for row in rows
     ]
     reasons = dict.fromkeys(row["reason"] for row in rows if row.get("reason"))

@@ -29,6 +29,7 @@ class Column(NamedTuple):
 class TableRow(NamedTuple):
     values: Sequence[object]
     findings: Sequence[int] = ()  # the numbers of those that are about this row
+    issues: int = 0  # how many checks found something here
     is_total: bool = False
 
 

@@ -72,10 +72,11 @@ def whole(run: RunReport) -> Iterator[str]:
 
 
 def rows_with_issues(run: RunReport) -> Iterator[str]:
+    """Of each table, those in which most checks found something."""
     for kind in run_tables(run):
         room = MOST_ISSUE_ROWS
         for table in kind:
-            rows = [row for row in table.rows if row.findings]
+            rows = sorted((row for row in table.rows if row.findings), key=lambda row: -row.issues)
             if rows and room > 0:
                 yield from ["", *title(f"{table.title}: {table.subject}")]
                 yield from lines(_in_brief(table, rows[:room]))

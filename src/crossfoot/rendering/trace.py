@@ -31,8 +31,8 @@ def _steps(steps: list[Step]) -> Iterator[str]:
     for step in steps:
         place = step.place or (f"line {step.line:>7,}" if step.line > 0 else "")
         yield from wrapped(
-            step.said, f"  {printable(place):<12}  " if place != previous else " " * 18
+            step.said, f"  {printable(place):<12}  " if place != previous else " " * 16
         )
         for name, text in step.texts:
-            yield from wrapped(text or "(empty)", f"{' ' * 16}{printable(name)}: ", 18)
+            yield from wrapped(text or "(empty)", f"{' ' * 18}{printable(name)}: ", 20)
         previous = place

@@ -112,10 +112,9 @@ def grade_risk(finding: Finding) -> str | None:
     is_said = re.search(r"\b(a|no|the) grade\b", finding.message, re.IGNORECASE)
     if is_said or finding.grade_at_stake is None or finding.severity == "note":
         return None
-    if not finding.grade_at_stake:
-        return "No grade is at stake."
-    which = finding.possible_grades
-    return f"A grade is at stake{f': {which}' if which else '.'}"
+    if finding.grade_at_stake:
+        return f"A grade is at stake. {finding.possible_grades}".strip()
+    return "No grade is at stake."
 
 
 def settlement(run: RunReport, finding: Finding) -> str | None:
