@@ -6,6 +6,7 @@ import pytest
 from crossfoot.audits.wording import listed
 from crossfoot.rendering.audit import render
 from crossfoot.reports.model import Audit
+from support.shared import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,14 @@ def test_an_empty_journal_cannot_be_audited(tmp_path, cli):
     result = cli("rules", tmp_path)
     assert result.exit_code == 1
     assert "The journal is empty" in result.stderr
+
+
+@pytest.mark.parametrize("harness", ["lm-eval", "inspect"])
+@pytest.mark.parametrize("name", ["losses", "judges", "certify", "rules"])
+def test_no_audit_applies_to_another_harness(made, cli, name, harness):
+    result = cli(name, ROOT / "examples" / harness, *["--gold", made.gold] * (name == "certify"))
+    assert result.exit_code == 2
+    assert f"does not apply to {harness} runs" in result.stderr
 
 
 def test_the_second_opinion_asks_for_its_extra(made, cli, monkeypatch):
