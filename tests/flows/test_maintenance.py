@@ -1,11 +1,13 @@
 import shutil
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from pydantic import SecretStr
 
 from crossfoot.alerts.notifier import Notifier
+from crossfoot.errors import CrossfootError
 from crossfoot.service.maintenance import Maintenance
 from crossfoot.storage.store import Store
 from support.receivers import SECRET
@@ -28,7 +30,7 @@ def start(settings, client, clock, folders):
             for seconds in waits:
                 clock.now += seconds
                 maintenance.once()
-            if "reports" not in changes:
+            with suppress(CrossfootError):  # a store that is down
                 Notifier(changed, store.files).deliver()
 
         return after
@@ -61,15 +63,15 @@ def test_a_long_outage_is_told_once_and_so_is_its_end(start, folders, webhook):
     assert all(f"Cannot watch {each}" in webhook.received[0]["message"] for each in folders)
 
 
-def test_an_outage_is_told_even_if_the_store_is_down(start, folders, webhook, tmp_path):
+def test_an_outage_is_told_even_if_the_store_is_down(start, folders, webhook, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     make(folders)
     (tmp_path / "file").touch()
     after = start(reports=str(tmp_path / "file/store"))
     after(0, 61, 61)
     (tmp_path / "file").unlink()
     after(10, 10)
-    start()(0)
-    assert webhook.headings()[:1] == [("errors", "CHECKER FAILED")]
+    assert webhook.headings() == [("errors", "CHECKER FAILED"), ("errors", "RECOVERED")]
 
 
 def test_the_heartbeat_is_sent_each_minute_while_the_sweeps_succeed(start, folders):

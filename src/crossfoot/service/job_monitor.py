@@ -79,8 +79,8 @@ class JobMonitor:
         attempts = {each.run.sut: each for each in progress.attempts}
         stored = JobResults(self._store)
         results = [stored.result(sut, attempts.get(sut)) for sut in progress.suts]
-        link = pages_url(self._client, self._store.files) or progress.link
-        self._notifier.job_ended(progress.job, progress.started, results, link)
+        board = pages_url(self._client, self._store.files)
+        self._notifier.job_ended(progress.job, progress.started, results, board)
 
     def _flow_runs(self, ids: Sequence[UUID]) -> list[FlowRun]:
         """Those that have not been deleted."""

@@ -19,6 +19,7 @@ from crossfoot.storage.names import run_name
 CHECK_FLOW = "check-run"
 QUEUE_FLOW = "queue-checks"
 JOB_FLOW = "run-job"
+ACCEPT_FLOW = "accept-run"
 _KEY_PREFIX = "crossfoot:"
 
 

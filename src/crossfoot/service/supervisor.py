@@ -124,9 +124,10 @@ class Supervisor:
             summed_up = self._store.backlogs.holds(journal)
             self._notifier.check_failed(journal, reason, link=link, summed_up=summed_up)
         elif flow == JOB_FLOW:
+            began = flow_run.start_time
             job = JobRun(
                 job=str(parameters.get("job")),
-                started=flow_run.start_time or flow_run.created or datetime.now(UTC),
+                started=datetime.fromtimestamp(began.timestamp() if began else self._clock(), UTC),
                 ending=f"was cut short: {reason.rstrip('.')}",
                 link=link,
             )
