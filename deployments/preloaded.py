@@ -6,7 +6,6 @@ It loads no plugin and keeps no settings, so that each flow run has them as they
 import gc
 from contextlib import suppress
 
-import crossfoot.audits.automatic
 import crossfoot.deployments.catalog  # noqa: F401
 from crossfoot.alerts.channels import validate_channels
 from crossfoot.errors import UsageError

@@ -3,16 +3,18 @@
 from functools import partial
 from typing import Any
 
-from prefect import flow, get_client
+from prefect import get_client
 from prefect.client.schemas.objects import State
 from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from crossfoot import pipeline
+from crossfoot.alerts.context import Links
+from crossfoot.engine.run import Run
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.flows import tasks
 from crossfoot.flows.signed_in import SignedInFlow
 from crossfoot.logs import log
-from crossfoot.redaction import redact
+from crossfoot.reports.model import RunReport
 from crossfoot.service import flow_page, run_log, states
 from crossfoot.service.credentials import opened_parameter
 from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
@@ -21,7 +23,7 @@ from crossfoot.service.form import journal_for
 from crossfoot.service.pruning import delete_artifacts
 from crossfoot.service.queueing import CHECK_FLOW
 from crossfoot.service.run_check import Request, RunCheck
-from crossfoot.storage.names import absolute, run_name
+from crossfoot.storage.names import run_name
 
 run_log.connect()
 
@@ -54,22 +56,12 @@ def check_run(
         check = RunCheck(request)
     except CrossfootError as error:
         return _unfinished(error)
-    return _checked(check, notes)
+    return run_tasks(check, notes)
 
 
-def run_as_flow(check: RunCheck) -> State[Any]:
-    """The same flow for `crossfoot run`, which has its own settings and has begun to read."""
-
-    @flow(name=CHECK_FLOW, description=check_run.description, persist_result=False, retries=0)
-    @states.guarded
-    def check_given_run(run: str, record: str) -> State[Any]:  # the UI shows these
-        return _checked(check, [])
-
-    shown = absolute(check.request.journal), check.request.record or ""
-    return check_given_run(*map(redact, shown), return_state=True)
-
-
-def _checked(check: RunCheck, notes: list[str]) -> State[Any]:
+@states.guarded
+def run_tasks(check: RunCheck, notes: list[str]) -> State[Any]:
+    """`notes` open the flow run's message and its summary."""
     with bound_contextvars(run_id=run_name(check.request.journal)):
         try:
             return _steps(check, notes)
@@ -78,14 +70,14 @@ def _checked(check: RunCheck, notes: list[str]) -> State[Any]:
 
 
 def _steps(check: RunCheck, notes: list[str]) -> State[Any]:
-    run = tasks.read(check, return_state=True).result()
+    run: Run = _result(tasks.read(check, return_state=True))
     _require(tasks.validate(run, return_state=True))
     if run.header.run_id:
         bind_contextvars(run_id=run.header.run_id)
     for family in pipeline.families(run):
         _require(tasks.reconcile(run, family, return_state=True))
-    report = tasks.conclude(check, run, return_state=True).result()
-    links = tasks.store(check, run, report, return_state=True).result()
+    report: RunReport = _result(tasks.conclude(check, run, return_state=True))
+    links: Links = _result(tasks.store(check, run, report, return_state=True))
     alerted = _require(tasks.alert(check, report, links, return_state=True))
     if report.trial:
         notes = [*notes, flow_page.trial_note(check.request.overrides)]
@@ -98,6 +90,11 @@ def _steps(check: RunCheck, notes: list[str]) -> State[Any]:
     if report.crashed:
         return states.failed_state(states.CHECKS_CRASHED, CrossfootError(message))
     return states.verdict_state(report.verdict, message, report)
+
+
+def _result(state: State[Any]) -> Any:
+    """Raises what made the task fail, if it did."""
+    return state.result()
 
 
 def _require(state: State[Any]) -> State[Any]:

@@ -1,5 +1,7 @@
 import json
 import shutil
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ from crossfoot.service.states import ErrorsFound
 from support.operations import new_run, run_id, until
 from support.receivers import SECRET
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = "<img src=x> ![a](https://example.org/a.png) @everyone"
 CRASHING_CHECK = f'''
 from crossfoot.checks import check
@@ -17,6 +20,26 @@ def always_crashes(queued):
     """Stands for a bug."""
     raise ValueError("{SECRET}")
 '''
+TIMED_CHECK = '''
+import datetime, pathlib
+from crossfoot.checks import Evidence, check
+
+@check
+def says_when_it_runs(queued):
+    """Stands for any check."""
+    pathlib.Path("ran").write_text(datetime.datetime.now(datetime.UTC).isoformat())
+    return Evidence(1, [])
+'''
+
+
+def tasks_of(api, flow_run_id):
+    """The server records them a while after they end."""
+
+    def recorded():
+        found = {each["name"]: each for each in api.of_flow_run("task_runs", flow_run_id)}
+        return found.get("publish", {}).get("end_time") and found
+
+    return until(recorded)
 
 
 @pytest.fixture
@@ -48,13 +71,7 @@ def test_the_flow_run_shows_what_is_wrong_and_leaks_nothing(run, tmp_path, api, 
     report = store.reports.load(store.reports.entries()[0]).run
     [family] = {each.family for each in report.checks if each.id == "measurement-follows-votes"}
 
-    def task_states():
-        found = {
-            each["name"]: each["state_name"] for each in api.of_flow_run("task_runs", flow_run_id)
-        }
-        return found.get("publish") == "Completed" and found
-
-    tasks = until(task_states)
+    tasks = {name: each["state_name"] for name, each in tasks_of(api, flow_run_id).items()}
     assert [name for name, state in tasks.items() if state == "ErrorsFound"] == [
         f"reconcile {family}"
     ]
@@ -155,3 +172,26 @@ def test_a_run_is_compared_with_the_night_before_and_its_page_is_stored(
     page = store.reports.attachment(store.reports.entries()[0], "report.html").decode()
     assert "scores-steady" in page
     assert run_id(first) in page
+
+
+@pytest.mark.parametrize("harness", ["lm-eval", "inspect"])
+def test_other_harnesses_take_the_same_flow(run, webhook, tmp_path, store, client, harness):
+    state = run(shutil.copytree(EXAMPLES / harness, tmp_path / "run"))
+    [report] = [store.reports.load(entry).run for entry in store.reports.entries()]
+    assert (state.name, report.harness) == ("PassedWithWarnings", harness)
+    assert f"sut:{report.suts[0]}" in client.read_flow_run(state.state_details.flow_run_id).tags
+    assert store.checked.at(report.journal).verdict == "warning"
+    assert webhook.headings(report.suts[0]) == [("warnings", "WARNING")]
+
+
+def test_a_task_shows_the_state_and_the_time_of_its_own_work(run, tmp_path, api):
+    (tmp_path / "timed.py").write_text(TIMED_CHECK)
+    (tmp_path / "crossfoot.toml").write_text('plugins = ["timed.py"]')
+    flow_run_id = run(new_run(tmp_path / "run", "measurement-as-text")).state_details.flow_run_id
+    tasks = tasks_of(api, flow_run_id)
+    assert tasks["validate"]["state_name"] == "ErrorsFound"
+    began, ended = (tasks["reconcile custom"][edge] for edge in ("start_time", "end_time"))
+    times = [
+        datetime.fromisoformat(each) for each in (began, (tmp_path / "ran").read_text(), ended)
+    ]
+    assert times == sorted(times)

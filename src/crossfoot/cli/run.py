@@ -1,17 +1,12 @@
 """`crossfoot run`: the Prefect flow, once for each run."""
 
 import os
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
 
 import click
 
 from crossfoot.cli import options
-from crossfoot.errors import CrossfootError, ExitCode, UsageError
-
-if TYPE_CHECKING:
-    from crossfoot.service.run_check import RunCheck
-    from crossfoot.service.server import LocalServer
+from crossfoot.errors import ExitCode, UsageError
 
 
 @click.command()
@@ -63,7 +58,7 @@ def command(
             from crossfoot import pipeline
             from crossfoot.alerts.channels import validate_channels
             from crossfoot.alerts.notifier import Notifier
-            from crossfoot.flows.checking import run_as_flow  # noqa: F401
+            from crossfoot.flows.local import run_locally
             from crossfoot.service.pruning import prune
             from crossfoot.service.run_check import Request, RunCheck
             from crossfoot.settings import load_settings
@@ -75,7 +70,7 @@ def command(
 
         for journal, scan in zip(oldest_first, futures, strict=True):
             check = RunCheck(Request(journal, settings, record, scan=scan))
-            if failure := _run_flow(check, server):
+            if failure := run_locally(check, server):
                 if isinstance(failure, UsageError):  # it would be the same for every journal
                     raise failure
                 click.echo(f"crossfoot: {failure}", err=True)
@@ -88,24 +83,3 @@ def command(
             if server:  # a few more than it added, so that no one command is held up
                 prune(get_client(sync_client=True), settings.keep_days, min(2 * len(journals), 200))
     context.exit(max(*codes, exit_code(report, fail_on)))
-
-
-def _run_flow(check: "RunCheck", server: "LocalServer | None") -> CrossfootError | None:
-    """Returns what went wrong on Crossfoot's side, if anything."""
-    from crossfoot.flows.checking import run_as_flow
-    from crossfoot.service.failures import presentable
-    from crossfoot.service.states import VERDICT_NAMES
-
-    try:
-        if server:
-            server.wait()
-        state = run_as_flow(check)
-    except Exception as error:  # Prefect is out of reach, and the run is checked all the same
-        with suppress(CrossfootError):
-            check.conclude(check.read())
-        check.alert_of_failure(presentable(error), link=None)
-        return presentable(error)
-    outcome = state.result(raise_on_failure=False)
-    if isinstance(outcome, Exception) and state.name not in VERDICT_NAMES.values():
-        return presentable(outcome)
-    return None

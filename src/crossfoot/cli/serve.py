@@ -38,9 +38,11 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
     from crossfoot.service.failures import only_presentable_errors
     from crossfoot.service.folders import folders_to_sweep
     from crossfoot.settings import load_settings
+    from crossfoot.storage.store import Store
 
     settings = load_settings()
     validate_channels(settings)
+    store = Store(settings.reports)
     folders = folders_to_sweep(settings, watch)
     with only_presentable_errors(), ExitStack() as stack:
         with no_collection():
@@ -69,7 +71,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
         server.wait()
         client = stack.enter_context(get_client(sync_client=True))
         pages = announce_pages(settings, server.address, server.has_ui)
-        service = Service(settings, folders, deployments, client)
+        service = Service(settings, store, folders, deployments, client)
         lines = _announcement(settings, folders, pages, with_jobs=not sweep_only)
         service.run(server, announce=lambda: click.echo("\n".join(lines)))
 

@@ -8,11 +8,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 
-from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.errors import UsageError
 from crossfoot.releases.board import Status
 from crossfoot.releases.runs import RunReader
 from crossfoot.rendering import board
 from crossfoot.rendering.stored_pages import INDEX, StoredPages
+from crossfoot.service.failures import presentable
 from crossfoot.service.links import PAGES_PATH
 from crossfoot.service.sign_in import SignIn
 from crossfoot.settings import Settings
@@ -47,9 +48,9 @@ class _Pages:
         path = request.path_params["path"]
         try:
             content = self._file(path) if path else self._board(request.query_params.get("release"))
-        except CrossfootError as error:
+        except Exception as error:
             status = 404 if isinstance(error, UsageError) else 503
-            return PlainTextResponse(str(error), status, _HEADERS)
+            return PlainTextResponse(str(presentable(error)), status, _HEADERS)
         media_type = guess_type(path or INDEX)[0] or "application/octet-stream"
         return Response(content, headers=_HEADERS, media_type=media_type)
 

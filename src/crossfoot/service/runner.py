@@ -135,8 +135,8 @@ class Runner:
         return self._deployments[deployment_id]
 
     def _start(self, flow_run: FlowRunResponse) -> None:
-        claim = self._client.set_flow_run_state(flow_run.id, Pending())
-        if claim.status != SetStateStatus.ACCEPT:  # another runner has it, or it was cancelled
+        claim = self._client.set_flow_run_state(flow_run.id, Pending()).status
+        if claim != SetStateStatus.ACCEPT:  # another runner has it, or it was cancelled
             return
         entrypoint, limit = self._served(flow_run.deployment_id)
         process = _FORKS.Process(target=flow_process.run, args=(entrypoint, flow_run.id, not limit))

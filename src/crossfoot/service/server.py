@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from prefect.settings import get_current_settings, temporary_settings
@@ -112,7 +112,7 @@ def _signed_in(url: str, secret: str | None, ui_url: str | None) -> Iterator[Non
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if not {HOST, "*"} & set(unproxied.split(",")):  # a proxy would be sent the password
         os.environ["no_proxy"] = f"{unproxied},{HOST},localhost".lstrip(",")
-    updates = {"api.url": url, "api.auth_string": secret, "ui_url": ui_url}
+    updates: dict[Any, str | None] = {"api.url": url, "api.auth_string": secret, "ui_url": ui_url}
     with temporary_settings({key: value for key, value in updates.items() if value is not None}):
         yield
 

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
+from typing import cast
+from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.deployments.runner import RunnerDeployment
@@ -33,16 +35,17 @@ class Service:
     def __init__(
         self,
         settings: Settings,
+        store: Store,
         folders: Sequence[str],
         deployments: Sequence[RunnerDeployment],
         client: SyncPrefectClient,
     ) -> None:
         self._settings = settings
         self._client = client
-        store = Store(settings.reports)
         self._notifier = Notifier(settings, store.files)
         self._maintenance = Maintenance(settings, folders, store, client)
-        self._runner = Runner(client, {each.apply(): self._served(each) for each in deployments})
+        served = {cast(UUID, each.apply()): self._served(each) for each in deployments}
+        self._runner = Runner(client, served)
         self._stopping = threading.Event()
 
     def run(self, server: LocalServer, announce: Callable[[], None]) -> None:
