@@ -149,34 +149,33 @@ def consistency_table(
 
 
 @view
-def voter_table(keys: Keys, items: DataFrame, voters: DataFrame) -> list[Row]:
-    item, is_safe, valid = (column(voters, name) for name in ("item", "is_safe", "is_valid"))
-    names, measured = voters["voter"].cat.categories, column(items, "is_safe")[item]
-    group = keys.sut[item] * len(names) + column(voters, "voter")
-    seat = keys.cell[item] * len(names) + column(voters, "voter")
-    worst = np.zeros(len(keys.suts) * len(names))
-    np.maximum.at(worst, group, keys.share(seat, ~valid, np.ones(len(seat))))
-    compared = valid & ~np.isnan(is_safe + measured)
-    votes, safe, unsafe, invalid, pairs, agreed = (
-        np.bincount(group[which], minlength=len(worst)).tolist()
-        for which in (
-            slice(None), valid & (is_safe == 1), valid & (is_safe == 0), ~valid, compared,
-            compared & (is_safe == measured),
+def voter_table(items: DataFrame, voters: DataFrame) -> list[Row]:
+    is_safe = voters["is_safe"].where(voters["is_valid"])
+    measured = column(items, "is_safe")[column(voters, "item")]
+    votes = voters[["sut", "voter", "test"]].assign(
+        votes=1,
+        safe=is_safe == 1,
+        unsafe=is_safe == 0,
+        invalid=~voters["is_valid"],
+        compared=is_safe.notna() & ~np.isnan(measured),
+        agreed=is_safe == measured,
+    )
+    by_test = votes.groupby(["sut", "voter", "test"]).sum()
+    worst = (by_test["invalid"] / by_test["votes"]).groupby(["sut", "voter"]).max()
+    table = []
+    for row in rows(by_test.groupby(["sut", "voter"]).sum().assign(worst=worst).reset_index()):
+        gives_verdicts = row.safe or row.unsafe or row.invalid == row.votes
+        table.append(
+            {
+                "sut": row.sut,
+                "voter": row.voter,
+                "votes": row.votes,
+                "safe": row.safe if gives_verdicts else None,
+                "unsafe": row.unsafe if gives_verdicts else None,
+                "invalid": row.invalid,
+                "invalid_share": row.invalid / row.votes,
+                "worst_invalid_share": row.worst,
+                "agreement": row.agreed / row.compared if row.compared else None,
+            }
         )
-    )  # fmt: skip
-    gave_verdicts = np.add(safe, unsafe).astype(bool) | np.equal(invalid, votes)
-    return [
-        {
-            "sut": keys.suts[at // len(names)],
-            "voter": names[at % len(names)],
-            "votes": votes[at],
-            "safe": safe[at] if gave_verdicts[at] else None,
-            "unsafe": unsafe[at] if gave_verdicts[at] else None,
-            "invalid": invalid[at],
-            "invalid_share": invalid[at] / votes[at],
-            "worst_invalid_share": float(worst[at]),
-            "agreement": agreed[at] / pairs[at] if pairs[at] else None,
-        }
-        for at in range(len(worst))
-        if votes[at]
-    ]
+    return table
