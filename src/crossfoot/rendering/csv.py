@@ -47,10 +47,11 @@ def rows_by_finding(text: str, report: RunReport, most: int) -> list[list[Row]]:
     keys = [(it.check, _inert(it.waived.reason) if it.waived else "") for it in report.findings]
     found: dict[tuple[object, ...], list[Row]] = {key: [] for key in keys}
     csv.field_size_limit(_LONGEST_CELL)
-    for row in csv.DictReader(io.StringIO(text)):
+    for line in csv.DictReader(io.StringIO(text, newline=""), restval=""):
+        row = dict.fromkeys(COLUMNS, "") | line  # Crossfoot 0.1.0 wrote fewer columns
         rows = found.get((row["check"], row["waived"]))
         if rows is not None and not row["cause"] and len(rows) < most:
-            rows.append({name: _GUARDED.sub(r"\1", row.get(name, "")) or None for name in _PLACE})
+            rows.append({name: _GUARDED.sub(r"\1", row[name]) or None for name in _PLACE})
     return [found[key] for key in keys]
 
 
