@@ -21,10 +21,10 @@ def crossfoot(tmp_path, webhook, api, client):
     return run
 
 
-def without_history(result):
-    """Only `run` has a store, and so earlier runs to look at."""
+def reports(result):
+    """Only `run` has a store, so its checks that look at earlier runs are not skipped."""
     return [
-        run | {"checks": [check for check in run["checks"] if check["family"] != "history"]}
+        run | {"checks": [check["id"] for check in run["checks"]]}
         for run in json.loads(result.stdout)["runs"]
     ]
 
@@ -34,8 +34,8 @@ def test_run_gives_the_report_that_check_gives(crossfoot, tmp_path, webhook, api
     for locale, *faults in ["en_us"], ["fr_fr", "warm-cache"], ["zh_cn", "killed"]:
         new_run(tmp_path / "runs" / locale, *faults, locales=(locale,))
     checked, ran = (crossfoot(command, "runs", "--format", "json") for command in ("check", "run"))
-    assert (ran.returncode, without_history(ran)) == (1, without_history(checked))
-    assert len(without_history(ran)) == len(api.flow_runs("check-run")) == 3
+    assert (ran.returncode, reports(ran)) == (1, reports(checked))
+    assert len(reports(ran)) == len(api.flow_runs("check-run")) == 3
     assert sorted(webhook.headings()) == [("errors", "ERROR"), ("warnings", "WARNING")]
     assert SECRET not in ran.stderr
 
