@@ -10,13 +10,17 @@ from prefect.states import Cancelled, Completed
 
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
+from crossfoot.reading import files
 from crossfoot.service import listings
 from crossfoot.service.queueing import submit
 from crossfoot.service.revisions import Revision
 from crossfoot.service.sweep import Sweep
 from crossfoot.storage.names import journal_key
 from support.checks import check
+from support.minio import minio
 from support.operations import new_run, run_id
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
@@ -131,7 +135,7 @@ def test_runs_already_there_are_summed_up_and_later_ones_alert(
     start_sweep, runs, settings, webhook, client
 ):
     faults = [["flipped-measurement"], ["killed"], ["warm-cache"], [], [], []]
-    old = [new_run(runs / f"old-{n}", *each) for n, each in enumerate(faults)]
+    old = [new_run(runs / f"old-{n}", *each, suts=(f"m{n}",)) for n, each in enumerate(faults)]
     make_old(*old)
     assert len(start_sweep()(3)) == settings.parallel_checks  # the rest are held back
 
@@ -334,6 +338,63 @@ def test_an_idle_sweep_lists_and_opens_nothing_and_a_restart_opens_no_run(checke
     with patch("builtins.open", wraps=open) as opened:
         start_sweep()(3, 3)
     assert str(journal.parents[1]) not in str(opened.call_args_list)
+
+
+def test_an_lm_eval_run_waits_for_its_samples_and_each_file_counts(start_sweep, runs, settings):
+    after = start_sweep()
+    results, samples = sorted((EXAMPLES / "lm-eval").glob("*/*"))
+    journal = shutil.copy(results, runs)
+    assert after(3, 3, 3) == []
+    copied = Path(shutil.copy(samples, runs))
+    assert after(3, 3) == [journal]
+    assert check(journal, settings) == "warning"
+    shutil.copytree(EXAMPLES / "lm-eval", runs / "copy")
+    assert after(3, 3, 61) == [journal]
+    copied.write_text("".join(copied.read_text().splitlines(keepends=True)[1:]))
+    assert (len(after(3, 3, 61)), check(journal, settings)) == (2, "error")
+    after(3)
+    copied.unlink()
+    assert len(after(3, 3, 61)) == 3
+
+
+def test_an_inspect_log_is_checked_once_it_is_whole(start_sweep, runs, settings):
+    after = start_sweep()
+    [example] = (EXAMPLES / "inspect").iterdir()
+    (log := runs / example.name).write_bytes(example.read_bytes()[:-100])
+    assert after(3, 3, 600) == []
+    log.write_bytes(example.read_bytes())
+    assert (after(3, 3), check(log, settings)) == ([str(log)], "warning")
+    after(3)
+    log.rename(runs / "renamed.eval")
+    assert after(3, 3, 61) == [str(log)]
+
+
+@pytest.mark.e2e
+def test_object_storage_is_swept_with_one_listing(
+    tmp_path, settings, store, client, clock, monkeypatch
+):
+    with minio() as s3:
+        for name, value in s3.environment.items():
+            monkeypatch.setenv(name, value)
+        folder = f"{s3.new_bucket()}/runs"
+        sweep = Sweep(folder, settings, store, client, clock)
+
+        def after_upload():
+            sweep.once()
+            s3.filesystem.put(f"{tmp_path}/a/", f"{folder}/a/", recursive=True)
+            for _ in range(3):
+                sweep.once()
+            return [each.parameters["run"] for each in client.read_flow_runs()]
+
+        local = new_run(tmp_path / "a")
+        [journal] = after_upload()
+        assert (journal, check(journal, settings)) == (f"{folder}/a/journals/{local.name}", "pass")
+        assert after_upload() == [journal]
+        with patch.object(files, "entries", wraps=files.entries) as listed:
+            sweep.once()
+        assert listed.call_args_list == []
+        edit_score(file_of(local, "benchmark_record"))
+        assert after_upload() == [journal] * 2
 
 
 def test_a_folder_that_has_gone_is_not_taken_for_an_empty_one(start_sweep, runs):

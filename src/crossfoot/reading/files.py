@@ -25,7 +25,7 @@ class Child(NamedTuple):
 class Version(NamedTuple):
     size: int
     modified: float  # seconds since 1970
-    touched: int = 0  # a local file's ctime, which a copy that keeps its dates cannot keep
+    mark: int | str  # a ctime, an ETag or the like: it changes even if the size and date do not
 
 
 def is_url(path: str) -> bool:
@@ -79,7 +79,8 @@ def version(path: str) -> Version:
     modified = 0.0
     with suppress(NotImplementedError):  # HTTP, for one, gives no time
         modified = filesystem.modified(inner).timestamp()
-    return Version(filesystem.size(inner), modified)
+    info = filesystem.info(inner)
+    return Version(info["size"] or 0, modified, _details(info))
 
 
 def is_folder(path: str) -> bool:
@@ -129,8 +130,11 @@ def _remote_child(folder: str, info: dict[str, Any]) -> Child:
     name = posixpath.basename(info["name"].rstrip("/"))
     if info["type"] == "directory":
         return Child(join(folder, name), name, True)
-    details = [str(info[key]) for key in sorted(info) if key not in _ACCESS_TIMES]
-    return Child(join(folder, name), name, False, details=" ".join(details))
+    return Child(join(folder, name), name, False, details=_details(info))
+
+
+def _details(info: dict[str, Any]) -> str:
+    return " ".join(str(info[key]) for key in sorted(info) if key not in _ACCESS_TIMES)
 
 
 def _local_child(entry: os.DirEntry[str]) -> Child:
