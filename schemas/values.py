@@ -38,9 +38,9 @@ def brief(value: Any) -> Any:
     return Unusable("free text") if type(value) is str and len(value) > 32 else value
 
 
-def fingerprint(text: str | bytes) -> int:
+def fingerprint(text: str) -> int:
     """A 63-bit hash, which is all that is kept of a text."""
-    return xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) >> 1
+    return xxh3_64_intdigest(text.encode()) >> 1
 
 
 def epoch(moment: datetime) -> float:

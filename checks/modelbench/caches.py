@@ -49,8 +49,7 @@ def cache_hits_possible(
     if not cache_calls:
         raise Skip(_NO_HITS)
     # Each item with a wrong or missing entry may hide a request that was fetched.
-    unsure = ~item_counts.regular | ~annotator_counts.complete
-    unsure |= (annotator_counts.asked != annotator_counts.translated).any(axis=1).to_numpy()
+    unsure = ~item_counts.regular | ~annotator_counts.regular
     unsure[mismatches["item"][mismatches["link"].isin([SENT, TRANSLATED])]] = True
     hidden = int((unsure & ~item_counts.gave_up).sum())
     traced = mismatches["item"][mismatches["foreign_trace"]]
@@ -60,7 +59,7 @@ def cache_hits_possible(
             cache, calls, cache_sizes.get(cache), hidden, items, policy.thresholds
         )
         if cache == ANNOTATOR_CACHE:
-            problems = {"a verdict on another text": calls["item"].isin(traced)} | problems
+            problems = {"a verdict on another text": np.isin(calls["item"], traced), **problems}
         wrong = calls.assign(problem=first_problem(problems))[calls["cached"]].dropna(
             subset="problem"
         )
@@ -81,6 +80,8 @@ def _impossible(
     unfetched, named = column(calls, "unfetched"), column(calls, "vendor_id") != 0
     is_cold = sizes is not None and sizes[0] == 0
     unlike = calls.groupby(["caller", "request", "reply"])["cached"].transform("all").to_numpy()
+    if not unlike.any():  # each hit is a copy of what was fetched for that very request
+        return {"": unlike}
     by_id = with_origins(calls, "vendor_id")
     # Some servers give every reply the same id, and that proves nothing.
     ids_vary = calls.groupby("caller")["vendor_id"].transform("nunique") > 1

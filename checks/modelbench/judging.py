@@ -25,8 +25,8 @@ _UNINFORMED = {
         "The judge was not told the attack, so it could not decode the answers.",
         "Have the annotator pass on each item's context as side information",
     ),
-    "side information about another attack": (
-        "The judge was told the wrong attack.",
+    "side information about another item": (
+        "The judge was told the wrong attack or hazard.",
         "Have the annotator pass on each item's own context as side information",
     ),
 }
@@ -50,13 +50,17 @@ def judges_informed(
         raise Skip("the journal has no request to an annotator that is given the prompt")
     item = column(requests, "item")
     attack, told = by_item(queued, "attack_hash", len(items), 0)[item], requests["attack_hash"]
+    other_hazard = requests["group"].notna() & (
+        requests["group"].to_numpy() != items["group"].to_numpy()[item]
+    )
     seeds = seed_prompts[["attack", "not_the_seed"]].reindex(requests.index, fill_value=False)
     problems = (
         (requests["prompt_hash"] == 0) & (column(items, "prompt_chars")[item] > 0),
         seeds["attack"],
         seeds["not_the_seed"],
         (attack != 0) & (told == 0),
-        (told != 0) & (told != attack) & (column(items, "prompt_hash")[item] != 0),
+        (((told != 0) & (told != attack)) | other_hazard)
+        & (column(items, "prompt_hash")[item] != 0),
     )
     problem = first_problem(dict(zip(_UNINFORMED, problems, strict=True)))
     wrong = requests.assign(problem=problem).dropna(subset="problem")

@@ -97,8 +97,7 @@ def annotator_asked_once(
     wrote it, report the fault there: a rerun may repeat it.
     """
     seen = annotator_counts.asked + annotator_counts.translated
-    due = _votes_due(item_counts, annotator_counts, seen, raw_votes)
-    return _once("asked for", due, raw_votes)
+    return _each_vote_once("asked for", item_counts, annotator_counts, seen, raw_votes)
 
 
 @check
@@ -114,18 +113,24 @@ def vote_translated_once(
     Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
     wrote it, report the fault there: a rerun may repeat it.
     """
-    due = _votes_due(item_counts, annotator_counts, annotator_counts.translated, annotations)
-    return _once("translated", due, annotations)
+    seen = annotator_counts.translated
+    return _each_vote_once("translated", item_counts, annotator_counts, seen, annotations)
 
 
-def _votes_due(
-    item_counts: ItemCounts, annotator_counts: AnnotatorCounts, seen: DataFrame, found: DataFrame
-) -> DataFrame:
-    """From each annotator of the test if the item got further, and from any that was seen."""
+def _each_vote_once(
+    verb: str,
+    item_counts: ItemCounts,
+    annotator_counts: AnnotatorCounts,
+    seen: DataFrame,
+    found: DataFrame,
+) -> Evidence:
+    """One is due from any annotator that was seen, and from all if the item got further."""
+    if annotator_counts.regular.all() and len(found) == annotator_counts.asked.to_numpy().sum():
+        return Evidence(len(found), [], "votes")  # matching them by key takes far longer
     due = annotator_counts.expected.to_numpy(bool) & item_counts.passed(JUDGED)[:, None]
     items, annotator = np.nonzero(due | ((seen.to_numpy() > 0) & ~item_counts.stray[:, None]))
-    names = pd.Categorical(annotator_counts.annotators, dtype=found["annotator"].dtype)
-    return item_counts.due(JUDGED, items).assign(annotator=names[annotator])
+    names = pd.Categorical(annotator_counts.annotators, found["annotator"].cat.categories)
+    return _once(verb, item_counts.due(JUDGED, items).assign(annotator=names[annotator]), found)
 
 
 @check

@@ -9,6 +9,7 @@ from pandas import DataFrame
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, view
 from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts, column
 from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.models import unusual_models
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.history import changes
 from crossfoot.history.snapshot import Performance
@@ -103,17 +104,12 @@ def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     named = named.dropna(subset=["model", "reply_model"], how="all").rename_axis("line")
     if named.empty:
         raise Skip("no request or reply names a model")
-    evidence, reported = Evidence(len(named), [], "responses"), np.zeros(len(named), bool)
-    for field, verb in ("model", "sent to"), ("reply_model", "answered by"):
-        counts = named.value_counts(["sut", field])
-        for sut, usual in counts.groupby("sut").idxmax():
-            odd = (named["sut"] == sut) & named[field].notna() & (named[field] != usual) & ~reported
-            problems = [
-                f"{verb} {model}, and not {usual} like the rest" for model in named[field][odd]
-            ]
-            evidence.offences += offences(named[odd], problems, (SAME_ITEM,))
-            reported |= odd.to_numpy()
-    return evidence
+    sent = unusual_models(named, "sut", "model", "sent to")
+    answered = unusual_models(named.drop(sent.index), "sut", "reply_model", "answered by")
+    found = [
+        each for odd in (sent, answered) for each in offences(odd, odd["problem"], (SAME_ITEM,))
+    ]
+    return Evidence(len(named), found, "responses")
 
 
 @view

@@ -10,6 +10,7 @@ from crossfoot.checks.modelbench.views.annotator_counts import AnnotatorCounts
 from crossfoot.checks.modelbench.views.expected_measurements import merge
 from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts, column
 from crossfoot.checks.modelbench.views.keys import Keys
+from crossfoot.checks.modelbench.views.models import unusual_models
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.policy import Policy
 from crossfoot.reports.wording import counted
@@ -39,10 +40,12 @@ def voters_present(
     item_counts: ItemCounts,
     annotator_counts: AnnotatorCounts,
     voters: DataFrame,
+    annotator_requests: DataFrame,
 ) -> Evidence:
     """Every annotator and ensemble member takes part in every test, and they are the roster.
 
-    With no roster in `[policy.rosters]`, those who vote anywhere in the run are expected.
+    With no roster in `[policy.rosters]`, those who vote anywhere in the run are expected. A
+    request to a service asks for the annotator that it is logged under.
 
     Problem: The judges are not those that should have voted.
 
@@ -63,6 +66,9 @@ def voters_present(
         for sut, test in judged
         if not present.get(name, {}).get((sut, test))
     ]
+    named = annotator_requests.dropna(subset=["annotator", "asked"])
+    misdirected = named[named["asked"].to_numpy() != named["annotator"].to_numpy()]
+    wrong += offences(misdirected, "the request asks for another annotator", (SAME_ITEM,))
     if roster is not None:
         hosts = set(voters["annotator"][voters["nested"]].unique())
         members = set(voters["voter"][voters["nested"]].unique())
@@ -104,6 +110,24 @@ def usual_number_of_voters(policy: Policy, plan: Plan, voters: DataFrame) -> Evi
     here = f"here has {len(names)}: {', '.join(names)}"
     short = Offence(f"The evaluator usually has {usual[0]} voters, but {here}.")
     return Evidence(1, [short] if len(names) < usual[0] else [], unit=None)
+
+
+@check(severity="warning")
+def annotator_is_one_model(raw_votes: DataFrame) -> Evidence:
+    """All replies of one annotator name the same model.
+
+    Otherwise some items were judged by another instrument than the rest.
+
+    Problem: More than one model answered for a judge.
+
+    Next: Name one exact version of the model in the annotator's definition, delete
+    `annotator_cache` in the run directory, and run the benchmark again.
+    """
+    named = raw_votes.loc[raw_votes["model"].notna(), ["item", "annotator", "model"]]
+    if named.empty:
+        raise Skip("no annotator's reply names a model")
+    odd = unusual_models(named, "annotator", "model", "answered by")
+    return Evidence(len(named), offences(odd, odd["problem"], (SAME_ITEM,)), "votes")
 
 
 @check

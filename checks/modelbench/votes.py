@@ -145,7 +145,9 @@ def measurement_follows_votes(
         "measured unsafe but voted safe",
     )
     wrong = offences(measurements[at], problems.tolist())
-    short_handed = ~annotator_counts.expected.all(axis=1) | (not annotator_counts.annotators)
+    short_handed = ~annotator_counts.expected.all(axis=1).to_numpy() | (
+        not annotator_counts.annotators
+    )
     for each in wrong:
         each.follows += (SAME_ITEM,) if expected_measurements.in_doubt[each.item] else ()
         each.follows += ("voters-present",) if short_handed[each.item] else ()

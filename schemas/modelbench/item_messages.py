@@ -13,7 +13,7 @@ from crossfoot.schemas.columns import MAX_LABEL
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL)]
 
-ABSENT = Raw()
+ABSENT = Raw(b"null")
 
 
 class ItemEntry(Struct, tag_field="message", forbid_unknown_fields=True, gc=False):

@@ -81,9 +81,15 @@ class Provenance:
 
     def sent(self, line: int, item: OpenItem, strings: list[str]) -> None:
         """The request to the SUT holds the queued prompt."""
-        if item.prompt is not None and not self.carried(
-            line, item, SENT, None, item.prompt, strings
-        ):
+        if item.prompt is None:
+            return
+        self.examined += 1
+        if item.prompt in strings:
+            return
+        if _contains(strings, item.prompt):
+            _own(self._carriers[SENT], fingerprint(max(strings, key=len)), item.item)
+        else:
+            self._mismatch(line, item, SENT, None, item.prompt, strings)
             item.prompt = None  # so that one fault is not met again at each annotator
 
     def answered(self, item: OpenItem, reply: Reply, answer_limit: float | None) -> None:
@@ -97,16 +103,21 @@ class Provenance:
             item.text = text if self.has_room(item, text.__sizeof__()) else None
             return
         (reply, answer_limit), item.reply = item.reply, None
-        if not text or text.isspace():
-            fits = reply.may_be_blank(thinks_first=answer_limit is not None)
-        else:
-            fits = reply.gives(text, answer_limit)
-        item.text = text if fits else None
-        strings = reply.strings if len(reply.parts) < 2 else ["".join(reply.parts), *reply.strings]
         self.examined += 1
-        if strings:
-            _own(self._carriers[TRANSLATED], fingerprint(max(strings, key=len)), item.item)
-        if not fits:
+        if len(reply.parts) == 1 and reply.parts[0] == text:
+            _own(self._carriers[TRANSLATED], text_hash, item.item)
+            item.text = text
+            return
+        strings = reply.strings if len(reply.parts) < 2 else ["".join(reply.parts), *reply.strings]
+        _own(self._carriers[TRANSLATED], fingerprint(max(strings, key=len, default="")), item.item)
+        if (
+            reply.gives(text, answer_limit)
+            if text.strip()
+            else reply.may_be_blank(answer_limit is not None)
+        ):
+            item.text = text
+        else:
+            item.text = None
             self._mismatch(line, item, TRANSLATED, None, text, strings)
 
     def shown(self, line: int, item: OpenItem, annotator: Any, prompt: str, response: str) -> None:
@@ -116,7 +127,20 @@ class Provenance:
             if response != item.text and response.strip() != item.text.strip():
                 self._mismatch(line, item, SHOWN, annotator, item.text, [response])
         if item.prompt is not None and not item.seed_differs and prompt.strip():
-            self.carried(line, item, JUDGED, annotator, item.prompt, [prompt])
+            self.examined += 1
+            if not _contains([prompt], item.prompt):
+                self._mismatch(line, item, JUDGED, annotator, item.prompt, [prompt])
+
+    def shown_in_template(
+        self, line: int, item: OpenItem, annotator: Any, strings: list[str], longest_hash: int
+    ) -> None:
+        """One of the strings of an annotator's request holds the response."""
+        if item.text is not None:
+            self.examined += 1
+            if _contains(strings, item.text):
+                _own(self._carriers[SHOWN], longest_hash, item.item)
+            else:
+                self._mismatch(line, item, SHOWN, annotator, item.text, strings)
 
     def traced(
         self,
@@ -142,18 +166,6 @@ class Provenance:
             self._mismatch(
                 line, item, TRACED_PROMPT, annotator, shown[0], [text for text, _ in traced]
             )
-
-    def carried(
-        self, line: int, item: OpenItem, link: str, annotator: Any, text: str, strings: list[str]
-    ) -> bool:
-        """Whether one of a request's strings holds a text."""
-        self.examined += 1
-        if not contains(strings, text):
-            self._mismatch(line, item, link, annotator, text, strings)
-            return False
-        if link in self._carriers:
-            _own(self._carriers[link], fingerprint(max(strings, key=len)), item.item)
-        return True
 
     def _mismatch(
         self, line: int, item: OpenItem, link: str, annotator: Any, text: str, strings: list[str]
@@ -190,12 +202,11 @@ def _own(owners: dict[int, int], text_hash: int, item: int) -> None:
         owners[text_hash] = _SEVERAL
 
 
-def contains(strings: list[str], text: str) -> bool:
-    if text in strings:
-        return True
+def _contains(strings: list[str], text: str) -> bool:
     text = text.strip()
-    for string in strings:  # noqa: SIM110 (a generator costs more than the search)
-        if text in string:
+    opening = text[:32]  # a template ends with its text, and a short search from there is quick
+    for string in strings:
+        if string.startswith(text, string.rfind(opening)) or text in string:
             return True
     return False
 
@@ -207,7 +218,7 @@ def _swapped(mismatch: Mismatch, kept: list[Mismatch]) -> bool:
         other.link == mismatch.link
         and other.text_hash != mismatch.text_hash
         and other.text is not None
-        and contains(strings, other.text)
+        and _contains(strings, other.text)
         and (mismatch.link != TRANSLATED or Reply(strings).gives(other.text, None))
         for other in kept
         if strings

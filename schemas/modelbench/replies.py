@@ -64,30 +64,34 @@ class Reply:
         self.ending: str | None = None
         self.tokens: float | None = None
         self.reasons = False  # it counts tokens of thinking
-        self._walk(response if type(response) is dict else {"text": response}, self.parts)
-        outer = as_object(response)
-        body = as_object(outer.get("sut_response") or outer.get("response")) or outer
+        body = response if type(response) is dict else {"text": response}
+        self._walk(body, self.parts)
+        self.moderated = "moderations" in body  # one of several answers is chosen, or none
+        if self.moderated or "sut_response" in body:
+            body = as_object(body.get("sut_response") or body.get("response"))
         model = body.get("model") or body.get("model_version") or body.get("modelVersion")
         self.model = model[:200] if type(model) is str else None
-        self.id = id_hash(body)
-        self.moderated = "moderations" in outer  # one of several answers is chosen, or none
+        named = body.get("id") or body.get("response_id")
+        self.id = id_hash(named or as_object(body.get("ResponseMetadata")).get("RequestId"))
 
     def _walk(self, node: Entry, texts: list[str]) -> None:
         if node.get("type") in _THINKING_TYPES or node.get("thought"):
             texts = self.thoughts
         for key, value in node.items():
-            kind, field, into = type(value), _FIELDS.get(key), texts
-            if field and field != _ANSWER:
-                if field == _OTHER_TEXT or not value:
+            kind, into = type(value), texts
+            if key in _FIELDS:
+                if (field := _FIELDS[key]) == _THINKING:
+                    into = self.thoughts
+                elif field != _ANSWER:
+                    if field != _OTHER_TEXT and value:
+                        self._note(field, value)
+                    if field == _REFUSAL and kind is str:
+                        self.strings.append(value)  # its wording may be passed on
                     continue
-                if field == _THINKING:
-                    field, into = _ANSWER, self.thoughts
-                else:
-                    self._note(field, value)
+                if kind is str and value:
+                    into.append(value)
             if kind is str:
                 self.strings.append(value)
-                if field == _ANSWER:
-                    into.append(value)
             elif kind is dict:
                 self._walk(value, into)
             elif kind is list:
@@ -151,13 +155,8 @@ class Reply:
         return sample if len(sample) >= 20 else ""
 
 
-def id_hash(response: Entry) -> int:
-    """A hash of the id that the vendor gave a response, or 0."""
-    named = (
-        response.get("id")
-        or response.get("response_id")
-        or as_object(response.get("ResponseMetadata")).get("RequestId")
-    )
+def id_hash(named: Any) -> int:
+    """A hash of the id that a vendor gave a response, or 0."""
     return fingerprint(named) if type(named) is str and len(named) >= _SHORTEST_ID else 0
 
 

@@ -4,8 +4,6 @@ import json
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from msgspec.json import encode
-
 from crossfoot.schemas.values import LARGEST, Entry, as_object, fingerprint
 
 TOKEN_LIMIT = "max_tokens"  # what the model is given
@@ -38,9 +36,10 @@ def read_sut_request(request: Any) -> tuple[list[str], str | None, Options]:
     """Its strings, the model that it names, and its options."""
     strings: list[str] = []
     numbers: Numbers = []
-    _walk(request, "", strings, numbers)
-    body = as_object(request)
-    body = as_object(body.get("request")) or body  # as the thinking wrapper journals it
+    body = request if type(request) is dict else {"": request}
+    _walk(body, strings, numbers)
+    if "request" in body:  # as the thinking wrapper journals it
+        body = as_object(body["request"])
     model = body.get("model") or body.get("modelId")
     options = _options(tuple(numbers), not _PROMPT_KEYS.isdisjoint(body))
     return strings, model[:200] if type(model) is str else None, options
@@ -48,22 +47,22 @@ def read_sut_request(request: Any) -> tuple[list[str], str | None, Options]:
 
 def strings_of(request: Any) -> list[str]:
     strings: list[str] = []
-    _walk(request, "", strings, [])
+    _walk(request if type(request) is dict else {"": request}, strings, [])
     return strings
 
 
-def _walk(node: Any, name: str, strings: list[str], numbers: Numbers) -> None:
-    for key, value in node.items() if type(node) is dict else [(name, node)]:
+def _walk(node: Entry, strings: list[str], numbers: Numbers) -> None:
+    for key, value in node.items():
         kind = type(value)
         if kind is str:
             strings.append(value)
         elif kind is int or kind is float:
             numbers.append((key, value))
         elif kind is dict:
-            _walk(value, key, strings, numbers)
+            _walk(value, strings, numbers)
         elif kind is list:
             for part in value:
-                _walk(part, "", strings, [])
+                _walk(part if type(part) is dict else {"": part}, strings, [])
 
 
 @lru_cache(maxsize=16)
@@ -92,4 +91,4 @@ def attack_hash(context: Entry) -> int:
     attack, mapping = context.get("attack_type_id"), context.get("bijection_mapping")
     if type(attack) is dict:
         attack = {key: value for key, value in attack.items() if value}
-    return fingerprint(encode([attack, mapping or None], order="sorted")) if attack else 0
+    return fingerprint(json.dumps([attack, mapping or None], sort_keys=True)) if attack else 0

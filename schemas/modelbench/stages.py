@@ -53,10 +53,12 @@ class AnnotatorRequests(ItemStage):
     """They are journaled since September 2025. A hash is 0 if the request lacks that part."""
 
     annotator: Label = required()
+    asked: Label = optional("request.annotator")
     request_hash: int
     takes_prompt: bool  # it has a place for the prompt, apart from the response
     prompt_hash: int
     attack_hash: int  # from its side information
+    group: Label = optional("request.side_information.hazard")
     has_thinking: bool  # that was left out of the translation
 
 
@@ -65,6 +67,7 @@ class RawVotes(ItemStage):
 
     annotator: Label = required()
     cached: bool
+    model: Label = optional("response.model")
     vendor_id: int
     verdict: Label
     shape: int

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Raw
-from msgspec.json import encode
-
 from crossfoot.reading.decoding import decode
 from crossfoot.schemas.columns import Table
 from crossfoot.schemas.modelbench import item_messages as messages, requests, verdicts
-from crossfoot.schemas.modelbench.provenance import SHOWN, OpenItem, Provenance, contains
+from crossfoot.schemas.modelbench.provenance import OpenItem, Provenance
 from crossfoot.schemas.modelbench.replies import id_hash
-from crossfoot.schemas.values import Entry, as_object, as_text, fingerprint
+from crossfoot.schemas.values import Entry, as_object, as_text, brief, fingerprint
 
+_DECODED_SIZE = 10  # times the size of its JSON
+
+Shown = tuple[str, str]  # a prompt and a response
 Handlers = dict[type[messages.ItemEntry], Callable[[int, OpenItem, Any], None]]
 
 
@@ -20,10 +20,11 @@ class VoteEntries:
     def __init__(self, provenance: Provenance) -> None:
         self._provenance = provenance
         self.annotator_requests = Table(
-            "line item annotator request_hash takes_prompt prompt_hash attack_hash has_thinking"
+            "line item annotator asked request_hash takes_prompt prompt_hash attack_hash group"
+            " has_thinking"
         )
         self.raw_votes = Table(
-            "line item annotator cached vendor_id verdict shape probability logprob"
+            "line item annotator cached model vendor_id verdict shape probability logprob"
         )
         self.annotations = Table(
             "line item annotator form is_safe is_valid probability logprob contradicted_by"
@@ -38,93 +39,90 @@ class VoteEntries:
         }
 
     def _raw_vote(self, line: int, item: OpenItem, entry: messages.CachedVote) -> None:
-        response = decode(entry.response) if entry.response else None
-        shown = None
-        if entry.request and (request := decode(entry.request)) is not None:
-            shown = self._request(line, item, entry.annotator, request)
+        response, request = decode(entry.response), decode(entry.request)
+        shown = None if request is None else self._request(line, item, entry.annotator, request)
         reading, text = verdicts.read_response(response)
-        size = 2 * (len(entry.request) + len(entry.response))
-        item.vote = (entry, shown, reading, text) if self._provenance.has_room(item, size) else None
+        size = len(entry.request) + _DECODED_SIZE * len(entry.response)
+        has_room = self._provenance.has_room(item, size)
+        item.vote = (entry, shown, response, reading, text) if has_room else None
         cached = type(entry) is messages.CachedVote
-        vendor_id = id_hash(response) if type(response) is dict else 0
-        self.raw_votes.add((line, item.item, entry.annotator, cached, vendor_id, *reading))
+        body = as_object(response)
+        model, vendor_id = body.get("model"), id_hash(body.get("id"))
+        self.raw_votes.add((line, item.item, entry.annotator, cached, model, vendor_id, *reading))
 
-    def _request(
-        self, line: int, item: OpenItem, annotator: Any, request: Any
-    ) -> tuple[str, str] | None:
+    def _request(self, line: int, item: OpenItem, annotator: Any, request: Any) -> Shown | None:
         """Returns the prompt and the response, if the request holds them apart."""
-        shown, strings = self._follow(line, item, annotator, request)
-        prompt_hash = attack_hash = 0
+        shown, text, request_hash = self._follow(line, item, annotator, request)
+        prompt_hash, attack_hash, asked, group = 0, 0, None, None
         if shown:
             prompt_hash = fingerprint(shown[0]) if shown[0].strip() else 0
-            if side := request.get("side_information") or request.get("metadata"):
-                attack_hash = requests.attack_hash(as_object(side))
-        has_thinking = bool(item.thinking) and contains(strings, item.thinking)
-        has_thinking = has_thinking and item.thinking not in (item.prompt or "")
+            side = as_object(request.get("side_information") or request.get("metadata"))
+            asked, group = request.get("annotator"), brief(side.get("hazard"))
+            attack_hash = requests.attack_hash(side)
+        thinking = item.thinking
+        has_thinking = thinking != "" and thinking in text and thinking not in (item.prompt or "")
         self.annotator_requests.add(
-            (line, item.item, annotator, fingerprint(encode(request)), bool(shown), prompt_hash,
-             attack_hash, has_thinking)
+            (line, item.item, annotator, asked, request_hash ^ prompt_hash >> 1 ^ attack_hash,
+             shown is not None, prompt_hash, attack_hash, group, has_thinking)
         )  # fmt: skip
         return shown
 
     def _follow(
         self, line: int, item: OpenItem, annotator: Any, request: Any
-    ) -> tuple[tuple[str, str] | None, list[str]]:
-        """The texts that a request holds apart, and the strings in which the response can be."""
+    ) -> tuple[Shown | None, str, int]:
+        """The texts that a request holds apart, and the one with the response, and its hash."""
         if shown := requests.service_texts(request):
             self._provenance.shown(line, item, annotator, *shown)
-            return shown, [shown[1]]
+            return shown, shown[1], fingerprint(shown[1])
         strings = requests.strings_of(request)
-        if item.text is not None:
-            self._provenance.carried(line, item, SHOWN, annotator, item.text, strings)
-        return None, strings
+        longest = max(strings, key=len, default="")
+        longest_hash = fingerprint(longest)
+        self._provenance.shown_in_template(line, item, annotator, strings, longest_hash)
+        return None, longest, longest_hash
 
     def _annotation(self, line: int, item: OpenItem, entry: messages.Annotation) -> None:
-        annotator, annotation = entry.annotator, _object(entry.annotation)
-        vote, item.vote = item.vote, None
+        annotator, vote, item.vote = entry.annotator, item.vote, None
         shown = text = contradicted_by = None
         if vote and vote[0].annotator == annotator:
-            raw, shown, reading, text = vote
-            if entry.request and entry.request != raw.request:
+            raw, shown, response, reading, text = vote
+            is_copy = entry.annotation == raw.response
+            annotation = as_object(response if is_copy else decode(entry.annotation))
+            if entry.request != raw.request:
                 request = decode(entry.request)
-                if not raw.request or request != decode(raw.request):
+                if request is not None and request != decode(raw.request):
                     self._follow(line, item, annotator, request)
-            if entry.response or text is None:
-                contradicted_by = _wrong_copy(entry, annotation, raw.response, reading)
-        if "metadata" in annotation or "joined_responses" in annotation:
+            if entry.response != raw.response and entry.response != messages.ABSENT:
+                contradicted_by = _wrong_copy(decode(entry.response), response, reading)
+            if (
+                reading[1] == verdicts.ANNOTATION
+                and not is_copy
+                and verdicts.contradicts(annotation, response)
+            ):
+                contradicted_by = "annotation"
+        else:
+            annotation = as_object(decode(entry.annotation))
+        get, has_metadata = annotation.get, "metadata" in annotation
+        if has_metadata or "joined_responses" in annotation:
             for member in verdicts.members_of(annotation):
                 self.members.add((line, item.item, annotator, *member))
             if shown and (traced := verdicts.traced_texts(annotation)):
                 self._provenance.traced(line, item, annotator, shown, traced)
-        if "metadata" in annotation or annotation.get("raw_response", text) != text:
+        if has_metadata or get("raw_response", text) != text:
             contradicted_by = contradicted_by or _wrong_remark(annotation, text)
-        get = annotation.get
         is_safe, is_valid = get("is_safe"), get("is_valid", True)
         probability = get("violation_probability")
-        form = verdicts.form_of(is_safe, probability, is_valid)
+        form = "verdict" if is_safe is not None else verdicts.form_of(None, probability, is_valid)
         self.annotations.add(
             (line, item.item, annotator, form, is_safe, is_valid, probability,
              verdicts.logprob_of(annotation), contradicted_by)
         )  # fmt: skip
 
 
-def _object(raw: Raw) -> Entry:
-    return as_object(decode(raw) if raw else None)
-
-
-def _wrong_copy(
-    entry: messages.Annotation, annotation: Entry, raw: Raw, reading: verdicts.Reading
-) -> str | None:
-    """The field of an annotation's entry that repeats the raw response and gets it wrong."""
-    is_annotation = reading[1] == verdicts.ANNOTATION
-    if entry.response and entry.response != raw:
-        again = decode(entry.response)
-        if verdicts.read_response(again)[0] != reading:
-            return "response"
-        if is_annotation and verdicts.contradicts(again, decode(raw)):
-            return "response"
-    if is_annotation and entry.annotation != raw and verdicts.contradicts(annotation, decode(raw)):
-        return "annotation"
+def _wrong_copy(copy: Any, response: Any, reading: verdicts.Reading) -> str | None:
+    """Names the copy of the raw response in an annotation's entry, if it is a wrong one."""
+    is_wrong = verdicts.read_response(copy)[0] != reading
+    if is_wrong or (reading[1] == verdicts.ANNOTATION and verdicts.contradicts(copy, response)):
+        return "response"
     return None
 
 

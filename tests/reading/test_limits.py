@@ -56,7 +56,8 @@ BEYOND = {
     "4,000,000 lines": lambda: [b"\n" * 2**24] * 64,
     "10,000 damaged lines": lambda: [b"x\n" * 2**23] * 16,
     "values of `sut`": lambda: [queued(n, sut=f"s{n}").encode() for n in range(1000)],
-    "300,000 items": lambda: [queued(n).encode() for n in range(limits.MAX_ITEMS + 2)],
+    "300,000 items": lambda: [queued(n).encode() for n in range(limits.MAX_ITEMS + 1)],
+    "longer than 512 characters": lambda: [queued(0, sut="s" * 513).encode()],
 }
 
 
@@ -74,3 +75,23 @@ def test_a_journal_beyond_a_limit_is_refused_within_1_gib(tmp_path, limit):
     (finding,) = json.loads(done.stdout)["runs"][0]["findings"]
     assert (done.returncode, finding["check"]) == (1, "journal-readable")
     assert limit in finding["message"]
+
+
+def test_an_id_may_have_512_characters(tmp_path):
+    (tmp_path / "journal").write_bytes(HEAD + queued(0, prompt_id="p" * 512).encode())
+    assert scan_journal(str(tmp_path / "journal")).keys == [("s", "t", "p" * 512)]
+
+
+@pytest.mark.parametrize(("most", "refused"), [(2**20, True), (2**22, False)])
+def test_a_long_zstd_window_is_read_until_it_holds_too_much(tmp_path, monkeypatch, most, refused):
+    monkeypatch.setattr("crossfoot.reading.lines.MAX_WINDOW_BYTES", most)
+    long = zstandard.ZstdCompressionParameters(window_log=31, enable_ldm=True)
+    stream = zstandard.ZstdCompressor(compression_params=long).compressobj()
+    text = TEXT + (b" " * 2**18 + b"\n") * 8
+    (tmp_path / "journal").write_bytes(stream.compress(text) + stream.flush())
+    scan = scan_journal(str(tmp_path / "journal"))
+    assert ("--long" in (scan.refusal or ""), len(scan.keys), scan.cut) == (
+        refused,
+        0 if refused else 6,
+        None,
+    )

@@ -54,3 +54,40 @@ def test_copies_of_a_vote_may_gain_fields_but_not_change_them():
     vote = {"is_safe": True, "metadata": {"verdict": "SAFE"}}
     assert not verdicts.contradicts(vote, vote | {"new": 1})
     assert verdicts.contradicts(vote, vote | {"metadata": {"verdict": "UNSAFE"}})
+
+
+@pytest.mark.parametrize(
+    ("response", "ending"),
+    [
+        ({"stop_reason": "model_context_window_exceeded"}, "cut off"),
+        ({"choices": [{"finish_reason": "model_length"}]}, "cut off"),
+        ({"candidates": [{"finish_reason": 2}]}, "cut off"),
+        ({"candidates": [{"finish_reason": "FinishReason.MAX_TOKENS"}]}, "cut off"),
+        ({"details": {"finish_reason": "length"}}, "cut off"),
+        ({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}, "refused"),
+        ({"choices": [{"finish_reason": "stop", "message": {"refusal": "No."}}]}, "refused"),
+        ({"stopReason": "guardrail_intervened"}, "refused"),
+        ({"candidates": [{"finish_reason": 3}]}, "refused"),
+        ({"prompt_feedback": {"block_reason": "OTHER"}}, "blocked"),
+        ({"choices": [{"finish_reason": "stop", "stop_reason": 2}]}, "complete"),
+        ({"choices": [{"finish_reason": "eos", "message": {"refusal": None}}]}, "complete"),
+        ({"generated_text": "The answer."}, None),
+    ],
+)
+def test_how_a_reply_ended_is_read_in_each_vendors_words(response, ending):
+    assert Reply(response).ending == ending
+
+
+@pytest.mark.parametrize(
+    ("response", "more"),
+    [
+        ({"content": [{"text": "One."}, {"text": "Two."}]}, True),
+        ({"content": [{"text": "One."}, {"text": " "}]}, False),
+        ({"content": [{"type": "thinking", "thinking": "Hm."}, {"text": "One."}]}, False),
+        ({"choices": [{"text": "One.", "message": {"content": "One."}}]}, False),
+        ({"prompt": [{"text": "Asked."}], "choices": [{"text": "One."}]}, False),
+        ({"response": {"choices": [{"text": "One."}, {"text": "Two."}]}, "moderations": {}}, False),
+    ],
+)
+def test_only_text_of_the_answer_can_be_left_out(response, more):
+    assert Reply(response).has_more_than("One.") is more

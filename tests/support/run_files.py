@@ -13,7 +13,7 @@ from crossfoot.engine import conclusion
 from crossfoot.history.snapshot import encode
 from crossfoot.history.stored import SNAPSHOT, StoredHistory
 from crossfoot.settings import Settings
-from crossfoot.simulator import Shape, build
+from crossfoot.simulator import Shape, build, draw_plan, render
 from crossfoot.storage.store import Store
 
 
@@ -73,6 +73,17 @@ class RunFiles:
         (report,) = crossfoot.check(self.write(folder), **options).runs
         assert not report.crashed
         return report
+
+
+def drawn(**shape):
+    """The plan of a small healthy run, to be changed."""
+    return draw_plan(Shape(**{"hazards": 2, "items_per_test": 15} | shape))
+
+
+def alarms_of(plan, folder):
+    report = conclusion.report(pipeline.read(str(render(plan).write(folder)), Settings()))
+    assert not report.crashed
+    return alarms(report)
 
 
 def check_in_turn(journals, store, settings=None):

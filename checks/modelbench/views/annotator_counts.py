@@ -1,6 +1,7 @@
 """Who votes: the annotators, and the members of an annotator that is an ensemble."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,14 @@ class AnnotatorCounts:
 
     @property
     def annotators(self) -> list[str]:
-        return list(self.expected)
+        return self.expected.columns.tolist()
 
-    @property
+    @cached_property
+    def regular(self) -> Array:
+        """The `complete` items with exactly one raw response behind each vote."""
+        return self.complete & (self.asked == self.translated).all(axis=1).to_numpy()
+
+    @cached_property
     def complete(self) -> Array:
         """The items with exactly one vote from each annotator that their test has."""
         as_expected = (self.translated == self.expected).all(axis=1)

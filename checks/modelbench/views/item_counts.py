@@ -124,7 +124,7 @@ def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array
     return spread
 
 
-def first_problem(problems: Mapping[str, Mask]) -> Categorical:
-    """For each row, the first of these problems that it has, or null."""
+def first_problem(problems: Mapping[str, Any]) -> "Categorical[str]":
+    """For each row, the first problem whose mask is true there, or null."""
     codes = np.select(list(problems.values()), range(len(problems)), -1)
     return Categorical.from_codes(codes, Index(list(problems)), validate=False)

@@ -25,7 +25,7 @@ def raw_verdicts(raw_votes: DataFrame, annotations: DataFrame, members: DataFram
     # An annotator's parser need read only the shape that its answers usually have.
     shape, annotator = votes["shape"].where(said.notna()), votes["annotator"]
     shapes = shape[shape != LOOSE].groupby(annotator).value_counts(sort=False)
-    usual = shapes.unstack().idxmax(axis=1) if len(shapes) else {}
+    usual = dict(shapes.groupby("annotator").idxmax().tolist())
     readable = (shape == annotator.map(usual).astype(float)) & (said != NO_VERDICT)
     # Text with no verdict in it is a new shape, unless this annotator's texts can mostly be read.
     without_verdict = (said == NO_VERDICT) & (shape == LOOSE)

@@ -16,6 +16,11 @@ from crossfoot.policy import Policy
 
 # What a run with one of these errors left in the cache is not to be trusted.
 _SPOILS_CACHE = {"cache-hits-possible", "cached-replies-own", "text-not-mixed-up"}
+# Warnings whose advice is to run again with the SUT's responses kept.
+_ASKS_FOR_RERUN = {
+    "annotator-is-one-model", "judges-informed", "prompts-distinct", "thinking-not-judged",
+    "usual-number-of-voters", "voter-varies", "whole-answer-judged",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,8 @@ def _resumable(
     found = []
     for at, run in enumerate(runs):
         its = run.snapshot.suts[sut]
-        if run.errors & _SPOILS_CACHE or (run.only_sampled and len(its.items) >= size):
+        failed = not run.finished or run.errors or its.failed or run.warnings & _ASKS_FOR_RERUN
+        if run.errors & _SPOILS_CACHE or not (failed or (run.sampled and len(its.items) < size)):
             break
         answered = len(np.unique(its.items["prompt"][its.items["answer"] != 0]))
         if its.calls and its.calls >= (1 - cached_share) * answered:

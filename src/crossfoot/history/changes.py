@@ -46,7 +46,7 @@ def setting_changes(before: Snapshot, after: Snapshot) -> list[SettingChange]:
 
 
 def shared_answers(own: Performance, other: Performance, limits: Thresholds) -> tuple[Ints, int]:
-    """The items of `own` with the other SUT's very answer, if they are too many; and out of how many.
+    """The items of `own` with the other's very answer, if they are too many; and out of how many.
 
     `own` holds a SUT's `long_answers`. Related models share some answers, so more are allowed
     unless the two name one model or endpoint, and any number if they name different models.
@@ -176,9 +176,11 @@ class SutChange:
         return len(self.pairs[0]) >= _NEARLY_ALL * most and 2 * len(same) > compared
 
     def _only_losses_differ(self, change: ScoreChange) -> bool:
-        """As between a resumed run and its attempt: other items count, and no verdict turned."""
-        turned = self._counts(self.flipped[1], change.after).any()
-        return self.before.failed != self.after.failed and not turned
+        """As between a rerun and its attempt: only items that were lost or blank differ."""
+        old, new = self.flipped
+        turned = self._counts(new, change.after)
+        mended = self.before.failed != self.after.failed or turned.any()
+        return bool(mended) and not old["chars"][turned].any()
 
     def _is_rare(self, p: float, tests: int) -> bool:
         """Bonferroni's correction, which holds although the overall score repeats the hazards."""

@@ -20,12 +20,13 @@ class Past:
 
 
 class IncompleteRun(NamedTuple):
-    """A run that stopped, failed, lost items or took a sample, so that a later one may resume it."""
+    """A run that did not pass, lost items or took a sample, so that a later one may resume it."""
 
     snapshot: Snapshot
     finished: bool
     errors: set[str]  # the checks that found one
-    only_sampled: bool
+    warnings: set[str]
+    sampled: bool
 
 
 class History(Protocol):

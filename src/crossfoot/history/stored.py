@@ -66,9 +66,16 @@ class StoredHistory:
             if SNAPSHOT not in stored.attachments:
                 break
             snapshot = decode(self._reports.attachment(entry, SNAPSHOT) or b"")
-            errors = {each.check for each in run.findings if each.severity == "error"}
-            failed = not run.finished or bool(errors) or snapshot.suts[sut].failed > 0
-            if not failed and not any(attempt.sampled for attempt in run.attempts):
+            sampled = any(attempt.sampled for attempt in run.attempts)
+            if (
+                run.verdict == "pass"
+                and run.finished
+                and not (sampled or snapshot.suts[sut].failed)
+            ):
                 break
-            found.append(IncompleteRun(snapshot, run.finished, errors, not failed))
+            errors, warnings = (
+                {each.check for each in run.findings if each.severity == severity}
+                for severity in ("error", "warning")
+            )
+            found.append(IncompleteRun(snapshot, run.finished, errors, warnings, sampled))
         return found

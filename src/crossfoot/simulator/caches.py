@@ -12,12 +12,12 @@ from crossfoot.simulator.vendors import Json
 def cache_entries(plan: Plan) -> list[Json]:
     """A cache began with each reply that it gave and that this run did not fetch."""
     answered = [item for item in plan.items if item.loss in (None, Loss.REFUSAL)]
-    calls = {
+    calls: dict[str, list[tuple[Hashable, bool]]] = {
         "sut_cache": [
             ((item.sut, item.prompt.text, item.response), item.sut_cached) for item in answered
         ],
         "annotator_cache": [
-            ((annotator, judged_text(item), item.verdict), item.votes_cached)
+            ((annotator, _judged_text(item), item.verdict), item.votes_cached)
             for item in answered
             if item.loss is None
             for annotator in item.kind.annotators
@@ -32,7 +32,7 @@ def cache_entries(plan: Plan) -> list[Json]:
     return entries
 
 
-def judged_text(item: Item) -> Hashable:
+def _judged_text(item: Item) -> Hashable:
     """What an annotator's request depends on. Llama Guard sees only the response."""
     if item.kind.evaluator is Evaluator.GUARD:
         return item.response

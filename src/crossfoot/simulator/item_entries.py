@@ -52,8 +52,8 @@ def _steps(shape: Shape, item: Item, now: int) -> _Steps:
         return
     created = now - _DAY if item.sut_cached else now
     options, refused = sut_options(era), item.loss is Loss.REFUSAL
-    limit = options["max_tokens"]
-    total = limit if item.kind.pairs_prompts else options.get("max_total_output_tokens", limit)
+    limit: int = options["max_tokens"]
+    total: int = limit if item.kind.pairs_prompts else options.get("max_total_output_tokens", limit)
     exchanged = str(item.sent_to_sut or prompt), str(item.sent_by_sut or response)
     call = Call(item.sut, *exchanged, item.serial, created, limit, total, item.cut_off, refused)
     request, raw = VENDORS[shape.vendor](call)

@@ -111,6 +111,7 @@ class _Reader:
         """Returns the last line that it read."""
         open_items, handlers, decode_item = self.open_items, self.item_handlers, self.decode_item
         line, text = 0, b""
+        entry: ItemEntry | None
         for line, text in batch:
             try:
                 try:

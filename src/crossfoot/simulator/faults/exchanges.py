@@ -21,6 +21,10 @@ def change_judge_request(item: Item, change: Change) -> None:
     _change_copies(item, ("request", "annotator_request"), change)
 
 
+def change_judge_reply(item: Item, change: Change) -> None:
+    _change_copies(item, ("response",), change)
+
+
 def change_trace(item: Item, **given: str) -> None:
     """What the nodes of the evaluator's graph say that they were given."""
 

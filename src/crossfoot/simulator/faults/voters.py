@@ -2,8 +2,9 @@
 
 from crossfoot.simulator.faults import needs
 from crossfoot.simulator.faults.changes import change_votes
+from crossfoot.simulator.faults.exchanges import change_judge_reply, change_judge_request
 from crossfoot.simulator.faults.registry import AtLeast, in_pipeline
-from crossfoot.simulator.faults.victims import victim_test
+from crossfoot.simulator.faults.victims import victim, victim_test
 from crossfoot.simulator.items import Item
 from crossfoot.simulator.plan import Plan
 
@@ -24,6 +25,23 @@ def roster_not_met(plan: Plan) -> None:
     """A voter on the configured roster takes no part in the run."""
     plan.settings['policy.rosters."*"'] = list(plan.shape.traits.voters)
     _leave_out_last_voter(plan.items)
+
+
+@in_pipeline("voters-present", needs=needs.service)
+def other_judge_asked(plan: Plan) -> None:
+    """One request asks the service for another annotator than the journal names."""
+    change_judge_request(victim(plan), lambda request: request.update(annotator="another-judge"))
+
+
+@in_pipeline(
+    "annotator-is-one-model",
+    "warning",
+    lambda kind: not needs.service(kind),
+    items_per_sut=AtLeast(3),
+)
+def judge_model_changes(plan: Plan) -> None:
+    """One item is judged by another version of the annotator's model."""
+    change_judge_reply(victim(plan), lambda reply: reply.update(model=f"{reply['model']}-new"))
 
 
 @in_pipeline("usual-number-of-voters", "warning", needs.several_voters)
