@@ -383,6 +383,7 @@ def test_object_storage_is_swept_with_one_listing(
             sweep.once()
             s3.filesystem.put(f"{tmp_path}/a/", f"{folder}/a/", recursive=True)
             for _ in range(3):
+                clock.now += 3
                 sweep.once()
             return [each.parameters["run"] for each in client.read_flow_runs()]
 
