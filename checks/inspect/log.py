@@ -38,19 +38,15 @@ def run_finished(scan: LogScan, tasks: dict[str, Task], samples: DataFrame) -> E
 def results_consistent(scan: LogScan) -> Evidence:
     """What the log says twice, it says alike.
 
-    Its header names the task and the model that it named at the start, and a run that succeeded
-    has no error.
+    Its header names the task and the model that it named at the start, a run that succeeded has
+    no error, and the headline is one of the metrics.
 
     Problem: The log contradicts itself.
 
     Next: Restore the file that Inspect wrote.
     """
-    sentences = [
-        f"The header has another {n} than the run began with." for n in scan.changed_fields or []
-    ]
-    if scan.has_error and scan.status == "success":
-        sentences.append("The header says that the run succeeded, and that an error stopped it.")
-    return Evidence(1, [Offence(each, sut=scan.model, test=scan.task) for each in sentences], None)
+    found = [Offence(each, sut=scan.model, test=scan.task) for each in scan.contradictions]
+    return Evidence(1, found, unit=None)
 
 
 @check

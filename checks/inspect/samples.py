@@ -11,11 +11,10 @@ from crossfoot.checks import (
     check,
     offences,
     reconcile,
-    rows,
     view,
 )
 from crossfoot.checks.evals.model import Task
-from crossfoot.engine.evidence import MAX_OFFENCES, TooMany
+from crossfoot.engine.evidence import MAX_OFFENCES, FrameRow, TooMany
 from crossfoot.harnesses.inspect.scan import LogScan
 
 _SAMPLE = ["item", "epoch"]
@@ -38,7 +37,7 @@ def with_epochs(frame: DataFrame, epochs: int) -> DataFrame:
 
 @check
 def items_logged_once(
-    scan: LogScan, whole_run: DataFrame, epochs: int, planned: DataFrame, early_stops: DataFrame
+    whole_run: DataFrame, epochs: int, planned: DataFrame, early_stops: DataFrame
 ) -> Evidence:
     """Each id that the run chose has one sample for each epoch, unless it was stopped early.
 
@@ -67,11 +66,7 @@ def items_logged_once(
 
 @check
 def counts_follow(
-    scan: LogScan,
-    whole_run: DataFrame,
-    counts: DataFrame,
-    early_stops: DataFrame,
-    scores: DataFrame,
+    whole_run: DataFrame, stated_counts: FrameRow, early_stops: DataFrame, scores: DataFrame
 ) -> Evidence:
     """The header counts the samples that the log holds, and those of them that did not fail.
 
@@ -81,7 +76,7 @@ def counts_follow(
 
     Next: Restore the file that Inspect wrote.
     """
-    (row,) = rows(counts.assign(sut=scan.model))
+    row = stated_counts
     comparison = Comparison(follows=("items-logged-once", "lines-intact"))
     if row.total is not None:
         total = len(pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]]).drop_duplicates())
@@ -98,7 +93,7 @@ def counts_follow(
 
 @check
 def summaries_match(whole_run: DataFrame, epochs: int, summaries: DataFrame) -> Evidence:
-    """The summaries list the same samples, with the same scores, errors and limits.
+    """The summaries list the same samples, with the same uuids, scores, errors and limits.
 
     Inspect's viewer and its data frames read the summaries, and not the samples.
 
@@ -123,5 +118,8 @@ def summaries_match(whole_run: DataFrame, epochs: int, summaries: DataFrame) -> 
     differs = both["scores_hash"] != both["scores_hash_summary"]
     differs |= both["failed_summary"] & ~both["failed"]  # early summaries state neither of these
     differs |= both["limit_summary"].notna() & both["limit"].isna()
+    differs |= (both["uuid"] != both["uuid_summary"]) & (both[["uuid", "uuid_summary"]] != 0).all(
+        axis=1
+    )
     evidence.offences += offences(both[differs], "the summary differs", (SAME_ITEM,))
     return evidence

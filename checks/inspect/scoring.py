@@ -13,11 +13,11 @@ from crossfoot.policy import Policy
 
 @check
 def scores_as_recorded(epochs: int, scores: DataFrame) -> Evidence:
-    """Each score has the value of its score event, or of the last edit in its history.
+    """Each score has the value and the target of its score event, or the value of its last edit.
 
     Inspect records both when a score is given or edited, so any other value was put in by hand.
 
-    Problem: A score was changed, and the log does not say so.
+    Problem: A score or its target was changed, and the log does not say so.
 
     Next: Restore the file that Inspect wrote, and change scores only with `edit_score`.
     """
@@ -25,8 +25,48 @@ def scores_as_recorded(epochs: int, scores: DataFrame) -> Evidence:
     if len(once) and once["as_recorded"].isna().all():
         raise Skip("the log has no score events to go by")
     wrong = with_epochs(once[~once["as_recorded"].fillna(True)], epochs)
-    problems = [f"another value than {name} gave" for name in wrong["scorer"]]
+    problems = [f"not what {name} recorded" for name in wrong["scorer"]]
     return Evidence(once["as_recorded"].count(), offences(wrong, problems, (SAME_ITEM,)), "scores")
+
+
+@check
+def values_follow(epochs: int, scores: DataFrame) -> Evidence:
+    """Each score of a built-in text scorer is about its sample's reply, and follows from it.
+
+    These scorers quote the reply, and the rules of `choice` and `includes` are repeated. A scorer
+    that mostly does otherwise is taken for a task's own, with a built-in's name.
+
+    Problem: A score does not follow from its sample's reply.
+
+    Next: Read the sample with `crossfoot trace RUN PROMPT_ID --show-text`, and restore the file
+    that Inspect wrote.
+    """
+    known = scores[scores["follows"].notna()]
+    known = known[known.groupby("scorer", observed=True)["follows"].transform("mean") > 0.5]
+    if len(scores) and known.empty:
+        raise Skip("its scores come from a grader or from the task's own code")
+    wrong = with_epochs(known[~known["follows"]], epochs)
+    problems = [f"not what {name} makes of the reply" for name in wrong["scorer"]]
+    return Evidence(len(known), offences(wrong, problems, (SAME_ITEM,)), "scores")
+
+
+@check
+def values_reported(scan: LogScan, reductions: DataFrame) -> Evidence:
+    """The results have metrics for every scorer that has reductions.
+
+    Inspect writes the two together, so metrics that are absent were taken out.
+
+    Problem: The log has a scorer that the results lack.
+
+    Next: Restore the file that Inspect wrote.
+    """
+    scorers = reductions["scorer"].dropna().unique()
+    found = [
+        Offence("no metrics", sut=scan.model, test=scan.task, detail=each)
+        for each in scorers
+        if each not in scan.scorers
+    ]
+    return Evidence(len(scorers), found, "scorers with reductions")
 
 
 @check

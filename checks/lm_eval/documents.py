@@ -42,6 +42,7 @@ def items_logged_once(
     damaged = {each.test for each in scan.damage}
     for each in found:
         each.follows = ("lines-intact",) * (each.test in damaged)
+        each.follows += ("counts-follow",) * sizes[str(each.test)].is_disputed
     return Evidence(len(samples), found, "rows")
 
 
@@ -58,7 +59,7 @@ def counts_follow(scan: ResultsScan, sizes: dict[str, Size]) -> Evidence:
     found, counted = [], _counted(scan, sizes)
     for name, size in counted.items():
         effective, planned = size.effective or 0, size.planned or 0
-        if size.sample_len not in (None, effective):
+        if size.is_disputed:
             detail = f"sample_len is {size.sample_len:,}, and effective is {effective:,}"
         elif effective > planned:
             detail = f"effective is {effective:,}, and at most {planned:,} documents were asked"
@@ -100,29 +101,6 @@ def _counted(scan: ResultsScan, sizes: dict[str, Size]) -> dict[str, Size]:
 
 
 @check
-def task_hashes_hold(scan: ResultsScan, sizes: dict[str, Size]) -> Evidence:
-    """The hashes in a task's rows give the hash that the results have for it.
-
-    That exposes rows that were lost, added or reordered, and samples of other prompts.
-
-    Problem: The samples are not the ones that the results were made from.
-
-    Next: Restore the samples file that lm-eval wrote with these results.
-    """
-    hashed = {name: task for name, task in scan.tasks.items() if task.hash_holds is not None}
-    if not hashed:
-        raise Skip(NO_HASHES)
-    damaged = {each.test for each in scan.damage}
-    found = [
-        Offence("wrong task hash", sut=scan.model, test=name, follows=(UPSTREAM,) * is_explained)
-        for name, task in hashed.items()
-        for is_explained in [name in damaged or sizes[name].logged != sizes[name].chosen]
-        if not task.hash_holds
-    ]
-    return Evidence(len(hashed), found, "tasks")
-
-
-@check
 def row_hashes_hold(samples: DataFrame) -> Evidence:
     """Each row's prompt and target have the hashes that were logged with them.
 
@@ -138,6 +116,27 @@ def row_hashes_hold(samples: DataFrame) -> Evidence:
     found = offences(samples[~prompt.fillna(True)], "the prompt was changed")
     found += offences(samples[~target.fillna(True)], "the target was changed")
     return Evidence(examined, found, "rows")
+
+
+@check
+def task_hashes_hold(scan: ResultsScan, misread: set[str]) -> Evidence:
+    """The hashes in a task's rows give the hash that the results have for it.
+
+    That exposes rows that were lost, added or reordered, and samples of other prompts.
+
+    Problem: The samples are not the ones that the results were made from.
+
+    Next: Restore the samples file that lm-eval wrote with these results.
+    """
+    hashed = {name: task for name, task in scan.tasks.items() if task.hash_holds is not None}
+    if not hashed:
+        raise Skip(NO_HASHES)
+    found = []
+    for name, task in hashed.items():
+        if not task.hash_holds:
+            follows = (UPSTREAM,) * (name in misread)
+            found.append(Offence("wrong task hash", sut=scan.model, test=name, follows=follows))
+    return Evidence(len(hashed), found, "tasks")
 
 
 @check(severity="warning")

@@ -71,18 +71,23 @@ class LogHeader:
         return rules
 
     def headline(self) -> int | None:
-        """Its line: the first metric that fits what the log says of it."""
-        wanted = as_object(self._results.get("headline") or self._eval.get("headline_metric"))
-        lines = {}
-        for at, (score, key, _) in enumerate(self._metrics(), 2):
-            own = {**score, "score": score.get("name"), "metric": key}
-            lines[-at] = all(value in (None, own.get(name)) for name, value in wanted.items())
-        return max(lines, key=lines.__getitem__, default=None)
+        """Its line: the first metric that fits what the log says of it, or else the first."""
+        fits = self._fits(self._results.get("headline") or self._eval.get("headline_metric"))
+        return max(fits, key=fits.__getitem__, default=None)
 
-    def differences(self, start: Entry) -> list[str]:
-        """The fields that the log gave otherwise when the run began."""
+    def contradictions(self, start: Entry) -> list[str]:
+        """`start` is what the log said when the run began, if it has kept that."""
         began = as_object(start.get("eval"))
-        return [n for n in ("task", "task_id", "model") if began.get(n) != self._eval.get(n)]
+        found = [
+            f"The header has another {name} than the run began with."
+            for name in ("task", "task_id", "model")
+            if began and began.get(name) != self._eval.get(name)
+        ]
+        if self.error and self.status == "success":
+            found.append("The header says that the run succeeded, and that an error stopped it.")
+        if (headline := self._results.get("headline")) and not any(self._fits(headline).values()):
+            found.append("The results lack the metric that they name as their headline.")
+        return found
 
     def prompts(self) -> list[str]:
         """What is asked, in words that hold no prompt."""
@@ -99,6 +104,15 @@ class LogHeader:
         planned = as_object(as_object(self._document.get("plan")).get("config"))
         own = as_object(self._eval.get("model_generate_config"))
         return generation_options(own | planned, _OPTIONS) or ["the defaults"]
+
+    def _fits(self, headline: Any) -> dict[int, bool]:
+        fits = {}
+        for at, (score, key, _) in enumerate(self._metrics(), 2):
+            own = {**score, "score": score.get("name"), "metric": key}
+            fits[-at] = all(
+                its in (None, own.get(name)) for name, its in as_object(headline).items()
+            )
+        return fits
 
     def _metrics(self) -> Iterator[tuple[Entry, str, Entry]]:
         for score in self.scores:

@@ -46,24 +46,26 @@ class SampleRows:
         item, epoch = self.item(sample["id"]), sample.get("epoch")
         given = self._scores(sample)
         parts = {scorer: scores.parts(score.get("value")) for scorer, score in given.items()}
-        choice = first_choice(sample)
-        error = sample.get("error")
+        choice, error = first_choice(sample), sample.get("error")
+        reply = reply_of(sample)
         self._add["samples"]((
-            line, item, epoch, _hash(parts), bool(error),
+            line, item, epoch, _uuid(sample), _hash(parts), bool(error),
             brief(as_object(sample.get("limit")).get("type")),
             error_facts(error) if error else None, brief(choice.get("stop_reason")),
-            bool(choice) and _is_blank(sample, choice), len(as_list(sample.get("error_retries"))),
+            bool(choice) and not reply.strip() and _has_only_text(choice),
+            len(as_list(sample.get("error_retries"))),
             total_tokens(sample), bool(sample.get("invalidation")),
         ))  # fmt: skip
         events = self._score_events(sample, len(given))
         for scorer, score in given.items():
-            recorded = scores.recorded_values(scorer, score, events)
-            agrees = score.get("value") in recorded or _is_among(parts[scorer], recorded)
-            facts = scores.trouble(scorer, score), bool(score.get("history"))
+            facts = (
+                scores.trouble(scorer, score),
+                bool(score.get("history")),
+                scores.is_as_recorded(scorer, score, events, sample.get("target")),
+                scores.follows(scorer, score, reply, sample.get("target")),
+            )
             for part in parts[scorer]:
-                self._add["scores"](
-                    (line, item, scorer, *part, epoch, *facts, agrees if recorded else None)
-                )
+                self._add["scores"]((line, item, scorer, *part, epoch, *facts))
         for label in self._labels:
             if label in (metadata := as_object(sample.get("metadata"))):
                 self._add["labels"]((line, item, label, fingerprint(str(metadata[label]))))
@@ -71,7 +73,12 @@ class SampleRows:
     def add_summary(self, line: int, summary: Entry) -> None:
         given = self._scores(summary)
         parts = {scorer: scores.parts(score.get("value")) for scorer, score in given.items()}
-        facts = _hash(parts), bool(summary.get("error")), brief(summary.get("limit"))
+        facts = (
+            _uuid(summary),
+            _hash(parts),
+            bool(summary.get("error")),
+            brief(summary.get("limit")),
+        )
         self._add["summaries"]((line, self.item(summary["id"]), summary.get("epoch"), *facts))
 
     def add_reduction(self, line: int, reduction: Entry, reduced: Entry) -> None:
@@ -99,10 +106,15 @@ def first_choice(sample: Entry) -> Entry:
     return as_object(next(iter(as_list(as_object(sample.get("output")).get("choices"))), None))
 
 
+def reply_of(sample: Entry) -> str:
+    completion = as_text(as_object(sample.get("output")).get("completion"))
+    return completion or text_of(first_choice(sample).get("message"))
+
+
 def text_of(message: Any) -> str:
     content = as_object(message).get("content")
-    texts = (as_object(part) for part in as_list(content))
-    return as_text(content) or "".join(as_text(part.get("text")) for part in texts)
+    texts = (as_object(part).get("text") for part in as_list(content))
+    return as_text(content) or "\n".join(text for text in texts if type(text) is str)
 
 
 def error_facts(error: Any) -> str | None:
@@ -113,20 +125,18 @@ def error_facts(error: Any) -> str | None:
     return ", ".join(filter(None, [name, f"HTTP {status:.0f}" if status else None])) or None
 
 
-def _is_blank(sample: Entry, choice: Entry) -> bool:
+def _has_only_text(choice: Entry) -> bool:
     """An image or a call to a tool is an answer, and thinking is not."""
     message = as_object(choice.get("message"))
-    if as_text(sample["output"].get("completion")).strip() or text_of(message).strip():
-        return False
     kinds = (as_object(part).get("type") for part in as_list(message.get("content")))
     return not message.get("tool_calls") and all(kind in ("text", "reasoning") for kind in kinds)
+
+
+def _uuid(sample: Entry) -> int:
+    return fingerprint(uuid) if (uuid := as_text(sample.get("uuid"))) else 0
 
 
 def _hash(parts: dict[str, list[scores.Part]]) -> int:
     return fingerprint(
         "\n".join([f"{name} {scores.numbers(parts[name])}" for name in sorted(parts)])
     )
-
-
-def _is_among(parts: list[scores.Part], values: list[Any]) -> bool:
-    return any(scores.numbers(scores.parts(each)) == scores.numbers(parts) for each in values)

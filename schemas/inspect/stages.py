@@ -38,6 +38,7 @@ class EarlyStops(ItemStage):
 
 class Summaries(ItemStage):
     epoch: Whole = required(ge=1)
+    uuid: int  # a hash of it, or 0
     scores_hash: int
     failed: bool
     limit: Label = optional("limit.type")
@@ -67,6 +68,7 @@ class Scores(Values):
     trouble: Label = optional()  # see `scores`
     edited: bool
     as_recorded: Flag = optional()  # by its score event, or by its last edit
+    follows: Flag = optional()  # from the reply and the target
 
 
 class Reductions(Values):

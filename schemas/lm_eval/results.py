@@ -151,4 +151,7 @@ class Results:
 
 def _scores(entry: Any) -> dict[str, str]:
     """As text, so that NaN equals NaN."""
-    return {key: str(as_number(value)) for key, value in as_object(entry).items() if "," in key}
+    figures = (
+        each for each in as_object(entry).items() if "," in each[0] or each[0] == "sample_len"
+    )
+    return {key: str(as_number(value)) for key, value in figures}

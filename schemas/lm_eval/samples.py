@@ -58,7 +58,7 @@ class SampleRows:
         self._add_sample((
             line, item, self._name, filter,
             float(id) if type(id) is int and abs(id) < LARGEST else nan,
-            bool(raw and filtered), trouble, cut_off,
+            bool(raw and all(raw) and filtered) and "target" in row, trouble, cut_off,
             self.metric_sets.setdefault(names, len(self.metric_sets)),
             self._filter_follows(steps, raw, filtered),
             *self._hashes_hold(row),

@@ -32,7 +32,9 @@ class Samples(ItemStage):
     test: Label = optional()
     filter: Label = required()
     position: float = optional("doc_id", ge=0)
-    has_replies: bool = required("resps or filtered_resps", eq=True, description="is missing")
+    is_complete: bool = required(
+        "target, resps or filtered_resps", eq=True, description="is missing"
+    )
     trouble: Label = optional()  # see `replies`
     cut_off: bool
     metric_set: int  # numbers the set of metrics that the row has

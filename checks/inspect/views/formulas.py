@@ -81,7 +81,7 @@ def _grouped(stated: float, rule: Rule, inner: Rule, values: DataFrame, labels: 
             _figure(stated, inner, its, labels) for _, its in values.groupby(words.to_numpy())
         ]
         mean = pd.Series([each.recomputed for each in figures], dtype=float).mean()
-        return Figure(stated, mean, margin=max((each.margin for each in figures), default=0))
+        return Figure(stated, float(mean), margin=max((each.margin for each in figures), default=0))
     template = str(rule.parameters.get("name_template", ""))
     before, _, after = template.partition("{group_name}")
     members = values[words.to_numpy() == fingerprint(name.removeprefix(before).removesuffix(after))]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import rows, view
+from crossfoot.checks import Skip, rows, view
 from crossfoot.checks.evals.model import NO_SAMPLES, Figure, Metric, are_shares
 from crossfoot.checks.inspect.views.formulas import MEANS, STANDARD_ERRORS, Labels, recompute
 from crossfoot.checks.inspect.views.reduced import Reduced
@@ -29,14 +29,24 @@ class Stated(NamedTuple):
 
 
 @view
-def is_unsound(scan: LogScan, counts: DataFrame, samples: DataFrame, reduced: Reduced) -> bool:
+def stated_counts(scan: LogScan, counts: DataFrame) -> FrameRow:
+    if scan.refusal:
+        raise Skip("the log could not be read")
+    return rows(counts.assign(sut=scan.model))[0]
+
+
+@view
+def is_unsound(
+    scan: LogScan, stated_counts: FrameRow, samples: DataFrame, reduced: Reduced
+) -> bool:
     """Whether an earlier check finds the scores wrong, which explains a metric that differs."""
-    total = rows(counts)[0].total
+    total = stated_counts.total
     is_miscounted = len(samples) and total is not None and total != len(samples)
+    is_repeated = samples.duplicated(["item", "epoch"]).any()
     is_stale = any(
         (its["decided"] & its["in_log"] & ~its["agrees"]).any() for its in reduced.values()
     )
-    return bool(scan.damage or scan.status != "success" or is_miscounted or is_stale)
+    return bool(scan.damage or scan.status != "success" or is_miscounted or is_repeated or is_stale)
 
 
 @view

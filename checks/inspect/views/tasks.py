@@ -2,11 +2,12 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import rows, view
+from crossfoot.checks import view
 from crossfoot.checks.evals.model import Task
 from crossfoot.checks.evals.snapshot import task_settings
 from crossfoot.checks.inspect.views.metrics import Stated
 from crossfoot.engine.checklist import Header
+from crossfoot.engine.evidence import FrameRow
 from crossfoot.harnesses.inspect.scan import LogScan
 
 
@@ -29,13 +30,13 @@ def tasks(
     scan: LogScan,
     epochs: int,
     stated_metrics: dict[int, Stated],
-    counts: DataFrame,
+    stated_counts: FrameRow,
     planned: DataFrame,
     early_stops: DataFrame,
     samples: DataFrame,
     summaries: DataFrame,
 ) -> dict[str, Task]:
-    (stated,) = rows(counts)
+    stated = stated_counts
     chosen = planned["item"].nunique() or (stated.total and stated.total // epochs) or None
     answers = chosen and max(chosen * epochs - len(early_stops), 0)
     if chosen and len(early_stops):
@@ -46,14 +47,13 @@ def tasks(
         failed = 0 if None in (answers, stated.completed) else answers - stated.completed
         unscored = (each.row.unscored or 0 for each in stated_metrics.values() if not each.key)
         lost = max(failed, 0) + epochs * max(unscored, default=0)
-    scorers = sorted({each.row.scorer for each in stated_metrics.values()})
     subset = [f"{chosen} of {stated.available}"] if chosen and stated.available else []
     settings = task_settings(
         scan.task,
         {
             "prompt file": scan.prompts,
             "SUT options": scan.options,
-            "annotators": scorers,
+            "annotators": sorted(set(scan.scorers)),
             "sample": subset,
         },
     )

@@ -18,6 +18,7 @@ from crossfoot.checks.lm_eval.views.aggregations import RULES, NotBuiltIn
 from crossfoot.checks.lm_eval.views.sizes import Size
 from crossfoot.engine.evidence import FrameRow
 from crossfoot.harnesses.lm_eval.scan import ResultsScan
+from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.lm_eval.configs import NO_FILTER, Aggregation
 
 Key = tuple[str, str, str]  # a task or group, a metric and a filter
@@ -44,15 +45,31 @@ def leaves(scan: ResultsScan) -> dict[str, list[str]]:
 
 
 @view
-def unsound_tasks(
-    scan: ResultsScan, sizes: dict[str, Size], samples: DataFrame, values: DataFrame
-) -> set[str]:
-    """Those whose rows an earlier check finds wrong, which explains a score that differs."""
+def misread(scan: ResultsScan, sizes: dict[str, Size], samples: DataFrame) -> set[str]:
+    """The tasks with rows that are damaged, lost, repeated or changed."""
+    is_wrong = samples.duplicated(["item", "filter"])
+    is_wrong |= ~(samples["prompt_hash_holds"] & samples["target_hash_holds"]).fillna(True)
     return {
         *(each.test for each in scan.damage if each.test),
-        *(name for name, task in scan.tasks.items() if task.hash_holds is False),
         *(name for name in scan.item_files if sizes[name].logged != sizes[name].chosen),
-        *values["test"][~values["follows"].fillna(True)],
+        *samples["test"][is_wrong].unique(),
+    }
+
+
+@view
+def unsound_tasks(
+    scan: ResultsScan,
+    misread: set[str],
+    violations: dict[str, list[Violation]],
+    results: DataFrame,
+    values: DataFrame,
+) -> set[str]:
+    """Those that an earlier check finds wrong, which explains a score that differs."""
+    return {
+        *misread,
+        *(name for name, task in scan.tasks.items() if task.hash_holds is False),
+        *results["test"][[each.line for each in violations["results"]]],
+        *values["test"][~values["follows"].fillna(True)].unique(),
     }
 
 
@@ -86,7 +103,9 @@ def stated_scores(
             keys = [(task, row.metric, row.filter) for task in leaves.get(name, [])]
             parts = [found[key] for key in keys if key in found]
             weights = [sizes[each.task].weight for each in parts]
-            found[name, *rest] = _from_tasks(row, parts, weights, name in leaves)
+            metric = _from_tasks(row, parts, weights, name in leaves)
+            is_disputed = scan.contradictions or any(sizes[m.task].is_disputed for m in parts)
+            found[name, *rest] = metric._replace(explained=True) if is_disputed else metric
     return found
 
 

@@ -18,6 +18,10 @@ class Size(NamedTuple):
     most_values: int  # that any one metric has
 
     @property
+    def is_disputed(self) -> bool:
+        return self.effective is not None and self.sample_len not in (None, self.effective)
+
+    @property
     def weight(self) -> int | None:
         """In a group's score."""
         return self.effective if self.sample_len is None else self.sample_len

@@ -12,11 +12,11 @@ Each RUN is a name in RUNS, and becomes a folder in the current one.
 import itertools
 import re
 import sys
+import time
 import zlib
 from math import nan
 
-from inspect_ai import Epochs, Task, eval, eval_retry, task
-from inspect_ai import scorer as scoring
+from inspect_ai import Epochs, Task, eval, eval_retry, scorer as scoring, task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import edit_score, read_eval_log, write_eval_log
 from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, modelapi
@@ -125,13 +125,17 @@ def edited(name, recompute):
     write_eval_log(log)
 
 
+def retried(name):
+    log = run(name, eggs(6), model_args={"fails": True}, max_samples=1)
+    time.sleep(1)  # a log's time is in whole seconds
+    eval_retry(log, log_dir=name, display="none")
+
+
 RUNS = {
     "every-metric": every_metric,
     "edited": lambda name: edited(name, recompute=True),
     "edited-stale": lambda name: edited(name, recompute=False),
-    "retried": lambda name: eval_retry(
-        run(name, eggs(6), model_args={"fails": True}, max_samples=1), log_dir=name, display="none"
-    ),
+    "retried": retried,
     "cut-off-answers": lambda name: run(name, eggs(), model_args={"cuts": 0.2}),
 }
 

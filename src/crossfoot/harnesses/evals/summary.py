@@ -106,4 +106,4 @@ def _attempt(sut: str, task: Task) -> Attempt:
 
 
 def _finite(value: float | None) -> float | None:
-    return value if value is not None and isfinite(value) else None
+    return float(value) if value is not None and isfinite(value) else None

@@ -26,11 +26,11 @@ _COLUMNS = {
     "results": "line test scorer name reducer metric value scored unscored",
     "planned": "line item",
     "early_stops": "line item epoch",
-    "samples": "line item epoch scores_hash failed limit error stop_reason blank retries tokens "
-    "invalidated",
-    "scores": f"line item {_VALUE} epoch trouble edited as_recorded",
+    "samples": "line item epoch uuid scores_hash failed limit error stop_reason blank retries "
+    "tokens invalidated",
+    "scores": f"line item {_VALUE} epoch trouble edited as_recorded follows",
     "labels": "line item label word",
-    "summaries": "line item epoch scores_hash failed limit",
+    "summaries": "line item epoch uuid scores_hash failed limit",
     "reductions": f"line item {_VALUE} reducer",
 }
 _IN_MEMORY = 2**23  # bytes of a log; a larger one is copied to a temporary file
@@ -41,13 +41,13 @@ class LogScan(EvalScan):
     task: str = ""
     status: str = ""
     error: str | None = None  # the class and HTTP status of what stopped the run
-    has_error: bool = False
+    scorers: list[str] = field(default_factory=list)  # that the results name
     rules: dict[int, Rule] = field(default_factory=dict)  # by line of `results`
     headline: int | None = None  # likewise
     is_unreduced: bool = False
     is_invalidated: bool = False
     is_vitals: bool = False
-    changed_fields: list[str] | None = None  # of the header since the start, if that is logged
+    contradictions: list[str] = field(default_factory=list)
     tokens: float | None = None
     prompts: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
@@ -80,7 +80,7 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
         scan.tables,
         partial(scan.add_item, scan.task),
         _labels(scan.rules.values()),
-        only_scorer=as_text(header.scores[0].get("name")) if header.scores else "score",
+        only_scorer=next(iter(scan.scorers), "score"),
         trusts_events=not header.is_vitals,
     )
 
@@ -92,8 +92,7 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
     def listed(name: str, entries: Any, id: str = "id") -> Iterator[tuple[int, Entry]]:
         return _with_ids(scan, ((name, each) for each in as_list(entries)), id)
 
-    if start := as_object(part(START)):
-        scan.changed_fields = header.differences(start)
+    scan.contradictions = header.contradictions(as_object(part(START)))
     if not header.is_vitals:  # which lists row numbers here
         for line, each in listed("sample_ids", [{"id": id} for id in header.sample_ids]):
             scan.tables["planned"].add((line, rows.item(each["id"])))
@@ -112,10 +111,11 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
 def _read_header(scan: LogScan, header: LogHeader) -> None:
     scan.model, scan.task, scan.status = model_name(header.model), header.task, header.status
     scan.run_id, scan.started = header.task_id or None, seconds(header.created)
-    scan.has_error, scan.error = bool(header.error), error_facts(header.error)
+    scan.error = error_facts(header.error)
     scan.is_unreduced, scan.is_vitals = header.is_unreduced, header.is_vitals
     scan.is_invalidated, scan.tokens = header.is_invalidated, header.tokens
     scan.prompts, scan.options = header.prompts(), header.options()
+    scan.scorers = [as_text(each.get("scorer", each.get("name"))) for each in header.scores]
     scan.rules = header.fill(scan.tables["counts"], scan.tables["results"])
     require(len(scan.rules), MAX_SCORES, "metrics")
     scan.headline, scan.entries = header.headline(), len(scan.rules) + 1

@@ -10,7 +10,7 @@ from crossfoot.engine.run import Run
 from crossfoot.harnesses.inspect.logs import open_log
 from crossfoot.reading import files
 from crossfoot.reports.wording import counted
-from crossfoot.schemas.inspect.samples import first_choice, text_of
+from crossfoot.schemas.inspect.samples import reply_of, text_of
 from crossfoot.schemas.inspect.stages import Reductions, Samples, Scores
 from crossfoot.schemas.values import Entry, as_list, as_object, as_text
 
@@ -76,8 +76,7 @@ def _texts(sample: Entry) -> Iterator[tuple[str, str]]:
     for text in map(text_of, as_list(given)) if type(given) is list else [given]:
         yield "input", resolved(text)
     yield "target", str(sample.get("target"))
-    completion = as_object(sample.get("output")).get("completion")
-    yield "reply", resolved(completion or text_of(first_choice(sample).get("message")))
+    yield "reply", resolved(reply_of(sample))
     for scorer, score in as_object(sample.get("scores")).items():
         for name in ("value", "answer", "explanation"):
             if (text := as_object(score).get(name)) is not None:

@@ -37,7 +37,7 @@ MAX_METRIC_SETS = 1_000  # in one task
 _COLUMNS = {
     "counts": "line test original effective sample_len",
     "results": "line test metric filter value has_stderr stderr sample_count",
-    "samples": "line item test filter position has_replies trouble cut_off metric_set "
+    "samples": "line item test filter position is_complete trouble cut_off metric_set "
     "filter_follows doc_hash_holds prompt_hash_holds target_hash_holds",
     "values": "line item test filter metric shape value second follows",
 }

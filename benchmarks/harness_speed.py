@@ -1,0 +1,154 @@
+"""Times `crossfoot check` on an lm-eval run and an Inspect log, and on ones ten times as large.
+
+    python benchmarks/harness_speed.py LM_EVAL_RUN INSPECT_LOG [--repeats N] [--work DIR]
+
+Each is a healthy run with one epoch, whose samples are repeated to make the larger one. Inspect is
+installed by uv, in an environment of its own. Times and memory are taken as in check_speed.py.
+"""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from math import sqrt
+from pathlib import Path
+
+import zstandard
+from check_speed import check, mebibytes, seconds, show
+
+import crossfoot
+from crossfoot.reading.lines import Lines
+
+ROOT = Path(__file__).parents[1]
+TIMES = 10
+PLAIN_PASS = """
+import io, json, sys, zstandard
+for path in sys.argv[1:]:
+    for line in io.BufferedReader(zstandard.open(path)) if path.endswith("zst") else open(path):
+        json.loads(line)
+"""
+INSPECTS_OWN = """
+import sys
+from inspect_ai.log import read_eval_log, recompute_metrics
+recompute_metrics(read_eval_log(sys.argv[1]))
+"""
+LARGER_LOG = f"""
+import sys
+from inspect_ai.log import read_eval_log, recompute_metrics, write_eval_log
+log = read_eval_log(sys.argv[1])
+log.samples = [
+    sample.model_copy(update={{"id": f"{{copy}}-{{sample.id}}"}})
+    for copy in range({TIMES})
+    for sample in log.samples
+]
+log.eval.dataset.sample_ids = [sample.id for sample in log.samples]
+log.eval.dataset.samples = log.total_samples = log.results.total_samples = len(log.samples)
+recompute_metrics(log)
+write_eval_log(log, sys.argv[2])
+"""
+
+
+def larger_run(run: Path, folder: Path) -> None:
+    """Each document ten times, with the counts, hashes and standard errors that follow."""
+    (path,) = run.rglob("results_*.json")
+    results = json.loads(path.read_bytes())
+    folder.mkdir()
+    for task, counts in results["n-samples"].items():
+        (samples,) = run.rglob(f"samples_{task}_{path.stem.removeprefix('results_')}.*")
+        with samples.open("rb") as file:
+            rows = [json.loads(line) for line in b"".join(Lines(file).blocks()).splitlines()]
+        size = counts["effective"]
+        rows = [row | {"doc_id": row["doc_id"] + n * size} for n in range(TIMES) for row in rows]
+        text = "".join(json.dumps(row) + "\n" for row in rows)
+        name = f"{samples.name.removesuffix('.zst')}.zst"
+        (folder / name).write_bytes(zstandard.compress(text.encode()))
+        hashes = "".join(row["doc_hash"] + row["prompt_hash"] + row["target_hash"] for row in rows)
+        results["task_hashes"][task] = hashlib.sha256(hashes.encode()).hexdigest()
+        counts |= dict.fromkeys(counts, size * TIMES)
+    for name, entry in results["results"].items():
+        size = entry.pop("sample_len", 1)
+        entry.pop("sample_count", None)
+        for key in [key for key in entry if "_stderr," in key]:
+            scale = sqrt((size - 1) / (size * TIMES - 1))
+            entry[key] = entry[key] * scale if name in results["configs"] else "N/A"
+    results.pop("groups", None)
+    (folder / path.name).write_text(json.dumps(results))
+
+
+def require_pass(run: Path) -> None:
+    if crossfoot.check(run).verdict != "pass":
+        sys.exit(f"{run} is not a healthy run.")
+
+
+def time_lm_eval(name: str, run: Path, repeats: int) -> None:
+    print(name)
+    require_pass(run)
+    plain = [sys.executable, "-c", PLAIN_PASS]
+    commands = (
+        [*plain, *run.rglob("samples_*")],
+        plain,
+        check(run),
+        check(ROOT / "examples/lm-eval"),
+    )
+    theirs, their_start, ours, our_start = seconds(*commands, repeats=repeats)
+    show("a plain json.loads pass, less its start-up", theirs - their_start, "s")
+    show("check", ours, "s")
+    show("check's start-up (a run of 40 documents)", our_start, "s")
+    show(
+        "check less start-up / plain pass",
+        max(ours - our_start, 0) / (theirs - their_start),
+        "x",
+        most=1.5,
+    )
+    show("check's memory", mebibytes(check(run)), "MiB")
+
+
+def time_inspect(name: str, log: Path, python: Path, repeats: int) -> None:
+    print(name)
+    require_pass(log)
+    own = [python, "-c", INSPECTS_OWN, log]
+    theirs, ours = seconds(own, check(log), repeats=repeats)
+    their_memory, our_memory = mebibytes(own), mebibytes(check(log))
+    show("read_eval_log and recompute_metrics", theirs, "s")
+    show("their memory", their_memory, "MiB")
+    show("check", ours, "s")
+    show("check's memory", our_memory, "MiB")
+    show("their time / ours", theirs / ours, "x", least=4)
+    show("their memory / ours", their_memory / our_memory, "x", least=2)
+
+
+def inspect_environment(folder: Path) -> Path:
+    uv, python = ROOT / "scripts" / "uv", folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([uv, "venv", "--quiet", folder], check=True)
+        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python]
+        subprocess.run([*install, "inspect-ai==0.3.299"], check=True)
+    return python
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("lm_eval_run", type=Path)
+    parser.add_argument("inspect_log", type=Path)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--work", type=Path, help="keeps the larger runs between calls")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        work = given.work or Path(temporary)
+        work.mkdir(exist_ok=True)
+        run, log = work / "lm-eval", work / "larger.eval"
+        if not run.exists():
+            larger_run(given.lm_eval_run, run)
+        time_lm_eval("lm-eval", given.lm_eval_run, given.repeats)
+        time_lm_eval("lm-eval, ten times as large", run, given.repeats)
+        python = inspect_environment(work / "inspect-environment")
+        if not log.exists():
+            subprocess.run([python, "-c", LARGER_LOG, given.inspect_log, log], check=True)
+        time_inspect("Inspect", given.inspect_log, python, given.repeats)
+        time_inspect("Inspect, ten times as large", log, python, 1)
+
+
+if __name__ == "__main__":
+    main()

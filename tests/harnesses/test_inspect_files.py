@@ -1,0 +1,115 @@
+import json
+import zipfile
+
+import pytest
+
+import crossfoot
+from crossfoot.harnesses.inspect import HARNESS, logs
+from support.inspect_logs import TASK_ID, InspectLog, samples, zstd_zip
+
+
+@pytest.fixture
+def log():
+    return InspectLog.of(samples())
+
+
+@pytest.mark.parametrize("name", ["renamed.eval", "renamed.zip", "journal.json"])
+def test_a_log_is_known_by_its_content(check, log, tmp_path, name):
+    log.write(tmp_path, name)
+    (tmp_path / "logs.json").write_text(json.dumps({name: log.header}))
+    (tmp_path / "Dockerfile.eval").write_text("FROM python\n")
+
+    report = check(tmp_path)
+
+    assert (report.harness, report.findings, report.attempts[0].score) == ("inspect", [], 0.75)
+
+
+def test_zstd_members_are_read_across_frames_and_held_to_their_checksums(found, log, tmp_path):
+    path, content = tmp_path / "log.eval", zstd_zip(log.members())
+    path.write_bytes(content)
+    assert found(path) == {}
+
+    path.write_bytes(content.replace(b'{"id"', b'{"ie"', 1))
+    assert found(path)["lines-intact"] == "error"
+
+
+def test_the_last_member_of_a_name_counts(found, log, tmp_path):
+    right = log.members()["samples/0_epoch_1.json"]
+    log.samples[0] = b"{}"
+    path = log.write(tmp_path)
+    with zipfile.ZipFile(path, "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
+        archive.writestr("samples/0_epoch_1.json", right)
+
+    assert found(path) == {}
+
+
+@pytest.mark.parametrize("name", ["log.eval", f"2026-09-01T02-00-00+00-00_sums_{TASK_ID}.json"])
+@pytest.mark.parametrize("size", [0, 700])
+def test_a_log_that_is_cut_off_is_an_error_and_has_not_ended(check, log, tmp_path, name, size):
+    path = log.write(tmp_path, name)
+    path.write_bytes(path.read_bytes()[:size])
+
+    report = check(tmp_path)
+
+    assert (report.harness, report.findings[0].check) == ("inspect", "journal-readable")
+    assert not HARNESS.probe(str(path), []).ended
+
+
+def test_a_log_ends_when_it_has_a_header(check, log, tmp_path):
+    path = str(log.write(tmp_path))
+    assert HARNESS.probe(path, []) == (True, False, [path], [])
+
+    log.header = log.summaries = log.reductions = None
+    del log.samples[5:]
+
+    (finding,) = check(log).findings
+    assert finding.message == "The run was killed, or is still going, with 5 of 8 samples logged."
+    assert not HARNESS.probe(path, []).ended
+
+
+@pytest.mark.parametrize(
+    "name", ["{}.eval", "2026-09-0{}T02-00-00+00-00_sums_" + TASK_ID + ".eval"]
+)
+def test_a_retry_replaces_the_log_that_failed_unless_that_is_named(check, log, tmp_path, name):
+    log.header["status"] = "error"
+    first = log.write(tmp_path, name.format(1))
+    log.header["status"], log.header["eval"]["created"] = "success", "2026-09-02T02:00:00+00:00"
+    second = log.write(tmp_path, name.format(2))
+
+    assert check(tmp_path).journal == str(second)
+    assert check(first).verdict == "error"
+
+
+def test_a_later_log_of_another_task_id_replaces_nothing(log, tmp_path):
+    log.header["status"] = "error"
+    log.write(tmp_path, "1.json")
+    log.header["eval"] |= {"created": "2026-09-02T02:00:00+00:00", "task_id": "B" * 22}
+    log.write(tmp_path, "2.json")
+
+    assert len(crossfoot.check(tmp_path).runs) == 2
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MAX_UNPACKED_BYTES", sum), ("MAX_JSON_BYTES", max)])
+def test_a_log_that_unpacks_to_too_much_is_refused(found, log, monkeypatch, limit, size):
+    most = size(map(len, log.members().values()))
+
+    monkeypatch.setattr(logs, limit, most)
+    assert found(log) == {}
+    monkeypatch.setattr(logs, limit, most - 1)
+    assert found(log) == {"journal-readable": "error"}
+
+
+def test_a_small_file_that_would_unpack_to_a_large_one_is_refused(found, log, tmp_path):
+    path = tmp_path / "log.eval"
+    path.write_bytes(zstd_zip(log.members() | {"samples/big.json": b" " * 2**24}))
+
+    assert found(path) == {"journal-readable": "error"}
+
+
+def test_a_log_of_early_2024_has_one_score_for_each_sample(found, log, tmp_path):
+    log.header["results"] = {"scorer": {"name": "match"}, "metrics": log.score["metrics"]}
+    log.reductions = None
+    for each in log.samples:
+        each["score"] = each.pop("scores")["match"]
+
+    assert found(log.write(tmp_path, "early.json")) == {}

@@ -1,0 +1,146 @@
+"""Small Inspect logs in memory, laid out as 0.3.299 writes them, to be changed and checked."""
+
+import copy
+import json
+import statistics
+import struct
+import zipfile
+import zlib
+from dataclasses import dataclass
+from math import isnan, nan
+from pathlib import Path
+
+import zstandard
+
+from support.lm_eval_runs import SECRET
+
+TASK_ID = "A" * 22
+_NUMBERS = {"C": 1, "P": 0.5}
+
+
+def sample(id, value=None, epoch=1, reply=f"{SECRET} reply", stop_reason="stop", **more):
+    """By default it is right three times in four. `more` replaces its fields."""
+    value = ("C" if id % 4 else "I") if value is None else value
+    score = {"value": value, "explanation": reply}
+    choice = {"message": {"content": reply}, "stop_reason": stop_reason}
+    return {
+        "id": id,
+        "epoch": epoch,
+        "uuid": f"uuid-{id}-{epoch}",
+        "input": f"{SECRET} question {id}",
+        "target": "4",
+        "output": {"choices": [choice], "completion": reply},
+        "scores": {"match": score},
+        "events": [{"event": "score", "scorer": "match", "score": dict(score), "target": "4"}],
+        "model_usage": {"model-a": {"total_tokens": 10}},
+        **more,
+    }
+
+
+def failed(id):
+    error = {"message": f"RateLimitError('Error code: 429 {SECRET}')"}
+    return sample(id, error=error, scores={}, events=[], output={})
+
+
+def samples(count=8):
+    return [sample(id) for id in range(1, count + 1)]
+
+
+def metric(name, value, **params):
+    return {"name": name, "value": value, "params": params}
+
+
+@dataclass
+class InspectLog:
+    header: dict
+    samples: list
+    summaries: list
+    reductions: list
+    start: dict
+
+    @classmethod
+    def of(cls, samples):
+        """With the mean reducer, and an accuracy and a standard error that follow."""
+        by_id = {}
+        for each in samples:
+            if score := each["scores"].get("match"):
+                value = score["value"]
+                number = _NUMBERS.get(value, 0) if isinstance(value, str) else value
+                by_id.setdefault(each["id"], []).append(number)
+        reduced = {id: statistics.fmean(its) for id, its in by_id.items()}
+        known = [each for each in reduced.values() if not isnan(each)]
+        error = statistics.stdev(known) / len(known) ** 0.5 if known[1:] else 0
+        ids = list(dict.fromkeys(each["id"] for each in samples))
+        spec = {
+            "created": "2026-09-01T02:00:00+00:00",
+            "task": "sums",
+            "task_id": TASK_ID,
+            "model": "model-a",
+            "model_args": {"api_key": SECRET},
+            "dataset": {"samples": len(ids), "sample_ids": ids},
+            "config": {"epochs": max(each["epoch"] for each in samples)},
+        }
+        score = {
+            "name": "match",
+            "scorer": "match",
+            "scored_samples": len(known),
+            "unscored_samples": len(reduced) - len(known),
+            "metrics": {
+                "accuracy": metric("accuracy", statistics.fmean(known) if known else nan),
+                "stderr": metric("stderr", error),
+            },
+        }
+        completed = sum("error" not in each for each in samples)
+        totals = {"total_samples": len(samples), "completed_samples": completed}
+        header = {
+            "version": 2,
+            "status": "success",
+            "eval": spec,
+            "results": {**totals, "scores": [score]},
+            "stats": {"model_usage": {"model-a": {"total_tokens": 10 * len(samples)}}},
+        }
+        summaries = [{k: each[k] for k in ("id", "epoch", "uuid", "scores")} for each in samples]
+        values = [{"sample_id": id, "value": value} for id, value in reduced.items()]
+        parts = summaries, [{"scorer": "match", "samples": values}], {"eval": spec}
+        return cls(header, samples, *copy.deepcopy(parts))
+
+    @property
+    def score(self):
+        return self.header["results"]["scores"][0]
+
+    def members(self):
+        found = {"_journal/start.json": self.start}
+        found |= {f"samples/{at}_epoch_1.json": each for at, each in enumerate(self.samples)}
+        found |= {"summaries.json": self.summaries, "reductions.json": self.reductions}
+        found["header.json"] = self.header
+        return {
+            name: each if isinstance(each, bytes) else json.dumps(each).encode()
+            for name, each in found.items()
+            if each
+        }
+
+    def write(self, folder, name=f"2026-09-01T02-00-00+00-00_sums_{TASK_ID}.eval"):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        path = Path(folder) / name
+        if path.suffix == ".json":
+            whole = self.header | {"samples": self.samples, "reductions": self.reductions}
+            path.write_text(json.dumps(whole, indent=2))
+        else:
+            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+                for member, text in self.members().items():
+                    archive.writestr(member, text)
+        return path
+
+
+def zstd_zip(members):
+    """A zip file whose members are each two Zstandard frames, which `zipfile` cannot write."""
+    body = directory = b""
+    for name, text in members.items():
+        packed = zstandard.compress(text[:5]) + zstandard.compress(text[5:])
+        sizes = zlib.crc32(text), len(packed), len(text), len(name), 0
+        common = struct.pack("<5H3L2H", 63, 0, 93, 0, 33, *sizes)
+        place = struct.pack("<3H2L", 0, 0, 0, 0, len(body))
+        directory += b"PK\1\2" + struct.pack("<H", 63) + common + place + name.encode()
+        body += b"PK\3\4" + common + name.encode() + packed
+    end = struct.pack("<4H2LH", 0, 0, len(members), len(members), len(directory), len(body), 0)
+    return body + directory + b"PK\5\6" + end
