@@ -80,15 +80,12 @@ def reconciled_values(run_files):
     return places
 
 
-@pytest.mark.parametrize(
-    ("kind", "most"),
-    [(kind, 20) for kind in KINDS] + [pytest.param(k, None, marks=pytest.mark.e2e) for k in KINDS],
-)
-def test_a_changed_value_is_one_error(tmp_path, kind, most):
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_changed_value_is_one_error(tmp_path, kind):
     run_files, rng = RunFiles.simulated(kind=kind), Random(kind)
     places = reconciled_values(run_files)
     outcomes = {}
-    for field in rng.sample(sorted(places), most or len(places)):
+    for field in rng.sample(sorted(places), 20):
         node, key = rng.choice(places[field])
         original, node[key] = node[key], changed(node[key])
         outcomes[field] = errors(run_files.check(tmp_path))

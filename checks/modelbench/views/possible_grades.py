@@ -151,13 +151,13 @@ class PossibleGrades:
         after = self.scorer(self.scorer.weight * ~left_out, self.scorer.value)
         name = self.grading.name
         changes = {
-            key: f"{name(new.grade) if new.items else 'no grade'} instead of {name(old.grade)}"
+            key: f"{name(new.grade) if new.items else 'none'} instead of {name(old.grade)}"
             for key, old in before.items()
             if old.grade and old.items and ((new := after[key]).grade != old.grade or not new.items)
         }
         if not changes:
             return False, "Without them no grade changes."
-        return True, f"Without them: {self._listed(changes)}."
+        return True, f"Without them the grade would be {self._listed(changes)}."
 
     def items_to_change(self, key: Key) -> int | None:
         standing, reference = self.standings[key], self.grading.references.get(key[1])
