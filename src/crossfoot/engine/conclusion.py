@@ -49,7 +49,10 @@ def report(run: Run) -> RunReport:
 
     started = None if header.started is None else datetime.fromtimestamp(header.started, UTC)
     files = [replace(each, path=redact(each.path)) for each in run.files]
-    concerning = zip(summary.attempts, _findings_of(summary.attempts, groups), strict=True)
+    attempts = summary.attempts
+    if crashed and not attempts:  # or an earlier pass would stay current
+        attempts = [Attempt(sut=sut, benchmark=b) for sut in header.suts for b in header.benchmarks]
+    concerning = zip(attempts, _findings_of(attempts, groups), strict=True)
     return RunReport(
         journal=redact(run.scan.journal),
         verdict=verdict(range(len(findings))),
