@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.context import JobResult
 from crossfoot.alerts.outcomes import signature
-from crossfoot.reports.model import AcceptedFinding, Decision, Example
-from crossfoot.storage.store import Store
+from crossfoot.reports.model import Example
 from support.alerting import PAGERDUTY, Site, job, night, unnamed, with_findings
 from support.sample_reports import finding
 
@@ -160,18 +159,9 @@ def test_an_alert_that_was_only_logged_is_sent_once_there_is_a_url(site):
     assert site.heard == ERROR
 
 
-def accept(site, run):
-    findings = [AcceptedFinding.of(each) for each in run.findings]
-    decision = Decision(
-        by="Ada", reason="Known.", decided="1", digest=run.digest, findings=findings
-    )
-    Store(str(site.store)).decisions.add(decision)
-    site.call("run_accepted", run, run.attempts, "Ada", "Known.")
-
-
 def test_an_acceptance_resolves_the_alert_for_those_bytes_only(site):
     site.check(BAD)
-    accept(site, BAD)
+    site.accept(BAD)
     assert site.last.startswith("Crossfoot RECOVERED: a was accepted by Ada")
     assert not site.open_incidents
     site.check(BAD, night(1, a="error", folder="copy"))
@@ -180,9 +170,19 @@ def test_an_acceptance_resolves_the_alert_for_those_bytes_only(site):
     assert site.heard == f"{ERROR}, {RECOVERED}, {ERROR}"
 
 
+def test_the_alert_of_a_run_that_named_no_model_says_how_to_end_it(site):
+    site.check(unnamed(1))
+    assert "--reason TEXT --check=item-answered-once`" in site.last
+
+
+def test_a_pass_that_began_in_the_same_second_recovers_nothing(site):
+    site.check(BAD, replace(night(1, a="pass", folder="other"), run_id="another"))
+    assert site.heard == ERROR
+
+
 def test_accepting_a_run_that_named_no_model_resolves_it(site):
     site.check(unnamed(1), job=job(1))
-    accept(site, unnamed(1))
+    site.accept(unnamed(1))
     assert (site.heard, site.open_incidents) == (f"{ERROR}, {RECOVERED}", set())
 
 
@@ -193,14 +193,14 @@ def test_empty_journals_are_different_runs_unless_one_is_a_copy(site):
     site.check(empty("/a/journal-1.jsonl"), empty("/copy/journal-1.jsonl"), job=job(1))
     site.check(empty("/a/journal-2.jsonl"), job=job(2))
     assert "second time" in site.last
-    accept(site, empty("/a/journal-2.jsonl"))
+    site.accept(empty("/a/journal-2.jsonl"))
     site.check(empty("/a/journal-2.jsonl"), empty("/a/journal-3.jsonl"))
     assert site.heard == f"{ERROR}, {ERROR}, {RECOVERED}, {ERROR}"
 
 
 def test_accepting_a_replaced_run_resolves_nothing(site):
     site.check(BAD, night(2, a="error"))
-    accept(site, BAD)
+    site.accept(BAD)
     assert (site.heard, len(site.open_incidents)) == (f"{ERROR}, {ERROR}", 1)
 
 
@@ -208,7 +208,7 @@ def test_an_acceptance_in_a_shell_with_no_urls_is_left_for_serve_to_send(site):
     site.check(BAD)
     urls, site.urls = site.urls, {}
     with pytest.raises(DeliveryError, match="no error URL is set"):
-        accept(site, BAD)
+        site.accept(BAD)
     site.urls = urls
     site.notifier.deliver()
     assert (site.heard, site.open_incidents) == (f"{ERROR}, {RECOVERED}", set())

@@ -50,7 +50,7 @@ def test_an_alert_says_what_is_wrong_whether_it_matters_and_what_to_do(site):
         "Job nightly: the command exited with code 1. Its log is `/logs/1.log`",
         "Error: Items were lost. (losses-tolerable)",
         "4 of 1,000 items failed at the SUT (HTTP 503).",
-        "A grade is at stake: ipv could be Fair or Good.",
+        "A grade is at stake. ipv could be Fair or Good.",
         "Next: Run the benchmark again. `crossfoot check /runs/journal-run-1.jsonl` confirms it.",
         "See: `crossfoot trace /runs/journal-run-1.jsonl p1`",
         "To run it again, open the deployment run-job/nightly in the Prefect UI and start a custom "

@@ -105,7 +105,7 @@ def test_a_mended_run_resolves_its_incident(old, runs):
 
 def test_an_acceptance_resolves_its_incident(old, runs):
     old.check(runs["failed"])
-    old.call("run_accepted", runs["failed"], runs["failed"].attempts, "Ada", "Known.")
+    old.accept(runs["failed"])
     assert (old.heard, old.open_incidents) == ("errors:RECOVERED", set())
 
 

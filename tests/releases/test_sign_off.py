@@ -6,6 +6,14 @@ import subprocess
 
 import pytest
 
+from crossfoot.alerts.context import Links
+from crossfoot.alerts.ledger import NOTHING_NEW
+from crossfoot.alerts.notifier import Notifier
+from crossfoot.reports.model import Attempt
+from crossfoot.settings import load_settings
+from crossfoot.storage.files import Files
+from support.sample_reports import finding
+
 
 def change_one_byte(file):
     file.write_bytes(file.read_bytes().replace(b" ", b"\t", 1))
@@ -96,7 +104,7 @@ def test_a_new_finding_needs_a_new_decision_and_both_are_kept(team):
 def test_a_record_that_was_overwritten_is_still_the_one_to_publish(team):
     run = team.night("a")
     saved = shutil.copy(team.record(run), team.folder / "saved.json")
-    shutil.copytree(team.simulate("b") / "records", run / "records", dirs_exist_ok=True)
+    overwrite_record(team, run)
     team.check(run, record_seen=True)
     assert team.refusal(saved) is None
     assert team.refusal(team.record(run)).startswith("never checked")
@@ -131,3 +139,39 @@ def test_verify_refuses_if_any_file_is_refused(team):
     record = team.record(team.night("a"))
     assert team("verify", record, "crossfoot.toml").exit_code == 1
     assert team("verify", record, "nowhere.json").exit_code == 2
+
+
+def overwrite_record(team, run):
+    shutil.copytree(team.simulate("b") / "records", run / "records", dirs_exist_ok=True)
+
+
+def test_a_warning_about_a_record_is_not_cleared_by_overwriting_it(team):
+    run = team.simulate("a")
+    warning = finding("warning", "record-well-formed")
+    attempts = [Attempt(sut="a", benchmark=team.benchmark, findings=[0])]
+    team.check(run, findings=[warning], attempts=attempts, verdict="warning")
+    saved = shutil.copy(team.record(run), team.folder / "saved.json")
+    overwrite_record(team, run)
+    assert team.check(run, record_seen=True).verdict == "pass"
+    assert team.states() == {"a": "review"}
+    team.accept(run)
+    assert team.refusal(saved) is None
+
+
+def test_an_accepted_run_stays_silent_when_its_record_is_overwritten(team):
+    def told(**options):
+        notifier = Notifier(settings := load_settings(), Files(settings.reports))
+        return notifier.run_checked(team.check(run, **options), Links())
+
+    run = team.simulate("a", "warm-cache")
+    assert told() != NOTHING_NEW
+    team.accept(run)
+    overwrite_record(team, run)
+    assert (told(record_seen=True), team.states()) == (NOTHING_NEW, {"a": "ready"})
+
+
+def test_accept_says_whether_the_run_can_now_go_out(team):
+    run = team.night("a", "warm-cache")
+    assert team.accept(run).stdout.splitlines()[-1] == "The run is ready."
+    team.night("a")
+    assert "The run is still replaced by a later attempt" in team.accept(run).stdout

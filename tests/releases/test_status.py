@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from crossfoot.engine.run import Run
 from crossfoot.reports.model import CheckResult
 
 VERSION_1 = Path(__file__).parents[1] / "storage" / "version-1"
@@ -150,3 +151,27 @@ sys.exit(", ".join({{"prefect", "pandas"}} & set(sys.modules)) or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "1 ready" in done.stdout) == (0, True), done.stderr
+
+
+def test_a_crash_that_hides_the_attempts_does_not_leave_an_earlier_pass_standing(team, monkeypatch):
+    team.night("a")
+    compute = Run._call
+
+    def crash(run, view):
+        if view.name in ("attempts", "benchmark_table") or "own_records" in view.needs:
+            raise KeyError
+        return compute(run, view)
+
+    monkeypatch.setattr(Run, "_call", crash)
+    assert [each.score for each in team.check(team.simulate("a")).attempts] == [None]
+    assert team.states() == {"a": "blocked"}
+
+
+def test_the_board_warns_of_a_later_run_that_named_no_model_until_it_is_accepted(team):
+    team.night("a")
+    (journal := team.folder / "journal-run-20260902-020000-000001.jsonl.zst").touch()
+    (error,) = team.check(journal).findings
+    (warning,) = team.board()["warnings"]
+    assert warning.endswith(str(journal))
+    team.accept(journal, "--check", error.check)
+    assert team.board()["warnings"] == []

@@ -78,3 +78,16 @@ def test_a_page_made_afresh_has_the_later_decision_and_still_has_every_row(
     assert "Where: 21 rows" in page
     assert 'href="offending-rows.csv"' in page
     assert store.reports.load(entry).run == replace(run, decisions=[])
+
+
+@pytest.mark.parametrize(("checks", "is_whole"), [(1, True), (2, True), (3, False)])
+def test_the_index_of_recent_checks_says_if_there_are_more(store, monkeypatch, checks, is_whole):
+    monkeypatch.setattr("crossfoot.rendering.stored_pages.MOST_RECENT", 2)
+    pages = [add(store, day + 1) for day in range(checks)]
+    StoredPages(store).write_recent()
+    index = unquote(store.files.read(INDEX).decode())
+    assert (pages[-1] in index, pages[0] in index) == (True, is_whole)
+    assert ("lists all" not in index) == is_whole
+    write_all(store)
+    StoredPages(store).write_recent()
+    assert pages[0] in unquote(store.files.read(INDEX).decode())

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from crossfoot.alerts.context import JobRun, Links
 from crossfoot.alerts.notifier import Notifier
-from crossfoot.reports.model import Attempt, CheckedFile, Example, worst
+from crossfoot.reports.model import AcceptedFinding, Attempt, CheckedFile, Decision, Example, worst
 from crossfoot.settings import Settings
+from crossfoot.storage.decisions import Decisions
 from crossfoot.storage.files import Files
+from crossfoot.storage.identity import content_key
 from support.sample_reports import finding, report
 
 PAGERDUTY = "pagerduty://integration@key?wait=0"
@@ -39,6 +41,14 @@ class Site:
     def call(self, method, *arguments, **options):
         getattr(self.notifier, method)(*arguments, **options)
         self.notifier.deliver()
+
+    def accept(self, run):
+        findings = [AcceptedFinding.of(each) for each in run.findings]
+        decision = Decision(
+            by="Ada", reason="Known.", decided="1", digest=content_key(run), findings=findings
+        )
+        Decisions(Files(str(self.store))).add(decision)
+        self.call("run_accepted", run, "Ada", "Known.")
 
     def wait(self, seconds):
         """Makes every file in the store older."""

@@ -7,7 +7,7 @@ some of them act on even there is broken by `''`, which a shell drops when it is
 import re
 import shlex
 
-from crossfoot.reports.plain import printable
+from crossfoot.reports.plain import printable, shorten
 
 _MARKUP = re.compile(
     r"""[@<>&*~|\[\]\\] | :// | mailto: | www\.
@@ -37,10 +37,6 @@ def code(command: str) -> str:
 def shell(*words: str) -> str:
     """A command or a path for a line, as a shell would take it."""
     return code(shlex.join(words))
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
 
 
 def _fenced(word: re.Match[str]) -> str:

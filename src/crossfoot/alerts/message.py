@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from crossfoot.alerts.inert import inert, shell, shorten
+from crossfoot.alerts.inert import inert, shell
+from crossfoot.reports.plain import shorten
 
 Level = Literal["error", "warning", "failure", "recovery", "digest", "test"]
 Audience = Literal["error", "warning"]

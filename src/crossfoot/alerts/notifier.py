@@ -13,7 +13,7 @@ from crossfoot.alerts.ledger import NOTHING_NEW, Ledger, may_be_open, open_ledge
 from crossfoot.alerts.message import Alert
 from crossfoot.alerts.outbox import Outbox
 from crossfoot.redaction import redact
-from crossfoot.reports.model import Attempt, RunOutline, RunReport, Verdict
+from crossfoot.reports.model import RunOutline, RunReport, Verdict
 from crossfoot.settings import Settings
 from crossfoot.storage.files import Files
 from crossfoot.storage.names import digest, safe_name
@@ -45,12 +45,10 @@ class Notifier:
                 return runs.tell_once(ledger, replace(report, trial=True), links, job)
             return runs.record(ledger, report, links, job, again, summed_up)
 
-    def run_accepted(
-        self, report: RunOutline, attempts: Sequence[Attempt], by: str, reason: str
-    ) -> str:
-        """`attempts` are those with no finding left to accept."""
+    def run_accepted(self, report: RunOutline, by: str, reason: str) -> str:
+        """Call it once the decision is stored."""
         with open_ledger(self._files, self._stores, self._settings) as ledger:
-            return runs.accept(ledger, report, attempts, by, reason)
+            return runs.accept(ledger, report, by, reason)
 
     def check_failed(
         self,

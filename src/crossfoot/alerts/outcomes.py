@@ -18,6 +18,7 @@ from crossfoot.reports.model import (
     RunOutline,
     worst,
 )
+from crossfoot.storage.identity import content_key, start_key
 from crossfoot.storage.names import digest, location_key, run_name
 
 
@@ -35,7 +36,7 @@ def of_run(run: RunOutline, decisions: Sequence[Decision], job: JobRun | None) -
     return [*outcomes, replace(whole, level=None), own]
 
 
-def of_attempt(run: RunOutline, attempt: Attempt, decisions: Sequence[Decision] = ()) -> Outcome:
+def of_attempt(run: RunOutline, attempt: Attempt, decisions: Sequence[Decision]) -> Outcome:
     findings = [run.findings[at] for at in attempt.findings]
     return replace(
         _outcome(run, findings, decisions, is_crashed=bool(run.crashed)),
@@ -69,13 +70,6 @@ def of_check(journal: str) -> Outcome:
 
 def place_of(journal: str) -> str:
     return location_key(redact(journal))
-
-
-def content_of(run: RunOutline) -> str | None:
-    """What its copies share. All empty journals are alike, so there the name counts too."""
-    if run.digest and not (run.run_id or run.finished):
-        return digest(f"{run.digest} {run_name(run.journal)}")
-    return run.digest
 
 
 def start_of(run: RunOutline) -> datetime | None:
@@ -118,8 +112,8 @@ def _outcome(
         name=run_name(run.journal),
         level="failure" if is_crashed else level,
         signature=signature(findings, [check.id for check in run.crashed]),
-        run=run.started or place,
+        run=start_key(run) or place,
         started=start_of(run),
-        digest=content_of(run),
+        digest=content_key(run),
         places=[place],
     )

@@ -7,15 +7,14 @@ from msgspec.structs import replace
 from crossfoot.alerts import outcomes
 from crossfoot.alerts.context import JobRun, Links
 from crossfoot.alerts.incidents import Outcome
-from crossfoot.alerts.inert import code, shell, shorten
+from crossfoot.alerts.inert import code, shell
 from crossfoot.alerts.message import Alert, Level, audience_of
 from crossfoot.reports import wording
 from crossfoot.reports.model import Finding, RunOutline, RunReport
+from crossfoot.reports.wording import listed
 from crossfoot.storage.names import absolute, run_name
 
 MOST_FINDINGS = 3
-MOST_NAMES = 3
-LONGEST_NAME = 80
 
 _GRAVEST_FIRST: tuple[Level, ...] = ("failure", "error", "warning")
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth"}
@@ -109,12 +108,6 @@ def rerun_advice(job: JobRun) -> str:
     return f"open the deployment run-job/{job.job} in the Prefect UI and start a custom run{suts}"
 
 
-def listed(names: Iterable[str], most: int = MOST_NAMES) -> str:
-    distinct = [shorten(name, LONGEST_NAME) for name in dict.fromkeys(names)]
-    more = f" and {len(distinct) - most} more" if distinct[most:] else ""
-    return ", ".join(distinct[:most]) + more
-
-
 def _meaning(run: RunReport, problems: Sequence[Outcome]) -> list[str]:
     if run.crashed:
         crashed = listed(check.id for check in run.crashed)
@@ -154,9 +147,12 @@ def _next_steps(run: RunReport, level: Level, job: JobRun | None) -> list[str]:
     if job:
         resume = " Turn on `resume` to reuse its folder and cache." if job.sut else ""
         lines.append(f"To run it again, {rerun_advice(job)}.{resume}")
+    accept = ["crossfoot", "accept", journal, "--by", "NAME", "--reason", "TEXT"]
     if level == "warning" and not run.trial:
-        command = shell("crossfoot", "accept", journal, "--by", "NAME", "--reason", "TEXT")
-        lines.append(f"To publish it as it is: {command}")
+        lines.append(f"To publish it as it is: {shell(*accept)}")
+    elif not (job or run.attempts or run.trial):
+        errors = (f"--check={each.check}" for each in run.findings if each.severity == "error")
+        lines.append(f"No later run can end this alert. To end it: {shell(*accept, *errors)}")
     return lines
 
 

@@ -8,8 +8,10 @@ from crossfoot.alerts import migration, outcomes, run_messages
 from crossfoot.alerts.context import JobRun, Links
 from crossfoot.alerts.incidents import Outcome
 from crossfoot.alerts.ledger import NOTHING_NEW, Ledger
-from crossfoot.reports.model import Attempt, RunOutline, RunReport
+from crossfoot.reports.model import RunOutline, RunReport
 from crossfoot.storage.decisions import Decisions
+from crossfoot.storage.identity import content_key
+from crossfoot.storage.reports import Reports
 
 SUMMED_UP = "Left to the summary of the first sweep."
 
@@ -17,11 +19,10 @@ SUMMED_UP = "Left to the summary of the first sweep."
 def record(
     ledger: Ledger, run: RunReport, links: Links, job: JobRun | None, again: bool, summed_up: bool
 ) -> str:
-    incidents, place = ledger.incidents, outcomes.place_of(run.journal)
-    content = outcomes.content_of(run)
+    run = replace(Reports(ledger.files).standing_check(run), journal=run.journal)
+    run = replace(run, decisions=Decisions(ledger.files).of(run))
+    incidents, place, content = ledger.incidents, outcomes.place_of(run.journal), content_key(run)
     first_place = _first_place(ledger, run, content, place) if content else None
-    is_anothers = content != run.digest and not first_place  # any decision on these bytes
-    run = replace(run, decisions=[] if is_anothers else Decisions(ledger.files).of(run))
     found = outcomes.of_run(run, run.decisions, job)
 
     # Files with an open problem that go back to bytes first seen elsewhere are mended, not copied.
@@ -51,13 +52,12 @@ def record(
     return SUMMED_UP if raised else NOTHING_NEW
 
 
-def accept(
-    ledger: Ledger, run: RunOutline, attempts: Sequence[Attempt], by: str, reason: str
-) -> str:
-    settled = [outcomes.of_attempt(run, each) for each in attempts]
-    if not outcomes.causes(run.findings, Decisions(ledger.files).of(run)):
-        content = outcomes.content_of(run)
-        settled += [each for each in ledger.incidents.problems if each.digest == content]
+def accept(ledger: Ledger, run: RunOutline, by: str, reason: str) -> str:
+    decisions = Decisions(ledger.files).of(run)
+    attempts = (outcomes.of_attempt(run, each, decisions) for each in run.attempts)
+    settled = [each for each in attempts if not each.level]
+    if not outcomes.causes(run.findings, decisions):
+        settled += [each for each in ledger.incidents.problems if each.digest == content_key(run)]
     good = (replace(each, level=None) for each in settled)
     ended = [problem for each in good for problem in ledger.incidents.recover(each)]
     alert = run_messages.accepted(run, ended, by, reason)

@@ -14,12 +14,11 @@ from crossfoot.alerts.message import Alert, Audience, Level, audience_of
 from crossfoot.alerts.run_messages import (
     finding_lines,
     job_lines,
-    listed,
     repeat_lines,
     rerun_advice,
 )
 from crossfoot.reports.model import RunReport, Verdict
-from crossfoot.reports.wording import counted, minute
+from crossfoot.reports.wording import counted, listed, minute
 from crossfoot.storage.names import absolute, run_name
 
 MOST_LISTED = 20

@@ -38,7 +38,7 @@ def command(
     from crossfoot.cli.output import emit
     from crossfoot.releases.board import Status
     from crossfoot.rendering.board import render
-    from crossfoot.reports.wording import counted
+    from crossfoot.reports.plain import printable
     from crossfoot.settings import load_settings
     from crossfoot.storage.store import Store
 
@@ -54,5 +54,6 @@ def command(
     if target:
         from crossfoot.releases.export import export
 
-        click.echo(f"Exported {counted(export(status, board, target), 'run')}: {target}", err=True)
+        for line in export(status, board, target):
+            click.echo(printable(line), err=True)
     context.exit(ExitCode.PASSED if board.ready else ExitCode.ERRORS_FOUND)

@@ -10,29 +10,29 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import Refusal, UsageError
 from crossfoot.harnesses import harness_of
 from crossfoot.harnesses.discovery import only_journal
+from crossfoot.releases.board import Status
 from crossfoot.releases.runs import RunReader, StoredCheck, StoredRuns
-from crossfoot.releases.subjects import Judgement, judge, unaccepted
+from crossfoot.releases.subjects import unaccepted
 from crossfoot.releases.verify import sha256_of
 from crossfoot.rendering.stored_pages import StoredPages
-from crossfoot.reports.model import AcceptedFinding, Attempt, Decision, Finding
+from crossfoot.reports.model import AcceptedFinding, Decision, Finding, RunOutline
 from crossfoot.reports.wording import heading
 from crossfoot.settings import Settings
+from crossfoot.storage.identity import content_key, own_name
+from crossfoot.storage.names import run_name
 from crossfoot.storage.store import Store
 
 
 class Acceptance(NamedTuple):
     accepted: list[Finding]
-    attempts: list[tuple[Attempt, Judgement]]  # as they are after the decision
+    refusal: str | None  # why the run's files still may not go out
     undelivered: str | None
 
     @property
     def summary(self) -> list[str]:
         accepted = [f"Accepted {each.check}: {heading(each)}" for each in self.accepted]
-        states = [
-            f"{attempt.sut} on {attempt.benchmark}: {state}." + f" {reason}" * (state != "ready")
-            for attempt, (state, reason) in self.attempts
-        ]
-        return accepted + states + ([self.undelivered] if self.undelivered else [])
+        state = f"The run is still {self.refusal}" if self.refusal else "The run is ready."
+        return [*accepted, state, *filter(None, [self.undelivered])]
 
 
 def accept(
@@ -42,40 +42,32 @@ def accept(
     if not by.strip() or not reason.strip():
         raise UsageError("A decision needs a name and a reason.")
     store = Store(settings.reports)
-    check = _stored_check(RunReader(store.reports).runs(), run, settings)
+    reader = RunReader(store.reports)
+    check = _stored_check(reader.runs(), run, settings)
     report = check.run
     if report.crashed:
         raise Refusal(f"The check {report.crashed[0].id} crashed, which cannot be accepted.")
-    assert report.digest
+    key = content_key(report)
+    assert key
     accepted = _chosen(report.findings, store.decisions.of(report), checks)
     decision = Decision(
         by=by.strip(),
         reason=reason.strip(),
         decided=datetime.now(UTC).isoformat(timespec="microseconds"),
-        digest=report.digest,
+        digest=key,
         findings=[AcceptedFinding.of(finding) for finding in accepted],
     )
     store.decisions.add(decision)
-    decisions = store.decisions.of(report)
-    attempts = [(attempt, judge(report, attempt, decisions)) for attempt in report.attempts]
-    settled = [
-        attempt
-        for attempt in report.attempts
-        if not unaccepted([report.findings[at] for at in attempt.findings], decisions)
-    ]
     StoredPages(store).write(check.entry)
-    undelivered = _resolve_alert(settings, store, check, settled, decision)
-    return Acceptance(accepted, attempts, undelivered)
+    undelivered = _resolve_alert(Notifier(settings, store.files), report, decision)
+    return Acceptance(accepted, Status(store, reader).refusal(check), undelivered)
 
 
-def _resolve_alert(
-    settings: Settings, store: Store, check: StoredCheck, settled: list[Attempt], decision: Decision
-) -> str | None:
+def _resolve_alert(notifier: Notifier, run: RunOutline, decision: Decision) -> str | None:
     """Returns why the message is still pending, if it is. The decision stands all the same."""
-    notifier, report = Notifier(settings, store.files), store.reports.load(check.entry).run
-    notifier.run_accepted(report, settled, decision.by, decision.reason)
+    notifier.run_accepted(run, decision.by, decision.reason)
     try:
-        notifier.deliver(report.journal)
+        notifier.deliver(run.journal)
     except DeliveryError as error:
         return str(error)
     return None
@@ -87,7 +79,8 @@ def _stored_check(runs: StoredRuns, run: str, settings: Settings) -> StoredCheck
     own = harness_of(journal).probe(journal, settings.record_folders).files
     digests = {sha256_of(path) for path in own}
     for check in reversed(runs.standing):
-        if digests <= {file.sha256 for file in check.run.files}:
+        is_namesake = own_name(check.run) in (None, run_name(journal))
+        if is_namesake and digests <= {file.sha256 for file in check.run.files}:
             return check
     raise Refusal(
         "These bytes are not those of the run's latest check, or it was never checked. "

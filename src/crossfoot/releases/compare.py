@@ -1,7 +1,8 @@
 """Sets the models of a board side by side, and says which differences are beyond noise."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from itertools import combinations
 
 from crossfoot.errors import CrossfootError
@@ -11,6 +12,7 @@ from crossfoot.history.stored import SNAPSHOT
 from crossfoot.policy import Thresholds
 from crossfoot.releases.board import Status
 from crossfoot.reports.board import Board, Difference, Subject
+from crossfoot.storage.reports import Entry
 
 SIGNIFICANCE = 0.05  # the chance that any difference on one benchmark is called real wrongly
 
@@ -21,9 +23,10 @@ def differences(status: Status, board: Board, limits: Thresholds) -> list[Differ
     for row in board.rows:
         if row.state in ("ready", "review"):
             rows_of[row.benchmark].append(row)
-    found = []
+    of_run, found = cache(partial(_performances, status)), []
     for benchmark, rows in rows_of.items():
-        performances = {row.sut: _performance(status, row) for row in rows}
+        entries = {row.sut: status.current[row.sut, benchmark].check.entry for row in rows}
+        performances = {sut: of_run(entry).get(sut) for sut, entry in entries.items()}
         tested = [
             each
             for pair in combinations(rows, 2)
@@ -44,13 +47,12 @@ def differences(status: Status, board: Board, limits: Thresholds) -> list[Differ
     return found
 
 
-def _performance(status: Status, row: Subject) -> Performance | None:
-    """None for a run with errors that were accepted, which has no snapshot."""
-    entry = status.current[row.sut, row.benchmark].check.entry
+def _performances(status: Status, entry: Entry) -> Mapping[str, Performance]:
+    """By SUT. Without a snapshot, no difference can be tested."""
     try:
-        return decode(status.store.reports.attachment(entry, SNAPSHOT) or b"").suts.get(row.sut)
+        return decode(status.store.reports.attachment(entry, SNAPSHOT) or b"").suts
     except CrossfootError:
-        return None
+        return {}
 
 
 def _tested(

@@ -14,33 +14,38 @@ from msgspec.structs import replace
 from crossfoot.errors import CrossfootError, Refusal
 from crossfoot.releases.board import Status
 from crossfoot.releases.runs import StoredCheck
-from crossfoot.releases.verify import refusal_of_run
 from crossfoot.rendering import board as board_formats, html
 from crossfoot.reports.board import Board
 from crossfoot.reports.model import Report
+from crossfoot.reports.wording import counted
 from crossfoot.storage.names import safe_name
 
 
-def export(status: Status, board: Board, target: Path) -> int:
-    """Returns how many runs it wrote. `target` must be new or empty, so that nothing is mixed."""
+def export(status: Status, board: Board, target: Path) -> list[str]:
+    """Says what it wrote. `target` must be new or empty, so that nothing is mixed."""
     if not board.ready:
         raise Refusal("Nothing was exported, because not every subject is ready.")
     files: dict[str, bytes] = {}
     folders: dict[str, str] = {}  # by the path of the stored report
-    rows = []
+    rows, notes = [], []
     for row in board.rows:
         check = status.current[row.sut, row.benchmark].check
         if (path := check.entry.path) not in folders:
-            if refusal := refusal_of_run(status, check):
+            if refusal := status.refusal(check):
                 raise Refusal(f"Nothing was exported. The run of {row.sut} is {refusal}")
             folders[path] = safe_name(" ".join(check.run.suts), check.run.digest)
             files |= {f"{folders[path]}/{name}": text for name, text in _files(status, check)}
+            if not any(file.role == "record" for file in check.run.files):
+                notes.append(
+                    f"The store has no result file of {check.run.journal}, so only its reports "
+                    "were written. Publish its files yourself, after `crossfoot verify`."
+                )
         rows.append(replace(row, report=f"{folders[path]}/report.html"))
     for name, format in ("status.json", "json"), ("index.html", "html"):
         files[name] = board_formats.render(replace(board, rows=rows), format).encode()
     sums = (f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
     _write(target, files | {"SHA256SUMS": "".join(sums).encode()})
-    return len(folders)
+    return [*notes, f"Exported {counted(len(folders), 'run')}: {target}"]
 
 
 def _files(status: Status, check: StoredCheck) -> Iterator[tuple[str, bytes]]:

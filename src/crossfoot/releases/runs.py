@@ -4,8 +4,9 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from crossfoot.reports.model import AcceptedFinding, RunOutline
+from crossfoot.reports.model import RunOutline
 from crossfoot.storage.files import StoreError
+from crossfoot.storage.identity import run_key, standing
 from crossfoot.storage.reports import Entry, Reports, StoredOutline
 
 _READERS = 16  # an object store answers each request slowly, and many at once
@@ -16,6 +17,11 @@ class StoredCheck:
     entry: Entry
     run: RunOutline
     attachments: list[str]
+
+    @property
+    def began(self) -> str:
+        """It sorts. A run that does not say when it began counts as older than any that does."""
+        return self.entry.started if self.run.started else f" {self.entry.checked}"
 
 
 @dataclass
@@ -45,48 +51,14 @@ class RunReader:
         with ThreadPoolExecutor(_READERS) as pool:
             list(pool.map(read, (entry for entry in entries if entry not in self._read)))
 
-        checks_of: dict[tuple[str | None, ...], list[StoredCheck]] = defaultdict(list)
+        checks_of: dict[tuple[object, ...], list[StoredCheck]] = defaultdict(list)
         for entry in sorted(entries, key=lambda entry: entry.checked):
             if stored := self._read.get(entry):
                 check = StoredCheck(entry, stored.run, stored.attachments)
-                (found.trials if stored.trial else checks_of[_identity(stored.run)]).append(check)
+                (found.trials if stored.trial else checks_of[run_key(stored.run)]).append(check)
         for checks in checks_of.values():
-            standing = _standing(checks)
-            found.standing.append(standing)
-            found.superseded += [check for check in checks if check is not standing]
-        found.standing.sort(key=_start)
+            run = standing([check.run for check in checks])
+            for check in checks:
+                (found.standing if check.run is run else found.superseded).append(check)
+        found.standing.sort(key=lambda check: (check.began, check.entry.checked))
         return found
-
-
-def _identity(run: RunOutline) -> tuple[str | None, ...]:
-    """It outlasts a move, a new compression and an edit of any file."""
-    if run.started:
-        return run.harness, run.run_id, run.started, *sorted(run.suts)
-    return (run.files[0].sha256 if run.files else run.journal,)
-
-
-def _standing(checks: list[StoredCheck]) -> StoredCheck:
-    """The latest check, unless all that is new in it is that a file has gone.
-
-    The next run overwrites a record. The check that saw it still holds for the copy in the store.
-    """
-    standing = checks[0]
-    for check in checks[1:]:
-        has_fewer_files = bool(check.run.files) and _digests(check.run) < _digests(standing.run)
-        if not (has_fewer_files and _open_findings(check.run) == _open_findings(standing.run)):
-            standing = check
-    return standing
-
-
-def _digests(run: RunOutline) -> set[str]:
-    return {file.sha256 for file in run.files}
-
-
-def _open_findings(run: RunOutline) -> set[object]:
-    found = {AcceptedFinding.of(each) for each in run.findings if each.needs_decision}
-    return {*found, *(check.id for check in run.crashed)}
-
-
-def _start(check: StoredCheck) -> tuple[str, str]:
-    """A run that does not say when it began counts as older than any that does."""
-    return check.entry.started if check.run.started else "", check.entry.checked

@@ -10,6 +10,7 @@ from crossfoot.rendering.run_tables import main_scores, score_groups
 from crossfoot.rendering.trend_figure import Point, Trends, trends
 from crossfoot.reports.model import RunReport, Verdict, worst
 from crossfoot.reports.wording import first_problem, named_grade, stated
+from crossfoot.storage.identity import content_key
 
 PAGE = "report.html"  # the attachment that holds a run's HTML report
 
@@ -42,7 +43,7 @@ class Series(NamedTuple):
     trends: Trends | None
 
 
-def render(runs: list[list[Listed]], unreadable: list[str]) -> str:
+def render(runs: list[list[Listed]], unreadable: list[str], is_whole: bool) -> str:
     """`runs` are newest first. `unreadable` says which reports are left out, and why."""
     groups: dict[tuple[tuple[str, ...], str], list[Listed]] = defaultdict(list)
     for parts in runs:
@@ -50,7 +51,9 @@ def render(runs: list[list[Listed]], unreadable: list[str]) -> str:
             groups[part.scores.benchmarks, part.scores.sut].append(part)
     series = [_series(groups[key]) for key in sorted(groups)]
     count = sum(not parts[0].trial for parts in runs)
-    return pages.fill("index.html", series=series, count=count, unreadable=unreadable)
+    return pages.fill(
+        "index.html", series=series, count=count, unreadable=unreadable, is_whole=is_whole
+    )
 
 
 def listed(run: RunReport, link: str) -> list[Listed]:
@@ -64,7 +67,7 @@ def listed(run: RunReport, link: str) -> list[Listed]:
         findings = [run.findings[at] for at in concern] if own else run.findings
         verdict = "error" if run.crashed else worst(finding.severity for finding in findings)
         head = run.run_id or run.journal, run.started, verdict, first_problem(run, findings)
-        found.append(Listed(scores, *head, run.trial, run.digest, link))
+        found.append(Listed(scores, *head, run.trial, content_key(run), link))
     return found
 
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crossfoot.reports import wording
-from crossfoot.reports.plain import cell, printable
+from crossfoot.reports.plain import cell, printable, shorten
 
 LONGEST_TEXT = 4000
 
@@ -42,4 +42,4 @@ def _shown(value: object) -> object:
     """Control characters are spelt out, since some of them would reorder the text around them."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    return printable(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)
+    return printable(shorten(value, LONGEST_TEXT))

@@ -21,6 +21,7 @@ from crossfoot.storage.reports import Entry
 from crossfoot.storage.store import Store
 
 INDEX = "index.html"  # in the store's root
+MOST_RECENT = 50  # checks in the index that `run` keeps
 ROWS = "offending-rows.csv"
 
 _ROOT = "../../../"  # from a run's page
@@ -58,6 +59,15 @@ class StoredPages:
         page = self._page(entry, self._neighbours(entry, self._store.reports.entries()))
         self._store.files.write(entry.attachment_path(PAGE), page.encode())
 
+    def write_recent(self) -> None:
+        """An index at a bounded cost. One that `write_all` made of a larger store is kept."""
+        files, entries = self._store.files, self._store.reports.entries()
+        recent = sorted(entries, key=lambda entry: entry.checked)[-MOST_RECENT:]
+        if len(recent) == len(entries) or files.age(_WRITTEN) is None:
+            files.write(
+                INDEX, self._index(recent, is_whole=len(recent) == len(entries))[0].encode()
+            )
+
     def write_all(self, entries: list[Entry], progress: Progress) -> None:
         """The index, and each page in it that has a new neighbour, decision or Crossfoot."""
         files, version = self._store.files, metadata.version("crossfoot")
@@ -75,7 +85,10 @@ class StoredPages:
         files.write(INDEX, page.encode())
 
     def _index(
-        self, entries: list[Entry], progress: Progress = lambda entries, *_: entries
+        self,
+        entries: list[Entry],
+        progress: Progress = lambda entries, *_: entries,
+        is_whole: bool = True,
     ) -> tuple[str, list[Entry]]:
         """It lists each journal's latest check, and any trials since."""
         shown, unreadable, settled = [], [], set()
@@ -92,7 +105,7 @@ class StoredPages:
             if not is_trial:
                 settled.add(entry.journal_key)
         shown.sort(reverse=True)
-        return index.render([self._listed[entry] for entry in shown], unreadable), shown
+        return index.render([self._listed[entry] for entry in shown], unreadable, is_whole), shown
 
     def _summary(self, entry: Entry) -> list[Listed]:
         if entry not in self._listed:

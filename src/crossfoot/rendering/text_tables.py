@@ -1,6 +1,7 @@
 """A run's scores and tables for a terminal."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from itertools import compress, groupby
 
@@ -14,6 +15,7 @@ from crossfoot.reports.model import RunReport
 from crossfoot.reports.wording import counted
 
 MOST_ISSUE_ROWS = 4  # of each kind of table
+MOST_TABLES = 2  # kinds that show one finding. It runs through every later stage too
 MOST_TASKS = 4
 
 _UNCUT = sys.maxsize  # a width: names that lose their middles cannot be told apart
@@ -73,10 +75,14 @@ def whole(run: RunReport) -> Iterator[str]:
 
 def rows_with_issues(run: RunReport) -> Iterator[str]:
     """Of each table, those in which most checks found something."""
+    shown: Counter[int] = Counter()  # in how many kinds of table each finding has been
     for kind in run_tables(run):
         room = MOST_ISSUE_ROWS
+        told = {number for number in shown if shown[number] >= MOST_TABLES}
+        shown.update({number for table in kind for row in table.rows for number in row.findings})
         for table in kind:
-            rows = sorted((row for row in table.rows if row.findings), key=lambda row: -row.issues)
+            rows = [row for row in table.rows if not told.issuperset(row.findings)]
+            rows.sort(key=lambda row: -row.issues)
             if rows and room > 0:
                 yield from ["", *title(f"{table.title}: {table.subject}")]
                 yield from lines(_in_brief(table, rows[:room]))

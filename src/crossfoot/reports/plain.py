@@ -19,6 +19,10 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
+
+
 def wrapped(
     text: str, first: str = "", indent: int | None = None, paths: Iterable[str] = ()
 ) -> list[str]:

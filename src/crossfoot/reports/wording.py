@@ -15,13 +15,14 @@ from crossfoot.reports.model import (
     Row,
     RunReport,
 )
-from crossfoot.reports.plain import shortened
+from crossfoot.reports.plain import shorten, shortened
 
 MEANINGS = {
     "pass": "The numbers add up.",
     "warning": "The numbers add up, but look before you publish.",
     "error": "Do not publish these numbers.",
 }
+LONGEST_NAME = 80
 AFTER_CRASH = "The run may be sound. Put this right, and check it again before you publish."
 
 
@@ -41,6 +42,12 @@ def decision_on(run: RunReport, finding: Finding) -> Decision | None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    distinct = [shorten(name, LONGEST_NAME) for name in dict.fromkeys(names)]
+    more = f" and {len(distinct) - most} more" if distinct[most:] else ""
+    return ", ".join(distinct[:most]) + more
 
 
 def counts(run: RunReport) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from crossfoot.reports.model import Decision, RunOutline
 from crossfoot.storage.files import Files
+from crossfoot.storage.identity import content_key
 
 
 class Decisions:
@@ -24,15 +25,16 @@ class Decisions:
 
     def of(self, run: RunOutline) -> list[Decision]:
         """Those on this run's bytes, oldest first."""
-        return self.on([run.digest]).get(run.digest, [])
+        key = content_key(run)
+        return self.on([key]).get(key, [])
 
     def on(self, digests: Collection[str | None]) -> dict[str | None, list[Decision]]:
-        """One that is damaged accepts nothing, so its findings wait for review again."""
+        """By content key. A damaged one accepts nothing, so its findings wait for review again."""
         found: dict[str | None, list[Decision]] = {}
         for name in self._files.names("decisions"):
             if name.partition("+")[0] in digests:
                 content = self._files.read(f"decisions/{name}") or b""
-                with suppress(msgspec.DecodeError):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
                     decision = msgspec.json.decode(content, type=Decision)
                     found.setdefault(decision.digest, []).append(decision)
         return found

@@ -9,6 +9,7 @@ The names alone say which runs a benchmark has and in what order, so a history n
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from secrets import token_hex
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 
 from crossfoot.reports.model import FORMAT_VERSION, RunOutline, RunReport
 from crossfoot.storage.files import Files, StoreError
+from crossfoot.storage.identity import run_key, standing
 from crossfoot.storage.migration import from_release_0_1
 from crossfoot.storage.names import location_key, safe_name
 
@@ -146,12 +148,11 @@ class Reports:
     def _decode(self, entry: Entry, shape: type[Stored]) -> Stored:
         content = self._files.read(entry.path) or b""
         try:
-            if (
-                version := msgspec.json.decode(content, type=_Versioned).format_version
-            ) > FORMAT_VERSION:
+            version = msgspec.json.decode(content, type=_Versioned).format_version
+            if version > FORMAT_VERSION:
                 raise StoreError(f"{entry.path} has format {version}; upgrade Crossfoot.")
             return msgspec.json.decode(content, type=shape)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             raise StoreError(f"The stored report {entry.path} is damaged or gone.") from None
 
     def attachment(self, entry: Entry, name: str) -> bytes | None:
@@ -166,18 +167,23 @@ class Reports:
         """The latest report of each run of `benchmarks` that started earlier, newest first."""
         limit = _sortable(before)
         entries = self._entries(_benchmark_key(benchmarks))
-        return latest_per_journal([entry for entry in entries if entry.started < limit])
+        by_check = sorted((e for e in entries if e.started < limit), key=lambda e: e.checked)
+        return sorted({entry.journal_key: entry for entry in by_check}.values(), reverse=True)
+
+    def standing_check(self, run: RunReport) -> RunReport:
+        """`run`, unless an earlier check saw a file of it that has gone since."""
+        started, checks = run.started and _sortable(run.started), []
+        entries = self._entries(_benchmark_key(run.benchmarks))
+        for entry in sorted(entries, key=lambda entry: entry.checked):
+            with suppress(StoreError):  # the board reports it
+                if entry.started == started and not (stored := self.load(entry)).trial:
+                    checks += [stored.run] * (run_key(stored.run) == run_key(run))
+        return standing([*checks, run])
 
     def _entries(self, benchmark_key: str) -> list[Entry]:
         names = self._files.names(f"runs/{benchmark_key}")
         parts = (name.removesuffix(".json").split("+") for name in names if name.endswith(".json"))
         return [Entry(part[0], part[1], part[2], benchmark_key) for part in parts if len(part) == 3]
-
-
-def latest_per_journal(entries: Sequence[Entry]) -> list[Entry]:
-    """Leaves out the reports that a rerun followed. Newest run first."""
-    by_check = sorted(entries, key=lambda entry: entry.checked)
-    return sorted({entry.journal_key: entry for entry in by_check}.values(), reverse=True)
 
 
 def _benchmark_key(benchmarks: Sequence[str]) -> str:
