@@ -9,6 +9,7 @@ from crossfoot.redaction import redact
         ("ftp://user:secret@host/runs", "ftp://***@host/runs"),
         ("ftp://user:se@cr?e#t@host:21/model@v2", "ftp://***@host:21/model@v2"),
         ("ftp://user:12se/cr et@host", "ftp://***@host"),
+        ("ftp://user:/secret@host", "ftp://***@host"),
         ("ftp://user:1234@host", "ftp://***@host"),
         ("ftp://me@example.org:secret@host/runs", "ftp://***@host/runs"),
         ("redis://:secret@[::1]:1/a", "redis://***@[::1]:1/a"),

@@ -7,7 +7,7 @@ MASK = "***"
 _CREDENTIALS = re.compile(
     r"""
       (?<=://) [^/\s:\[]* :  # a user
-      (?! \d*[.,;'")]*(?:[/?\s]|$) | :\w+:// )  # but not a host and port, or a chain of URLs
+      (?! \d+[/?] | \d*[.,:;'")]*(?:\s|$) | :\w+:// )  # but not a host and port, or a chain of URLs
       .*? (?=@(?![^/\s]*@))  # the password, whatever it holds
     | (?: (?<=http://) | (?<=https://) ) [^/\s]+ (?=@)  # a token in place of the user
     """,

@@ -128,6 +128,8 @@ def test_a_failed_command_is_a_warning_though_its_run_passes(night, webhook, sto
     for part in "nightly", "exited with code 3", str(log):
         assert part in webhook.received[0]["message"]
     assert states(store) == {"a": "review"}
+    [moved] = Path(shutil.move("run", tmp_path / "archive")).rglob("journal-*")
+    assert check(moved, load_settings()) == "warning"
 
 
 def test_a_run_that_dies_unnamed_is_its_models_attempt_and_is_resumed(night, webhook, store):

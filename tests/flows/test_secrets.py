@@ -1,6 +1,8 @@
 """Each way by which a credential could reach an alert, a log, the Prefect server or the store."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import fsspec
@@ -20,6 +22,7 @@ from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.operations import new_run
 from support.receivers import free_port
+from support.run_files import RunFiles
 
 KEY = "hunter2"
 # The memory back end takes the credentials for part of the path, so it opens nothing without them.
@@ -134,4 +137,32 @@ def test_locations_that_are_typed_into_the_form(all_that_is_shown, upload):
     state = check_run(journal, f"{REMOTE}/typed/records", return_state=True)
     mistyped = check_run(f"{journal}x", f"{REMOTE}/nothing", return_state=True)
     assert (state.name, mistyped.name) == ("ErrorsFound", "BadRequest")
+    assert KEY not in all_that_is_shown()
+
+
+def test_the_other_urls_in_the_settings(
+    all_that_is_shown, upload, client, clock, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("CROSSFOOT_HEARTBEAT_URL", f"http://127.0.0.1:{free_port()}/{KEY}")
+    monkeypatch.setenv("CROSSFOOT_RECORD_FOLDERS", json.dumps([f"{REMOTE}/a/records"]))
+    upload("a", "flipped-measurement")
+    shutil.rmtree(tmp_path / "a/records")
+    assert check_run(str(tmp_path / "a"), return_state=True).name == "ErrorsFound"
+    maintain(str(tmp_path / "a"), client, clock)(0, 3, 3)
+    shown = all_that_is_shown()
+    assert "memory://***@host/a/records" in shown
+    assert KEY not in shown
+
+
+def test_the_text_in_a_journal(all_that_is_shown, tmp_path):
+    run_files = RunFiles.simulated(["sut-outage"])
+    fields = {"prompt_text", "response_text", "exception", "request", "response"}
+    planted = {field for entry in run_files.entries for field in fields.intersection(entry)}
+    for entry in run_files.entries[::2]:
+        for field in fields.intersection(entry):
+            text = json.dumps(entry[field])
+            entry[field] = json.loads(re.sub(r'(^|: )"([^"]* )', rf'\1"{KEY} \2', text))
+    assert planted == fields
+    state = check_run(str(run_files.write(tmp_path / "run")), return_state=True)
+    assert (state.name, KEY in run_files.text().decode()) == ("ErrorsFound", True)
     assert KEY not in all_that_is_shown()

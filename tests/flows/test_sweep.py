@@ -340,6 +340,24 @@ def test_an_idle_sweep_lists_and_opens_nothing_and_a_restart_opens_no_run(checke
     assert str(journal.parents[1]) not in str(opened.call_args_list)
 
 
+def test_a_link_is_followed_once_its_target_appears(start_sweep, runs, tmp_path):
+    (runs / "share").symlink_to(tmp_path / "mounted")
+    with patch.object(listings.time, "time_ns", return_value=time.time_ns() + 10**10):
+        after = start_sweep()
+        journal = new_run(tmp_path / "mounted")
+        assert after(3, 3) == [str(runs / "share/journals" / journal.name)]
+
+
+def test_among_many_folders_each_has_its_turn(start_sweep, runs, settings, monkeypatch):
+    monkeypatch.setattr(listings, "_STATS_PER_REFRESH", 1)
+    monkeypatch.setattr(listings, "_MOST_RECENT", 0)
+    check(journal := new_run(runs / "a"), settings)
+    after = start_sweep()
+    assert after(*[3] * 8) == []
+    edit_score(file_of(journal, "benchmark_record"))
+    assert after(*[3] * 16) == [str(journal)]
+
+
 def test_an_lm_eval_run_waits_for_its_samples_and_each_file_counts(start_sweep, runs, settings):
     after = start_sweep()
     results, samples = sorted((EXAMPLES / "lm-eval").glob("*/*"))

@@ -65,6 +65,12 @@ def test_a_folder_that_cannot_be_listed_is_reported_and_stops_nothing(
     assert [each.reason for each in problems] == ["File name too long"]
 
 
+def test_a_url_that_cannot_be_parsed_is_not_quoted():
+    with pytest.raises(UsageError) as refusal:
+        find_journals("ftp://127.0.0.1:sec/ret@127.0.0.1/runs")
+    assert str(refusal.value) == "Cannot open ftp://***@127.0.0.1/runs: ValueError"
+
+
 def test_a_folder_of_unrelated_files_is_not_a_pass(tmp_path):
     (tmp_path / "prompts.jsonl").write_bytes(PROMPTS)
     with pytest.raises(UsageError, match="no journal"):

@@ -7,6 +7,7 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.harnesses import HARNESSES, recognise
 from crossfoot.reading import files
 from crossfoot.reading.lines import head
+from crossfoot.redaction import redact
 
 _CACHES = {name for harness in HARNESSES.values() for name in harness.skipped_folders}
 
@@ -31,7 +32,8 @@ def find_journals(path: str, report: Callable[[Unsearchable], None] | None = Non
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"There is nothing at {path}.") from None
     except (ImportError, ValueError) as error:
-        raise UsageError(f"Cannot open {path}: {error}") from None
+        why = error if redact(path) == path else files.reason(error)  # it can quote a password
+        raise UsageError(f"Cannot open {path}: {why}") from None
     except Exception as error:  # each back end raises classes of its own
         raise Unsearchable(path, files.reason(error)) from None
     candidates = list(search(path))

@@ -1,9 +1,10 @@
 """What the store knows of jobs, so that an alert can name the job, the exit code and the log.
 
-    jobs/open/ID.json          a run of a job that is under way, or whose checks are
-    jobs/journals/JOURNAL.json the attempt that wrote a journal
-    jobs/latest/JOB.json       each model's latest attempt
-    jobs/started/JOB.json      when a scheduled job last started
+    jobs/open/ID.json             a run of a job that is under way, or whose checks are
+    jobs/journals/JOURNAL.json    the attempt that wrote the journal at that place
+    jobs/contents/SHA256.json     the same, by the journal's content
+    jobs/latest/JOB.json          each model's latest attempt
+    jobs/started/JOB.json         when a scheduled job last started
 
 A damaged file counts as none.
 """
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 from crossfoot.alerts.context import JobRun
 from crossfoot.redaction import redact
 from crossfoot.reports.model import Attempt, Finding, RunReport, worst
+from crossfoot.storage.checked import content_identity
 from crossfoot.storage.files import DamagedFile, Files, StoreError
 from crossfoot.storage.names import absolute, location_key
 
@@ -99,10 +101,16 @@ class JobRecords:
     def __init__(self, files: Files) -> None:
         self._files = files
 
-    def of(self, journal: str) -> JobAttempt | None:
-        """The attempt that wrote a journal, if a job did."""
+    def of(self, journal: str, report: RunReport | None = None) -> JobAttempt | None:
+        """The attempt that wrote a run, if a job did. Once checked, it can be moved."""
+        content = (sha256 := report and content_identity(report)) and f"jobs/contents/{sha256}.json"
         with suppress(StoreError):  # the run is still checked, and storing it then fails aloud
-            return self._read(_journal_name(journal), JobAttempt) or self.running_in(journal)
+            ended = self._read(_journal_name(journal), JobAttempt)
+            if ended and content:
+                self._write(content, ended)
+            elif content:
+                ended = self._read(content, JobAttempt)
+            return ended or self.running_in(journal)
         return None
 
     def running_in(self, journal: str) -> JobAttempt | None:

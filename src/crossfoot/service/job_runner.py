@@ -66,7 +66,9 @@ class JobRunner:
     def begin(self, suts: list[str], flow_run: FlowRun, link: str | None) -> JobProgress:
         now = datetime.now(UTC)
         prune_logs(self.logs, self._settings.keep_days)
-        self._records.note_start(self._name, self._job.schedule, now)
+        due = flow_run.expected_start_time or now  # this machine's clock can be behind
+        start = datetime.fromtimestamp(max(due.timestamp(), now.timestamp()), UTC)
+        self._records.note_start(self._name, self._job.schedule, start)
         self._notifier.job_started(self._name)
         number = flow_run.run_count
         return JobProgress(

@@ -106,14 +106,18 @@ class Listings:
                 children = files.entries(folder)
         except Exception as error:  # each back end raises classes of its own
             return _Listing(error=error)
-        children = [each for each in children if each.is_folder or each.problem or _matters(each)]
+        kept = [each for each in children if each.is_folder or each.problem or _matters(each)]
         stamps: dict[str, Hashable] = {
             each.path: each.details if is_remote else _stamp(each.path)
-            for each in children
+            for each in kept
             if not each.is_folder
         }
-        is_certain = not is_remote and (own is None or abs(time.time_ns() - own[2]) > _TICK_NS)
-        return _Listing(children, stamps, own, is_certain)
+        is_certain = (
+            not is_remote
+            and (own is None or abs(time.time_ns() - own[2]) > _TICK_NS)
+            and all(os.path.exists(each.path) for each in children)  # a link's target can appear
+        )
+        return _Listing(kept, stamps, own, is_certain)
 
 
 def _matters(file: files.Child) -> bool:

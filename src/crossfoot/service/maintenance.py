@@ -21,6 +21,7 @@ from crossfoot.storage.store import Store
 PATIENCE_SECONDS = 60  # a shorter outage, such as a restart, wakes nobody
 HEARTBEAT_SECONDS = 60
 _SUPERVISION_SECONDS = 10
+_JOB_SECONDS = 3
 _REMOTE_SWEEP_SECONDS = 3  # at least: object stores charge for each listing
 _PING_SECONDS = 5
 
@@ -57,7 +58,7 @@ class Maintenance:
                 for folder in folders
             ),
             _Step("watch over the flow runs", self._supervisor.once, _SUPERVISION_SECONDS),
-            _Step("watch over the jobs", jobs.once, _SUPERVISION_SECONDS),
+            _Step("watch over the jobs", jobs.once, _JOB_SECONDS),
         ]
         self._told: set[str] | None = None  # None at first: an earlier process may have told
         self._next_heartbeat = 0.0

@@ -169,13 +169,13 @@ class Sweep:
         return not (queued and is_abandoned(queued.flow_run))
 
     def _sum_up(self) -> None:
-        """A run that was checked at another place has been told of."""
-        journals = (each for each in self._watched.runs if redact(each) in self._backlog)
-        receipts = {redact(each): self._store.checked.at(each) for each in journals}
+        """It leaves out a run that was checked at another place, or has gone unchecked."""
+        present = {redact(journal): journal for journal in self._watched.runs}
+        receipts = {each: self._store.checked.at(present.get(each, each)) for each in self._backlog}
         verdicts = {
             journal: receipt.verdict if receipt else None
             for journal, receipt in receipts.items()
-            if not (receipt and receipt.is_copy)
+            if (not receipt.is_copy if receipt else journal in present)
         }
         self._notifier.first_sweep_done(redact(self._folder), verdicts)
         self._store.backlogs.set(self._folder, {})

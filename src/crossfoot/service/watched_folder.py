@@ -47,6 +47,9 @@ class WatchedFolder:
         if listings.changed:
             self._find_runs(now)
             self.active |= {r for r in self.runs.values() if listings.changed & r.places}
+        for problem in self.unsearchable:
+            if problem.path == self._top:
+                raise problem.with_traceback(None)
 
     def is_worth_reading(self, run: WatchedRun, now: float) -> bool:
         look = self._look(run.seen.files, run.seen.folders)

@@ -67,8 +67,7 @@ class Checked:
         agreed = (bool(report.records) or record_seen) and not is_faulty
         names = names_by_content({each.path: each.sha256 for each in report.files})
         receipt = Receipt(report.verdict, datetime.now(UTC), agreed, names)
-        # Runs that are killed early leave the same bytes, such as none, and are not one run.
-        self.add(journal, receipt, by_content=bool(report.run_id or report.finished))
+        self.add(journal, receipt, by_content=bool(content_identity(report)))
 
     def add(self, journal: str, receipt: Receipt, by_content: bool) -> None:
         content = msgspec.json.encode(receipt)
@@ -81,6 +80,11 @@ class Checked:
         with suppress(DamagedFile):
             return self._files.read_json(name, Receipt)
         return None
+
+
+def content_identity(report: RunReport) -> str | None:
+    """Its journal's SHA-256. Runs that are killed early leave the same bytes, and have none."""
+    return report.files[0].sha256 if report.files and (report.run_id or report.finished) else None
 
 
 def names_by_content(sha256_by_path: Mapping[str, str]) -> dict[str, str]:
