@@ -141,6 +141,11 @@ def test_verify_refuses_if_any_file_is_refused(team):
     assert team("verify", record, "nowhere.json").exit_code == 2
 
 
+def told(team, run, **options):
+    notifier = Notifier(settings := load_settings(), Files(settings.reports))
+    return notifier.run_checked(team.check(run, **options), Links())
+
+
 def overwrite_record(team, run):
     shutil.copytree(team.simulate("b") / "records", run / "records", dirs_exist_ok=True)
 
@@ -159,15 +164,11 @@ def test_a_warning_about_a_record_is_not_cleared_by_overwriting_it(team):
 
 
 def test_an_accepted_run_stays_silent_when_its_record_is_overwritten(team):
-    def told(**options):
-        notifier = Notifier(settings := load_settings(), Files(settings.reports))
-        return notifier.run_checked(team.check(run, **options), Links())
-
     run = team.simulate("a", "warm-cache")
-    assert told() != NOTHING_NEW
+    assert told(team, run) != NOTHING_NEW
     team.accept(run)
     overwrite_record(team, run)
-    assert (told(record_seen=True), team.states()) == (NOTHING_NEW, {"a": "ready"})
+    assert (told(team, run, record_seen=True), team.states()) == (NOTHING_NEW, {"a": "ready"})
 
 
 def test_accept_says_whether_the_run_can_now_go_out(team):
@@ -175,3 +176,13 @@ def test_accept_says_whether_the_run_can_now_go_out(team):
     assert team.accept(run).stdout.splitlines()[-1] == "The run is ready."
     team.night("a")
     assert "The run is still replaced by a later attempt" in team.accept(run).stdout
+
+
+def test_bad_bytes_that_come_back_from_a_copy_are_told_again(team):
+    run = team.simulate("a")
+    bad = shutil.copytree(run, team.folder / "bad")
+    team.record(bad).write_bytes(team.record(run).read_bytes()[:-9])
+    assert told(team, bad) != NOTHING_NEW
+    told(team, run)
+    shutil.copy(team.record(bad), team.record(run))
+    assert (told(team, run) != NOTHING_NEW, team.states()) == (True, {"a": "blocked"})

@@ -52,6 +52,8 @@ def test_a_moved_copy_is_the_same_attempt(team):
 def test_a_finding_about_one_sut_blocks_only_that_one_and_the_files_they_share(team):
     run = team.night("a", "dropped-item", kind="2024-12-ensemble", suts=("a", "b", "c"))
     assert sorted(team.states().values()) == ["blocked", "ready", "ready"]
+    (row,) = (row for row in team.board()["rows"] if row["state"] == "blocked")
+    assert f"({row['sut']}, line" in team.check(run).findings[0].message
     assert team.refusal(team.record(run)).startswith("blocked")
 
 

@@ -5,11 +5,15 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from crossfoot import pipeline
 from crossfoot.cli import main
 from crossfoot.rendering import text
+from crossfoot.rendering.run_tables import run_tables
 from crossfoot.rendering.text_tables import MOST_ISSUE_ROWS
 from crossfoot.reports import wording
 from crossfoot.reports.model import Report
+from crossfoot.settings import Settings
+from crossfoot.simulator import Shape, simulate
 from support import sample_reports
 
 
@@ -94,3 +98,10 @@ def test_ids_stay_text(samples):
         shown = text.render(samples.report("markup"), whole)
         assert "\u202e" not in shown
         assert "\n# f" not in shown
+
+
+def test_one_finding_shows_in_two_tables_at_most(tmp_path):
+    journal = simulate(tmp_path, Shape(hazards=2), ["dropped-item"])
+    run = pipeline.check_journal(str(journal), Settings())
+    assert sum(any(row.findings for row in kind[0].rows) for kind in run_tables(run)) > 2
+    assert sum(line.endswith("  See") for line in lines(run)) == 2

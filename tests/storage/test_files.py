@@ -107,3 +107,9 @@ def test_every_spelling_of_a_place_has_one_key(tmp_path, monkeypatch):
     spellings = ["runs/j", "./link/j", f"{tmp_path}/runs/j", f"file://{tmp_path}/runs/j"]
     assert len({location_key(each) for each in spellings}) == 1
     assert location_key("copy/j") != location_key("runs/j")
+
+
+def test_a_store_address_that_cannot_be_parsed_shows_no_part_of_its_password():
+    with pytest.raises(UsageError) as raised:
+        Files("ftp://user:hunter/2@127.0.0.1/reports")
+    assert "hunter" not in str(raised.value)

@@ -10,7 +10,7 @@ from crossfoot.alerts.incidents import Outcome
 from crossfoot.alerts.ledger import NOTHING_NEW, Ledger
 from crossfoot.reports.model import RunOutline, RunReport
 from crossfoot.storage.decisions import Decisions
-from crossfoot.storage.identity import content_key
+from crossfoot.storage.identity import content_key, standing
 from crossfoot.storage.reports import Reports
 
 SUMMED_UP = "Left to the summary of the first sweep."
@@ -19,16 +19,18 @@ SUMMED_UP = "Left to the summary of the first sweep."
 def record(
     ledger: Ledger, run: RunReport, links: Links, job: JobRun | None, again: bool, summed_up: bool
 ) -> str:
-    run = replace(Reports(ledger.files).standing_check(run), journal=run.journal)
+    checks = [*Reports(ledger.files).checks_of(run), run]
+    run = replace(standing(checks), journal=run.journal)
     run = replace(run, decisions=Decisions(ledger.files).of(run))
     incidents, place, content = ledger.incidents, outcomes.place_of(run.journal), content_key(run)
     first_place = _first_place(ledger, run, content, place) if content else None
     found = outcomes.of_run(run, run.decisions, job)
 
-    # Files with an open problem that go back to bytes first seen elsewhere are mended, not copied.
-    is_copy = first_place not in (None, place) and not any(
+    # A run that goes back to bytes first seen elsewhere has changed, and so has its state.
+    has_changed = any(each.digest not in (None, run.digest) for each in checks) or any(
         place in each.places and each.digest for each in incidents.problems
     )
+    is_copy = first_place not in (None, place) and not has_changed
     raised: list[Outcome] = []
     ended: list[Outcome] = []
     if is_copy:

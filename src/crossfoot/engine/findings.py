@@ -80,7 +80,11 @@ def _message(offences: list[Offence], evidence: Evidence, run: Run) -> str:
     else:
         total = max(evidence.examined, len(offences))
         amount = f"{len(offences):,} of {total:,} {evidence.unit}"
-        sentences = [f"{amount}: {_listed(problems)}.", _spread(offences, run), _first(offences)]
+        sentences = [
+            f"{amount}: {_listed(problems)}.",
+            _spread(offences, run),
+            _first(offences, run),
+        ]
     return " ".join(filter(None, [*sentences, evidence.remark]))
 
 
@@ -104,7 +108,7 @@ def _spread(offences: list[Offence], run: Run) -> str:
     )
 
 
-def _first(offences: list[Offence]) -> str:
+def _first(offences: list[Offence], run: Run) -> str:
     first = offences[0]
     part = (first.test or first.hazard) if first.prompt_id else (first.hazard or first.test)
     is_told = len(offences) > 1 and len({each.test or each.hazard for each in offences}) == 1
@@ -112,7 +116,8 @@ def _first(offences: list[Offence]) -> str:
     name = " in ".join(filter(None, [item, None if is_told else part]))
     line = f"line {first.line:,}" if first.line and first.line > 0 else None
     line = " of ".join(filter(None, [line, first.file]))
-    place = ", ".join(filter(None, [first.annotator, line]))
+    sut = first.sut if run.header.suts[1:] else None
+    place = ", ".join(filter(None, [sut, first.annotator, line]))
     where = f"{name} ({place})" if name and place else name or place
     said = ", ".join(filter(None, [where, first.detail]))
     return f"{'First' if len(offences) > 1 else 'Where'}: {said}." if said else ""

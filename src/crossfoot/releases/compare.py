@@ -29,8 +29,8 @@ def differences(status: Status, board: Board, limits: Thresholds) -> list[Differ
         performances = {sut: of_run(entry).get(sut) for sut, entry in entries.items()}
         tested = [
             each
-            for pair in combinations(rows, 2)
-            for each in _tested(*pair, *(performances[row.sut] for row in pair), limits)
+            for one, other in combinations(rows, 2)
+            for each in _tested(one, other, performances[one.sut], performances[other.sut], limits)
         ]
         tests = sum(p is not None for *_, p in tested)  # Bonferroni's correction
         found += [

@@ -12,7 +12,7 @@ from crossfoot.rendering import markdown, pages, tables
 from crossfoot.reports.board import STATES, Board, Difference, Subject
 from crossfoot.reports.model import Row
 from crossfoot.reports.plain import cell, printable, shortened, table, wrapped
-from crossfoot.reports.wording import counted
+from crossfoot.reports.wording import counted, many_tasks
 
 MOST_BENCHMARKS = 3  # of one run, with a section each. More share one
 MOST_DIFFERENCES = 6  # in a section. Of more, only those beyond noise are listed
@@ -32,7 +32,7 @@ class Section(NamedTuple):
 
     @property
     def cells(self) -> list[Row]:
-        """For each line. A column that is empty throughout is left out."""
+        """For each line."""
         rows = [
             {
                 "State": first.state,
@@ -45,8 +45,7 @@ class Section(NamedTuple):
             }
             for first, *more in self.lines
         ]
-        used = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-        return [{name: row[name] for name in used} for row in rows]
+        return tables.without_empty_columns(rows)
 
     def _named(self, line: list[Subject]) -> str | None:
         names = [self.tasks[each.benchmark] for each in line if self.tasks]
@@ -92,7 +91,7 @@ def _sections(board: Board) -> list[Section]:
     suts = {row.sut: None for row in board.rows}
     return [
         Section(
-            _title(tasks),
+            many_tasks(tasks) if tasks[1:] else tasks[0],
             [line for sut in suts for line in its.values() if line[0].sut == sut],
             shortened(tasks, "_")[1] if tasks[1:] else {},
             _differences([it for it in board.differences if it.benchmark in tasks], tasks),
@@ -112,12 +111,6 @@ def _families(board: Board) -> dict[str, tuple[str, ...]]:
         rest = tuple(each for each in benchmarks if each not in family)
         family |= {each: rest if rest[MOST_BENCHMARKS:] else (each,) for each in rest}
     return family
-
-
-def _title(tasks: tuple[str, ...]) -> str:
-    if not tasks[1:]:
-        return tasks[0]
-    return f"{len(tasks):,} tasks ({shortened(tasks, '_')[0] or f'{tasks[0]}, ...'})"
 
 
 def _differences(found: list[Difference], tasks: tuple[str, ...]) -> list[str]:

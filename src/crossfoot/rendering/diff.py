@@ -7,7 +7,7 @@ import msgspec
 
 from crossfoot.history.diff import Diff, Heading, SutDiff
 from crossfoot.rendering import markdown, text_tables
-from crossfoot.rendering.tables import Table, plain_table
+from crossfoot.rendering.tables import Table, plain_table, without_empty_columns
 from crossfoot.reports import plain
 from crossfoot.reports.model import Row
 from crossfoot.reports.wording import labels, minute
@@ -83,9 +83,7 @@ def _scores(sut: SutDiff, same_scale: bool) -> Table | None:
 
 
 def _table(rows: list[Row], most: int = MOST_ITEMS) -> Table:
-    """Without the columns that are null throughout."""
-    used = [key for key in rows[0] if any(row[key] is not None for row in rows)]
-    return plain_table("", [{key: row[key] for key in used} for row in rows], most)
+    return plain_table("", without_empty_columns(rows), most)
 
 
 def _reading(score: Row) -> str:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from crossfoot.policy import Policy
 from crossfoot.rendering.run_tables import main_scores
 from crossfoot.reports.model import RunReport
-from crossfoot.reports.plain import shortened
-from crossfoot.reports.wording import counted, minute
+from crossfoot.reports.wording import counted, many_tasks, minute
 
 TRIAL = "This is a trial, with policy overrides or another run's record. It changes no state."
 
@@ -27,12 +26,11 @@ def subject(run: RunReport) -> str:
 
 
 def benchmarks(run: RunReport) -> str:
-    """Many tasks are counted, and named by what their names share or by their largest group."""
+    """Many tasks are counted."""
     if not run.benchmarks[_MOST_NAMED:]:
         return ", ".join(run.benchmarks)
     groups = [row["benchmark"] for row in main_scores(run) if row.get("is_group")]
-    name = shortened(run.benchmarks, "_")[0] or f"{(groups or run.benchmarks)[0]}, ..."
-    return f"{len(run.benchmarks):,} tasks ({name})"
+    return many_tasks(run.benchmarks, *groups[:1])
 
 
 def files(run: RunReport) -> list[File]:

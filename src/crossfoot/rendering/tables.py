@@ -72,6 +72,11 @@ def plain_table(title: str, rows: list[Row], most: int = MOST_ROWS) -> Table:
     return Table(title, columns, shown, remark=left_out(len(rows) - most))
 
 
+def without_empty_columns(rows: list[Row]) -> list[Row]:
+    used = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+    return [{key: row[key] for key in used} for row in rows]
+
+
 def audit_tables(audit: Audit) -> list[Table]:
     return [
         plain_table(name.replace("_", " ").capitalize(), rows, MOST_AUDIT_ROWS)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from crossfoot.reports.model import (
     SEVERITIES,
@@ -48,6 +48,12 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     distinct = [shorten(name, LONGEST_NAME) for name in dict.fromkeys(names)]
     more = f" and {len(distinct) - most} more" if distinct[most:] else ""
     return ", ".join(distinct[:most]) + more
+
+
+def many_tasks(tasks: Sequence[str], group: str | None = None) -> str:
+    """Their number, and what their names share, or else their largest group or the first."""
+    name = shortened(tasks, "_")[0] or f"{group or tasks[0]}, ..."
+    return f"{len(tasks):,} tasks ({name})"
 
 
 def counts(run: RunReport) -> str:

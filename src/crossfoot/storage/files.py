@@ -15,6 +15,7 @@ import msgspec
 from fsspec.implementations.local import LocalFileSystem
 
 from crossfoot.errors import CrossfootError, UsageError
+from crossfoot.redaction import redact
 
 Shape = TypeVar("Shape")
 
@@ -37,7 +38,8 @@ class Files:
         try:
             self._fs, root = fsspec.url_to_fs(location, skip_instance_cache=True)
         except (ImportError, ValueError) as error:
-            raise UsageError(f"Cannot use the `reports` setting: {error}") from None
+            why = error if redact(location) == location else type(error).__name__  # it may quote it
+            raise UsageError(f"Cannot use the `reports` setting: {why}") from None
         except Exception as error:
             raise _store_error("open", error) from None
         # Other processes write here too. As an argument, SFTP would hand this on to its client.

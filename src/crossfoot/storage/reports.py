@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from crossfoot.reports.model import FORMAT_VERSION, RunOutline, RunReport
 from crossfoot.storage.files import Files, StoreError
-from crossfoot.storage.identity import run_key, standing
+from crossfoot.storage.identity import run_key
 from crossfoot.storage.migration import from_release_0_1
 from crossfoot.storage.names import location_key, safe_name
 
@@ -170,15 +170,15 @@ class Reports:
         by_check = sorted((e for e in entries if e.started < limit), key=lambda e: e.checked)
         return sorted({entry.journal_key: entry for entry in by_check}.values(), reverse=True)
 
-    def standing_check(self, run: RunReport) -> RunReport:
-        """`run`, unless an earlier check saw a file of it that has gone since."""
+    def checks_of(self, run: RunOutline) -> list[RunReport]:
+        """Those of a run that says when it began, oldest first and without trials."""
         started, checks = run.started and _sortable(run.started), []
         entries = self._entries(_benchmark_key(run.benchmarks))
         for entry in sorted(entries, key=lambda entry: entry.checked):
             with suppress(StoreError):  # the board reports it
                 if entry.started == started and not (stored := self.load(entry)).trial:
                     checks += [stored.run] * (run_key(stored.run) == run_key(run))
-        return standing([*checks, run])
+        return checks
 
     def _entries(self, benchmark_key: str) -> list[Entry]:
         names = self._files.names(f"runs/{benchmark_key}")
