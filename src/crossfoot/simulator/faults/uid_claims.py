@@ -18,6 +18,10 @@ def _has_private_judge(kind: Kind) -> bool:
     return kind.evaluator_name == "private"
 
 
+def _names_prompt_set(kind: Kind) -> bool:
+    return needs.general(kind) and kind.era >= Era.DEC_2024
+
+
 def _names_standards(kind: Kind) -> bool:
     return needs.pooled_grade(kind) and needs.details(kind)
 
@@ -35,7 +39,7 @@ def mock_prompt_file(run: Run) -> None:
     _replace_everywhere(run, "simulated_heldback", "mock_simulated_heldback")
 
 
-@in_files("prompt-files-fit-uid", needs=needs.general, prompt_set="official")
+@in_files("prompt-files-fit-uid", needs=_names_prompt_set, prompt_set="official")
 def practice_prompts_as_official(run: Run) -> None:
     """An official run reads the practice prompts."""
     _replace_everywhere(run, "simulated_heldback", "simulated_practice")
