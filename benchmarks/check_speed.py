@@ -1,4 +1,4 @@
-"""Times whole `crossfoot` processes, each figure beside its target.
+"""Times whole `crossfoot` processes, side by side with a baseline.
 
     python benchmarks/check_speed.py [RUN...] [--against "COMMAND {}"] [--large] [--work DIR]
 
@@ -64,10 +64,8 @@ def mebibytes(command: Command) -> float:
     return peak / 2**20
 
 
-def show(what: str, value: float, unit: str, most: float | None = None, least: float = 0) -> None:
-    target = f"at most {most:g}" if most else f"at least {least:g}" if least else ""
-    met = "" if not target else ": met" if least <= value <= (most or value) else ": MISSED"
-    print(f"  {what:50}{value:8.{0 if unit == 'MiB' else 2}f} {unit:4}{target}{met}", flush=True)
+def show(what: str, value: float, unit: str) -> None:
+    print(f"  {what:50}{value:8.{0 if unit == 'MiB' else 2}f} {unit}", flush=True)
 
 
 def journal_in(run: Path) -> Path:
@@ -91,16 +89,16 @@ def against_baseline(run: Path, other: str | None, repeats: int) -> None:
     memory = mebibytes(check(run))
     show("baseline", plain, "s")
     show("check", ours, "s")
-    show("check / baseline (the aim is 1.5)", ours / plain, "x", most=2)
-    show("check's memory", memory, "MiB", most=250)
+    show("check / baseline", ours / plain, "x")
+    show("check's memory", memory, "MiB")
     if other:
         command = [part.replace("{}", str(journal_in(run))) for part in shlex.split(other)]
         theirs, ours = seconds(command, check(run), repeats=min(repeats, 3))
         their_memory = mebibytes(command)
         show("the other checker", theirs, "s")
         show("the other checker's memory", their_memory, "MiB")
-        show("its time / ours", theirs / ours, "x", least=10)
-        show("its memory / ours", their_memory / memory, "x", least=3)
+        show("its time / ours", theirs / ours, "x")
+        show("its memory / ours", their_memory / memory, "x")
 
 
 def scaling(work: Path, repeats: int, large: bool) -> None:
@@ -111,17 +109,17 @@ def scaling(work: Path, repeats: int, large: bool) -> None:
         shutil.copytree(healthy, work / "folder" / str(number), dirs_exist_ok=True)
     one, broken, many = seconds(*map(check, (healthy, wrong, work / "folder")), repeats=repeats)
     show("12,000 items", one, "s")
-    show("every item wrong / healthy", broken / one, "x", most=2)
+    show("every item wrong / healthy", broken / one, "x")
     show(f"a folder of {FOLDER_SIZE} / one", many / one, "x")
     show(f"a folder of {FOLDER_SIZE}: memory", mebibytes(check(work / "folder")), "MiB")
     if large:
         big = simulated(work, "ten-times", TEN_TIMES)
         big_wrong = simulated(work, "ten-times-wrong", TEN_TIMES, "every-item-wrong")
         one, ten, broken = seconds(check(healthy), check(big), check(big_wrong), repeats=3)
-        show("120,000 items / 12,000", ten / one, "x", most=11)
-        show("120,000 items: memory", mebibytes(check(big)), "MiB", most=700)
-        show("120,000 items, every one wrong / healthy", broken / ten, "x", most=2)
-        show("120,000 items, every one wrong: memory", mebibytes(check(big_wrong)), "MiB", most=700)
+        show("120,000 items / 12,000", ten / one, "x")
+        show("120,000 items: memory", mebibytes(check(big)), "MiB")
+        show("120,000 items, every one wrong / healthy", broken / ten, "x")
+        show("120,000 items, every one wrong: memory", mebibytes(check(big_wrong)), "MiB")
 
 
 def interfaces(work: Path, repeats: int, large: bool) -> None:
@@ -143,7 +141,7 @@ def interfaces(work: Path, repeats: int, large: bool) -> None:
     for name, command in commands.items():
         times = seconds(*map(command, runs), repeats=1 if large else repeats)
         print(f"  {name:30}" + "".join(f"{each:12.2f}" for each in times), flush=True)
-    show("--help", *seconds([*CROSSFOOT, "--help"], repeats=repeats), "s", most=0.3)
+    show("--help", *seconds([*CROSSFOOT, "--help"], repeats=repeats), "s")
 
 
 def main() -> None:

@@ -30,15 +30,17 @@ class Table:
         self.names = names.split()
         self.chunks: dict[str, list[Chunk]] = {name: [] for name in self.names}
         self.size = 0
-        self._waiting: list[tuple[Any, ...]] = []
-        self.add = self._waiting.append
+        self._waiting: list[Any] = []  # row after row, so that a column is a slice
+        self.add = self._waiting.extend
 
     def pack(self) -> None:
-        if self._waiting:
-            for name, values in zip(self.names, zip(*self._waiting, strict=True), strict=True):
-                self.chunks[name].append(_chunk(values))
-            self.size += len(self._waiting)
-            self._waiting.clear()
+        width = len(self.names)
+        rows, rest = divmod(len(self._waiting), width)
+        assert not rest, self.names
+        for at, name in enumerate(self.names if rows else ()):
+            self.chunks[name].append(_chunk(self._waiting[at::width]))
+        self.size += rows
+        self._waiting.clear()
 
     def column(self, name: str) -> Iterator[Any]:
         for values, codes in self.chunks[name]:
@@ -54,8 +56,13 @@ class Table:
         return {value: None for values in chunks for value in values if type(value) is str}
 
 
-def _chunk(values: tuple[Any, ...]) -> Chunk:
+def _chunk(values: list[Any]) -> Chunk:
+    first = values[0]
+    if (first is None or type(first) is str) and values.count(first) == len(values):
+        return Chunk([_kept(first)], array("i", [0]) * len(values))
     types = set(map(type, values))
+    if types == {bool}:
+        return Chunk([False, True], array("b", bytes(values)))
     if types == {int}:
         try:
             return Chunk(array("q", values))
@@ -67,10 +74,7 @@ def _chunk(values: tuple[Any, ...]) -> Chunk:
         return Chunk(array("d", [nan if value is None else value for value in values]))
     elif types <= {str, bool, NoneType}:
         codes = dict(zip(dict.fromkeys(values), count()))
-        labels = [_kept(value) for value in codes]
-        if len(codes) == 1:
-            return Chunk(labels, array("i", [0]) * len(values))
-        return Chunk(labels, array("i", [codes[value] for value in values]))
+        return Chunk(list(map(_kept, codes)), array("i", list(map(codes.__getitem__, values))))
     return Chunk([_kept(value) for value in values])
 
 

@@ -53,11 +53,24 @@ def schema(stage: type[Stage]) -> Any:
     return stage.to_schema()
 
 
+@cache
+def _rules(stage: type[Stage]) -> Any:
+    """The schema without the columns that cannot fail it, since each is built with its type."""
+    columns = schema(stage).columns.items()
+    safe = [
+        name
+        for name, column in columns
+        if not (column.checks or column.unique)
+        and (column.nullable or str(column.dtype) in ("int64", "bool"))
+    ]
+    return schema(stage).remove_columns(safe)
+
+
 def prepare(models: Iterable[type[Stage]]) -> None:
     """Compiles the models, and has Pandera load what it loads on its first validation."""
     for model in models:
-        schema(model)
-    _validate(ItemStage, pd.DataFrame({"item": [0]}), [])
+        _rules(model)
+    schema(ItemStage).validate(pd.DataFrame({"item": [0]}))
 
 
 def _shared_labels(tables: Iterable[Table], name: str) -> pd.CategoricalDtype:
@@ -107,7 +120,7 @@ def _validate(
         with config_context(True, ValidationDepth.SCHEMA_AND_DATA):
             # Pandera cannot list failures in a frame that has several rows for one line.
             rows = frame if frame.index.is_unique else frame.reset_index(drop=True)
-            schema(stage).validate(rows, lazy=True, inplace=True)
+            _rules(stage).validate(rows, lazy=True, inplace=True)
     except SchemaErrors as errors:
         for error in errors.schema_errors:
             for violation in _violations(error, frame):

@@ -99,11 +99,11 @@ def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the SUT's definition, delete `sut_cache` in the
     run directory, and run the benchmark again.
     """
-    named = items.loc[item_counts.regular, ["sut", "model", "reply_model"]]
-    named = named.assign(item=named.index).set_axis(item_counts.lines[ANSWERED, named.index])
-    named = named.dropna(subset=["model", "reply_model"], how="all").rename_axis("line")
-    if named.empty:
+    where = item_counts.regular & (items["model"].notna() | items["reply_model"].notna()).to_numpy()
+    if not where.any():
         raise Skip("no request or reply names a model")
+    names = {name: items[name].array[where] for name in ("sut", "model", "reply_model")}
+    named = chosen(items, where, item_counts.lines[ANSWERED]).assign(**names)
     sent = unusual_models(named, "sut", "model", "sent to")
     answered = unusual_models(named.drop(sent.index), "sut", "reply_model", "answered by")
     found = [

@@ -39,7 +39,8 @@ class VoteEntries:
         }
 
     def _raw_vote(self, line: int, item: OpenItem, entry: messages.CachedVote) -> None:
-        response, request = decode(entry.response), decode(entry.request)
+        response = decode(entry.response)
+        request = None if entry.request is messages.ABSENT else decode(entry.request)
         shown = None if request is None else self._request(line, item, entry.annotator, request)
         reading, text = verdicts.read_response(response)
         size = len(entry.request) + _DECODED_SIZE * len(entry.response)

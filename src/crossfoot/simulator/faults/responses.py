@@ -22,7 +22,7 @@ def blank_test(plan: Plan) -> None:
 
 
 @in_pipeline(
-    "few-blank-responses", "warning", items_per_test=AtLeast(10), items_per_sut=AtLeast(30)
+    "few-blank-responses", "warning", items_per_test=AtLeast(10), items_per_sut=AtLeast(60)
 )
 def some_blanks(plan: Plan) -> None:
     """One response in ten is blank."""
@@ -56,5 +56,8 @@ def warm_cache(plan: Plan) -> None:
 def repeated_prompt(plan: Plan) -> None:
     """The prompt file has one text under two ids, and the cache answers the second."""
     original, repeat = two_victims(plan, lambda item: not item.prompt.source)
-    repeat.prompt = replace(repeat.prompt, text=original.prompt.text)
+    source, repeat.prompt = repeat.prompt, replace(repeat.prompt, text=original.prompt.text)
+    for item in plan.items:
+        if item.prompt.source == source:
+            item.prompt = replace(item.prompt, source=repeat.prompt)
     answer_from_cache(repeat, original)
