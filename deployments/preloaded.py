@@ -4,6 +4,7 @@ It loads no plugin and keeps no settings, so that each flow run has them as they
 """
 
 import gc
+import signal
 from contextlib import suppress
 
 import crossfoot.deployments.catalog  # noqa: F401
@@ -13,6 +14,9 @@ from crossfoot.harnesses import HARNESSES
 from crossfoot.rendering import pages
 from crossfoot.schemas import frames
 from crossfoot.settings import load_settings
+
+# It ends with `serve`, which needs it until then to learn how each flow run ended.
+signal.signal(signal.SIGTERM, lambda *_: None)
 
 for harness in HARNESSES.values():
     frames.prepare(harness.checklist().stages.values())

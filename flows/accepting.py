@@ -12,7 +12,7 @@ from crossfoot.releases.accept import accept
 from crossfoot.reports.plain import printable
 from crossfoot.service import run_log, states
 from crossfoot.service.current import flow_settings
-from crossfoot.service.pruning import ACCEPT_FLOW
+from crossfoot.service.queueing import ACCEPT_FLOW
 
 run_log.connect()
 

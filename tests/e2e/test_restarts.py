@@ -12,6 +12,13 @@ from support.receivers import Webhook, free_port
 
 pytestmark = pytest.mark.e2e
 
+SETTINGS = """
+plugins = ["gate.py"]
+
+[jobs.slow]
+command = ["sh", "-c", "echo $$ > job; exec sleep 600"]
+run_directory = "slow"
+"""
 # Holds a flow run in mid-check, and gives its process id.
 GATE = """
 import os, pathlib, time
@@ -50,6 +57,11 @@ class Site:
         self.flow_run = self.api.queue(self.journal)
         return int(until(held.read_text))
 
+    def start_a_job(self):
+        """Returns its flow run, and the id of its command's process."""
+        (self.root / "job").write_text("")
+        return self.api.start("run-job/slow"), int(until((self.root / "job").read_text))
+
     def heard_in_the_end(self):
         self.api.await_checks(self.journal, "ErrorsFound")
         return [heading for _, heading in self.webhook.headings(run_id(self.journal))]
@@ -59,7 +71,7 @@ class Site:
 def site(tmp_path_factory, new_environment):
     root = tmp_path_factory.mktemp("restarts")
     (root / "gate.py").write_text(GATE)
-    (root / "crossfoot.toml").write_text('plugins = ["gate.py"]')
+    (root / "crossfoot.toml").write_text(SETTINGS)
     with Webhook() as webhook, ExitStack() as started:
         yield Site(root, new_environment(root, **webhook.environment), webhook, started)
 
@@ -93,18 +105,21 @@ def test_serve_is_killed_and_started_again(site):
     assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
 
 
-@pytest.mark.parametrize("how", ["sigterm", "ctrl-c"])
+@pytest.mark.parametrize("how", ["sigterm", "sigterm-to-all", "ctrl-c"])
 def test_a_clean_stop_loses_no_check_and_wakes_nobody(site, how):
     site.hold_a_check(how)
+    job, command = site.start_a_job()
     if how == "sigterm":
         site.serve.process.terminate()
     else:
-        site.serve.signal_group(signal.SIGINT)
+        site.serve.signal_group(signal.SIGINT if how == "ctrl-c" else signal.SIGTERM)
     assert site.serve.process.wait(DEADLINE) == 0
     assert not site.api.is_up()
     assert "Traceback" not in site.serve.output
     site.start()
     assert site.heard_in_the_end() == ["ERROR"]
+    assert site.api.call("GET", f"flow_runs/{job['id']}")["state_name"] == "Cancelled"
+    assert (psutil.pid_exists(command), site.webhook.about("job slow")) == (False, [])
 
 
 def test_serve_says_so_and_ends_if_its_server_dies(site):

@@ -38,6 +38,7 @@ def test_run_gives_the_report_that_check_gives(crossfoot, tmp_path, webhook, api
     assert len(reports(ran)) == len(api.flow_runs("check-run")) == 3
     assert sorted(webhook.headings()) == [("errors", "ERROR"), ("warnings", "WARNING")]
     assert SECRET not in ran.stderr
+    assert "zh_cn" in (tmp_path / ".crossfoot/reports/index.html").read_text()
 
 
 def test_run_fails_on_an_undelivered_alert_and_the_next_run_sends_it(crossfoot, tmp_path, webhook):

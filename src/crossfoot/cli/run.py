@@ -59,10 +59,11 @@ def command(
             from crossfoot.alerts.channels import validate_channels
             from crossfoot.alerts.notifier import Notifier
             from crossfoot.flows.local import run_locally
+            from crossfoot.rendering.stored_pages import StoredPages
             from crossfoot.service.pruning import prune
             from crossfoot.service.run_check import Request, RunCheck
             from crossfoot.settings import load_settings
-            from crossfoot.storage.files import Files
+            from crossfoot.storage.store import Store
 
             settings = load_settings(config)
             pipeline.prepare(settings, oldest_first[0])
@@ -79,7 +80,9 @@ def command(
         report = Report(runs=[reports[journal] for journal in journals])
         show(report, format, tables)
         if ExitCode.CROSSFOOT_FAILED not in codes:  # with no sweep, nothing else would do these
-            Notifier(settings, Files(settings.reports)).deliver(at_once=True)
+            store = Store(settings.reports)
+            StoredPages(store).write_recent()
+            Notifier(settings, store.files).deliver(at_once=True)
             if server:  # a few more than it added, so that no one command is held up
                 prune(get_client(sync_client=True), settings.keep_days, min(2 * len(journals), 200))
     context.exit(max(*codes, exit_code(report, fail_on)))

@@ -3,11 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from uuid import UUID
 
 from prefect.context import SyncClientContext
-from prefect.exceptions import Abort
+from prefect.exceptions import Abort, TerminationSignal
 from prefect.flow_engine import run_flow
 from prefect.flows import load_flow_from_entrypoint
 
@@ -26,7 +27,7 @@ def run(entrypoint: str, flow_run_id: UUID, is_job: bool) -> None:
             flow_run = context.client.read_flow_run(flow_run_id)
             run_flow(load_flow_from_entrypoint(entrypoint), flow_run, return_type="state")
         send_what_is_buffered()
-    except Abort:
+    except (Abort, TerminationSignal):
         pass
     except Exception as error:
         log.error(str(presentable(error)))
@@ -34,8 +35,11 @@ def run(entrypoint: str, flow_run_id: UUID, is_job: bool) -> None:
 
 
 def _abort(*_: object) -> None:
-    signal.signal(signal.SIGINT, lambda *_: None)  # after Ctrl-C, the runner's own signal follows
-    raise Abort
+    """A signal to the whole group comes with the runner's own. Only one may end the flow run."""
+    for stop_signal in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop_signal, lambda *_: None)
+    if not isinstance(sys.exception(), TerminationSignal):
+        raise Abort
 
 
 def _end_with_runner() -> None:

@@ -12,9 +12,8 @@ from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.exceptions import ObjectNotFound
 
-from crossfoot.service.queueing import CHECK_FLOW, JOB_FLOW, QUEUE_FLOW
+from crossfoot.service.queueing import ACCEPT_FLOW, CHECK_FLOW, JOB_FLOW, QUEUE_FLOW
 
-ACCEPT_FLOW = "accept-run"
 _FLOWS = FlowFilter.model_validate(
     {"name": {"any_": [CHECK_FLOW, QUEUE_FLOW, JOB_FLOW, ACCEPT_FLOW]}}
 )

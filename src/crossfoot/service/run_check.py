@@ -65,7 +65,7 @@ class RunCheck:
     def conclude(self, run: Run) -> RunReport:
         """What it returns names the journal in full, since it is read in other folders."""
         self.report = replace(pipeline.conclude(run), trial=self.is_trial)
-        self._job = JobRecords(self.store.files).of(self.request.journal)
+        self._job = JobRecords(self.store.files).of(self.request.journal, self.report)
         if self._job:
             self.report = self._job.applied_to(self.report)
         with suppress(StoreError):  # the run is still checked, and storing it then fails aloud

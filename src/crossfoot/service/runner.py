@@ -111,12 +111,10 @@ class Runner:
 
     def stop(self) -> None:
         """Queues again, with no alert, what it cuts short. Jobs are cancelled."""
-        deadline = time.monotonic() + _STOP_SECONDS
-        for started in self._started.values():
-            _interrupt(started)
-        for started in self._started.values():
-            started.process.join(max(deadline - time.monotonic(), 0))
-            started.process.kill()
+        while living := [each for each in self._started.values() if each.process.is_alive()]:
+            for started in living:
+                _interrupt(started)
+            wait([each.process.sentinel for each in living], 1)
         for started in self._started.values():
             flow_run = self._read(started)
             if flow_run and flow_run.state_type in ("PENDING", "RUNNING", "CRASHED"):
@@ -170,9 +168,9 @@ class Runner:
 
 
 def _interrupt(started: _Started) -> None:
-    """Asks first, and kills when it is called again too long after."""
-    if started.kill_at is None and started.process.is_alive() and started.process.pid:
-        started.kill_at = time.monotonic() + _STOP_SECONDS
-        os.kill(started.process.pid, signal.SIGINT)
-    elif started.kill_at and time.monotonic() > started.kill_at:
-        started.process.kill()
+    """Call it until the process ends: a signal that another thread takes wakes no blocked call."""
+    assert started.process.pid
+    started.kill_at = started.kill_at or time.monotonic() + _STOP_SECONDS
+    is_late = time.monotonic() > started.kill_at
+    with suppress(ProcessLookupError):
+        os.kill(started.process.pid, signal.SIGKILL if is_late else signal.SIGINT)
