@@ -15,7 +15,7 @@ def new_environment(tmp_path_factory):
 
     def new(folder, **variables):
         shutil.copytree(first / "prefect", folder / "prefect")
-        return environment(folder, **variables)
+        return environment(folder, PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false", **variables)
 
     return new
 

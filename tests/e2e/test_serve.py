@@ -92,6 +92,12 @@ def test_nothing_answers_without_the_password(site):
     assert [answer.status_code for answer in answers] == [401, 401]
 
 
+def test_the_task_recorder_pauses_between_writes(site):
+    """Prefect rounds the interval down, and at 0 an idle server takes a whole core."""
+    services = site.api.call("GET", "admin/settings")["server"]["services"]
+    assert services["task_run_recorder"]["flush_interval"] >= 1
+
+
 def test_runs_already_there_come_as_one_message(site):
     [summary] = until(lambda: site.webhook.about("first sweep of watched"))
     assert "1 with errors, 1 with warnings, 1 passed." in summary["message"]

@@ -31,6 +31,7 @@ def test_two_workers_check_each_run_once(tmp_path, webhook):
             CROSSFOOT_REPORTS=f"{bucket}/reports",
             PREFECT_API_URL=api.url,
             PREFECT_SERVER_DATABASE_CONNECTION_URL=started.enter_context(postgres()),
+            PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
             PREFECT_WORKER_QUERY_SECONDS="1",
         )
 

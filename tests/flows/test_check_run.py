@@ -62,6 +62,10 @@ def test_a_warning_an_error_and_silence(run, webhook, tmp_path, store, api):
     assert "measurement-follows-votes" in webhook.received[1]["message"]
     stored = [store.reports.load(entry) for entry in store.reports.entries()]
     assert [each.run.verdict for each in stored] == ["error", "warning", "pass"]
+    record = next(tmp_path.glob("healthy/records/benchmark_record*")).read_bytes()
+    assert record in [
+        each.read_bytes() for each in tmp_path.glob(".crossfoot/**/*") if each.is_file()
+    ]
     assert stored[0].flow_run_url == link
 
 

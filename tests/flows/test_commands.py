@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from support.operations import Api, new_run, run_module
+from support.operations import Api, Background, new_run, run_module
 from support.receivers import SECRET, free_port
 
 pytestmark = pytest.mark.e2e
@@ -78,3 +78,10 @@ def test_serve_refuses_what_could_never_work(crossfoot):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = crossfoot("serve", "--port", taken.getsockname()[1], PREFECT_API_URL="")
     assert (busy.returncode, "Try --port" in busy.stderr) == (2, True)
+
+
+def test_serve_says_at_once_if_warnings_go_nowhere(tmp_path, webhook, api):
+    env = {**os.environ, "PREFECT_API_URL": api.url, "CROSSFOOT_WARNING_URLS": ""}
+    with Background("crossfoot", "serve", "--sweep-only", "--port", 0, env=env, cwd=tmp_path) as it:
+        it.wait_for("Prefect UI")
+        assert "CROSSFOOT_WARNING_URLS is not set" in it.output

@@ -10,6 +10,7 @@ from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from crossfoot.alerts.context import Links
+from crossfoot.redaction import redact
 from crossfoot.rendering import markdown
 from crossfoot.reports import wording
 from crossfoot.reports.model import Finding, RunReport
@@ -24,7 +25,7 @@ _LONGEST_MESSAGE = 600
 
 def trial_note(overrides: dict[str, Any]) -> str:
     why = f"the policy overrides {json.dumps(overrides)}" if overrides else "another run's record"
-    return f"A trial with {why}: it changes no state."
+    return f"A trial with {redact(why)}: it changes no state."
 
 
 def in_brief(report: RunReport) -> str:

@@ -44,9 +44,9 @@ class LocalServer:
             self._process = subprocess.Popen(
                 [*program, contents, str(listener.fileno())],
                 env={
+                    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.address,  # not any web page
                     **os.environ,
                     "PREFECT_SERVER_API_AUTH_STRING": password(),
-                    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.address,
                 },
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
@@ -99,11 +99,9 @@ def running_server() -> Iterator[None]:
     """Points Prefect at the configured server, or else at that of `serve` on its usual port."""
     settings = get_current_settings()
     url = settings.api.url or f"http://{HOST}:{DEFAULT_PORT}/api"
-    if settings.api.auth_string or urlsplit(url).hostname not in (HOST, "localhost"):
-        secret = settings.api.auth_string and settings.api.auth_string.get_secret_value()
-    else:  # our password never leaves this machine
-        secret = password()
-    with _signed_in(url, secret or None, settings.ui_url):
+    is_signed_in = settings.api.auth_string or settings.api.key
+    is_here = urlsplit(url).hostname in (HOST, "localhost")  # our password goes nowhere else
+    with _signed_in(url, password() if is_here and not is_signed_in else None, settings.ui_url):
         yield
 
 
