@@ -103,6 +103,10 @@ def test_a_misspelt_variable_is_an_error_but_a_foreign_one_is_not(load):
         load("", ERROR_URL="json://a")
 
 
+def test_a_no_break_space_parts_the_words_of_a_command(load):
+    assert load(JOB.replace(" -s", "\xa0-s")).jobs["nightly"].command[:2] == ["modelbench", "-s"]
+
+
 def test_a_byte_order_mark_is_accepted(load):
     assert load("parallel_checks = 7", "utf-8-sig").parallel_checks == 7
 

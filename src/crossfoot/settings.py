@@ -41,11 +41,14 @@ Urls = Annotated[
     NoDecode,
     BeforeValidator(lambda value: value.split() if isinstance(value, str) else value),
 ]
-Command = Annotated[
-    list[str],
-    Field(min_length=1),
-    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
-]
+
+
+def _words(command: object) -> object:
+    """A command that is pasted from a web page can have no-break spaces."""
+    return shlex.split(command.replace("\xa0", " ")) if isinstance(command, str) else command
+
+
+Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 
 
 class Job(Section):

@@ -148,7 +148,7 @@ def _local_child(entry: os.DirEntry[str]) -> Child:
 
 def reason(error: Exception) -> str:
     """Why a file is out of reach. An error's own text can quote credentials."""
-    number = getattr(error, "errno", None)
+    number = getattr(error, "errno", 0)
     return os.strerror(number) if number in errno.errorcode else type(error).__name__
 
 

@@ -26,7 +26,7 @@ def run_command(job: Job, arguments: Sequence[str], output: Path) -> tuple[bool,
     # A command that uses Prefect itself must not take itself for this flow run.
     environment = {key: value for key, value in os.environ.items() if "PREFECT__" not in key}
     assignments = list(takewhile(_ASSIGNMENT.match, arguments[:-1]))
-    environment.update(each.split("=", 1) for each in assignments)
+    environment |= dict(each.split("=", 1) for each in assignments)
     try:
         output.touch(0o600)
         with output.open("ab") as file:

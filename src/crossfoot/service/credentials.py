@@ -4,10 +4,12 @@ The parameter holds the redacted URL and a reference to a Prefect Secret block w
 """
 
 import re
+from typing import cast
 
 from prefect import get_client
 from prefect.blocks.system import Secret
 from prefect.client.schemas.objects import FlowRun
+from pydantic import SecretStr
 
 from crossfoot.errors import UsageError
 from crossfoot.redaction import MASK, redact
@@ -20,7 +22,7 @@ def as_parameter(location: str) -> str:
     if redact(location) == location:
         return location
     name = f"crossfoot-{digest(location)}"
-    Secret(value=location).save(name, overwrite=True)
+    Secret(value=SecretStr(location)).save(name, overwrite=True)
     return f"{redact(location)} ({name})"
 
 
@@ -40,6 +42,6 @@ def from_parameter(parameter: str) -> str:
     if not (reference and MASK in parameter):
         return parameter
     try:
-        return str(Secret.load(reference[1]).get())
+        return cast(Secret[str], Secret.load(reference[1])).get()
     except ValueError:
         raise UsageError(f"The credentials of {parameter} are gone. Submit it again.") from None

@@ -68,7 +68,7 @@ class JobAttempt(msgspec.Struct, kw_only=True):
 
     def _with_subjects(self, report: RunReport) -> RunReport:
         positions = list(range(len(report.findings)))
-        suts = [sut for sut, _ in self.subjects] or [self.run.sut]
+        suts = [sut for sut, _ in self.subjects] or [self.run.sut or ""]
         return replace(
             report,
             started=report.started or self.run.started.isoformat(),

@@ -48,10 +48,11 @@ class Supervisor:
     def once(self) -> None:
         state = {"operator": "or_", "type": _UNDER_WAY, "name": {"any_": _FAILURES}}
         for flow_run in self._flow_runs([*_REPEATABLE, JOB_FLOW], state=state):
+            if flow_run.state_name not in _FAILURES and self._is_zombie(flow_run):
+                self._declare_dead(flow_run, "Its process stopped giving signs of life.")
+                flow_run = self._client.read_flow_run(flow_run.id)
             if flow_run.state_name in _FAILURES:
                 self._follow_up(flow_run)
-            elif self._is_zombie(flow_run):
-                self._declare_dead(flow_run, "Its process stopped giving signs of life.")
         self._require_a_worker()
 
     def bury_leftovers(self) -> None:

@@ -59,7 +59,8 @@ class Checked:
 
     def note(self, journal: str, report: RunReport, record_seen: bool = False) -> None:
         errors = [each for each in report.findings if each.severity == "error"]
-        failed = {each.check for error in errors for each in (error, *error.consequences)}
+        failed = {each.check for each in errors}
+        failed |= {each.check for error in errors for each in error.consequences}
         is_faulty = any(
             check.family in _RECORD_FAMILIES and (check.id in failed or check.status == "crashed")
             for check in report.checks
