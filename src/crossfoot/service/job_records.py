@@ -101,9 +101,9 @@ class JobRecords:
     def __init__(self, files: Files) -> None:
         self._files = files
 
-    def of(self, journal: str, report: RunReport | None = None) -> JobAttempt | None:
+    def of(self, journal: str, report: RunReport) -> JobAttempt | None:
         """The attempt that wrote a run, if a job did. Once checked, it can be moved."""
-        content = (sha256 := report and content_identity(report)) and f"jobs/contents/{sha256}.json"
+        content = (sha256 := content_identity(report)) and f"jobs/contents/{sha256}.json"
         with suppress(StoreError):  # the run is still checked, and storing it then fails aloud
             ended = self._read(_journal_name(journal), JobAttempt)
             if ended and content:
