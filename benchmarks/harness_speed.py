@@ -34,19 +34,28 @@ import sys
 from inspect_ai.log import read_eval_log, recompute_metrics
 recompute_metrics(read_eval_log(sys.argv[1]))
 """
-LARGER_LOG = f"""
-import sys
-from inspect_ai.log import read_eval_log, recompute_metrics, write_eval_log
-log = read_eval_log(sys.argv[1])
-log.samples = [
-    sample.model_copy(update={{"id": f"{{copy}}-{{sample.id}}"}})
-    for copy in range({TIMES})
-    for sample in log.samples
-]
-log.eval.dataset.sample_ids = [sample.id for sample in log.samples]
-log.eval.dataset.samples = log.total_samples = log.results.total_samples = len(log.samples)
-recompute_metrics(log)
-write_eval_log(log, sys.argv[2])
+# It runs beside Inspect, which teaches `zipfile` Zstandard. Inspect's own writer takes far longer.
+LARGER_LOG = """
+import json, sys, zipfile, inspect_ai.log
+small, large = zipfile.ZipFile(sys.argv[1]), zipfile.ZipFile(sys.argv[2], "w", 93)
+times = int(sys.argv[3])
+read = lambda name: json.loads(small.read(name))
+copies = lambda rows, key: [row | {key: f"{n}-{row[key]}"} for n in range(times) for row in rows]
+header, reductions = read("header.json"), read("reductions.json")
+samples = copies([read(name) for name in small.namelist() if name.startswith("samples/")], "id")
+for sample in samples:
+    large.writestr(f"samples/{sample['id']}_epoch_1.json", json.dumps(sample))
+size = len(samples)
+header["eval"]["dataset"] |= {"samples": size, "sample_ids": [each["id"] for each in samples]}
+header["results"] |= {"total_samples": size, "completed_samples": size}
+for score, reduction in zip(header["results"]["scores"], reductions):
+    score["scored_samples"] = size
+    score["metrics"]["stderr"]["value"] *= ((size / times - 1) / (size - 1)) ** 0.5
+    reduction["samples"] = copies(reduction["samples"], "sample_id")
+large.writestr("summaries.json", json.dumps(copies(read("summaries.json"), "id")))
+large.writestr("reductions.json", json.dumps(reductions))
+large.writestr("header.json", json.dumps(header))
+large.close()
 """
 
 
@@ -145,7 +154,9 @@ def main() -> None:
         time_lm_eval("lm-eval, ten times as large", run, given.repeats)
         python = inspect_environment(work / "inspect-environment")
         if not log.exists():
-            subprocess.run([python, "-c", LARGER_LOG, given.inspect_log, log], check=True)
+            subprocess.run(
+                [python, "-c", LARGER_LOG, given.inspect_log, log, str(TIMES)], check=True
+            )
         time_inspect("Inspect", given.inspect_log, python, given.repeats)
         time_inspect("Inspect, ten times as large", log, python, 1)
 

@@ -52,6 +52,7 @@ class TaskConfig:
         if not listed and self.is_declared:
             listed = [{"metric": name} for name in _DEFAULT_METRICS.get(self.output_type, [])]
         self.metrics = {_function_name(each.get("metric")): each for each in listed}
+        self.asks_twice = "acc_mutual_info" in self.metrics  # each option, once with no prompt
         is_standard = self.is_declared and not config.get("process_results")
         self.built_in = {
             name
@@ -62,7 +63,7 @@ class TaskConfig:
     def steps(self, filter: str) -> list[Entry] | None:
         if filter == NO_FILTER and self.is_declared and not self.filters:
             return TAKE_FIRST
-        return self.filters.get(filter)
+        return TAKE_FIRST if (steps := self.filters.get(filter)) == TAKE_FIRST else steps
 
     def aggregation(self, metric: str) -> Aggregation:
         default = _DEFAULT_AGGREGATIONS.get(metric, "mean")

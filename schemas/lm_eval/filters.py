@@ -7,6 +7,7 @@ from crossfoot.schemas.lm_eval.patterns import Patterns, Undecided
 from crossfoot.schemas.values import Entry
 
 INVALID = "[invalid]"
+MARKERS = {INVALID, "[invalidanswer]"}  # the second is the MATH tasks'
 
 _DEFAULT_PATTERN = r"#### (\-?[0-9\.\,]+)"
 
@@ -16,7 +17,7 @@ def fallbacks(steps: list[Entry]) -> set[str]:
     own = {str(step["fallback"]).lower() for step in steps if "fallback" in step}
     unmapped = {str(s.get("default_value")).lower() for s in steps if s.get("function") == "map"}
     # A fallback such as "A" or "0" cannot be told from an answer.
-    return {INVALID, "[invalidanswer]", *(each for each in own | unmapped if len(each) != 1)}
+    return MARKERS | {each for each in own | unmapped if len(each) != 1}
 
 
 def apply(steps: list[Entry], replies: Any, patterns: Patterns) -> Any:

@@ -46,10 +46,12 @@ def log_likelihoods(output_type: str, replies: list[Any]) -> list[float] | None:
 
 
 def multiple_choice(task: TaskConfig, metric: str, row: Entry, scores: list[float]) -> Possible:
+    count = len(scores) // 2 if task.asks_twice else len(scores)
+    if metric == "acc" and str(target := row["target"]).isdecimal():  # the usual case, quickly
+        yield _best(scores[:count]) == int(target)
     asked = requests(row)
     if len(asked) != len(scores) or asked[0]["arg_0"] != asked[len(asked) > 1]["arg_0"]:
         raise Undecided  # the options are in the prompts, and the target is no index
-    count = len(scores) // 2 if "acc_mutual_info" in task.metrics else len(scores)
     scores, unconditional = scores[:count], scores[count:]
     target = _target(task, row)
     for delimiter in (task.delimiter, ""):  # a chat template drops it

@@ -50,7 +50,9 @@ class SampleRows:
             item = self._items[id] = self._new_item(self._name, str(id))
         if type(filter := row.get("filter")) is not str:
             filter = self._filter_by_order(item)
-        raw, filtered = as_list(row.get("resps")), as_list(row.get("filtered_resps"))
+        raw, filtered = row.get("resps"), row.get("filtered_resps")
+        if type(raw) is not list or type(filtered) is not list:
+            raw = filtered = []
         scores = replies.log_likelihoods(self._task.output_type, raw)
         steps = self._task.steps(filter)
         trouble, cut_off = self._trouble(filter, raw, filtered, scores)
@@ -66,7 +68,7 @@ class SampleRows:
         for metric in names:
             shape, value, second = _numbers(metric, row[metric])
             follows = None
-            if metric in self._task.built_in and (scores is None or steps == TAKE_FIRST):
+            if metric in self._task.built_in and (scores is None or steps is TAKE_FIRST):
                 follows = self._value_follows(metric, row, scores, value, second)
             self._add_value((line, item, self._name, filter, metric, shape, value, second, follows))
 
@@ -87,17 +89,17 @@ class SampleRows:
     ) -> tuple[str | None, bool]:
         """Why the reply is no real answer, if it is not; and whether it looks cut off."""
         if scores:
-            if any(map(isnan, scores)):
+            if isnan(sum(scores)) and any(map(isnan, scores)):
                 return NOT_A_NUMBER, False
-            count = len(scores) // 2 if "acc_mutual_info" in self._task.metrics else len(scores)
-            return TIE if count > 1 and scores[:count].count(scores[0]) == count else None, False
+            options = scores[: len(scores) // 2] if self._task.asks_twice else scores
+            return TIE if len(options) > 1 and max(options) == min(options) else None, False
         reply, answer = _first(raw), _first(filtered)
         if type(reply) is not str:
             return None, False
         cut_off = "<think>" in reply and "</think>" not in reply
         if not reply.strip():
             return BLANK, cut_off
-        markers = self._fallbacks.get(filter) or filters.fallbacks([])
+        markers = self._fallbacks.get(filter, filters.MARKERS)
         is_invalid = type(answer) is str and (answer.lower() in markers or not answer.strip())
         return INVALID if is_invalid else None, cut_off
 
@@ -107,7 +109,7 @@ class SampleRows:
         if steps is None or not raw or not filtered:
             return None
         try:
-            if steps == TAKE_FIRST:
+            if steps is TAKE_FIRST:
                 return [each[0] for each in raw] == filtered
             answers = [filters.apply(steps, each, self._patterns) for each in raw]
             return filters.same_answer(answers, filtered)

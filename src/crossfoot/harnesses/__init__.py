@@ -1,5 +1,7 @@
 """The harnesses that Crossfoot knows, and which of them wrote a file."""
 
+import gc
+
 from crossfoot.engine.harness import Harness, Scan, Watch
 from crossfoot.harnesses import inspect, lm_eval, modelbench
 from crossfoot.reading.lines import head
@@ -25,4 +27,10 @@ def harness_of(journal: str) -> Harness:
 
 def scan_run(journal: str, watch: Watch | None = None) -> Scan:
     """Raises only if the journal cannot be read at all."""
-    return harness_of(journal).scan(journal, watch)
+    collecting = gc.isenabled()
+    gc.disable()  # decoding makes millions of objects and no cycles
+    try:
+        return harness_of(journal).scan(journal, watch)
+    finally:
+        if collecting:
+            gc.enable()
