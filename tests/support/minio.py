@@ -39,7 +39,7 @@ class ObjectStore:
 
 @contextmanager
 def minio():
-    program = shutil.which("minio", path=os.pathsep.join([os.environ["PATH"], "/opt/minio/bin"]))
+    program = shutil.which("minio")
     assert program, "this test needs MinIO installed"
     address = f"127.0.0.1:{free_port()}"
     environment = os.environ | {
