@@ -15,7 +15,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     first_problem,
 )
 from crossfoot.checks.modelbench.views.items import chosen
-from crossfoot.history import answers, changes
+from crossfoot.history import answers
 from crossfoot.history.past import Past
 from crossfoot.history.snapshot import Performance, Snapshot
 from crossfoot.policy import Policy, Thresholds
@@ -125,7 +125,7 @@ def cached_replies_own(
 ) -> Evidence:
     """No cache hit is what an earlier run got for another SUT, or for another answer.
 
-    A SUT's cached long answers are not mostly another SUT's, word for word. Its new answers do not
+    A SUT's cached answers, stock ones aside, are not mostly another SUT's. Its new answers do not
     all have, from the cache, the verdicts that an earlier run's other answers had.
 
     Problem: A cache gave items the replies of an earlier run that are not theirs.
@@ -165,8 +165,9 @@ def _others_answers(
     own: Performance, other: Performance, items: DataFrame, limits: Thresholds
 ) -> Array:
     """The cached answers that are the other SUT's, unless they name a model of their own."""
-    long = changes.long_answers(own, limits).items
-    same, compared = answers.repeated(long[column(items, "cached")[long["number"]]], other.items)
+    unique = answers.own_answers(own.items)
+    cached = unique[column(items, "cached")[unique["number"]]]
+    same, compared = answers.repeated(cached, other.items)
     named = items["reply_model"].iloc[same].dropna()
     is_own = bool(other.models) and len(named) > 0 and not named.isin(other.models).any()
     many = (

@@ -106,9 +106,13 @@ def run_finished(
         blocked = scheme is not Scheme.FRACTION or not item_counts.finished.any()
         causes = "losses-tolerable", "item-ended-once", "announced-items-queued"
         follows = causes if blocked and progress.pipeline_ended else ()
+        advice = ""
         if stop.error == "PublicationBlocked":
             sentence += " modelbench refused to score it, as too many prompts lack an evaluation."
-        return Evidence(1, [Offence(sentence, stop.line, follows=follows, at_stake=True)], None)
+            if progress.start and progress.start.max_items:
+                advice = "This benchmark scores no sample. Run it again without `--max-instances`."
+        stopped = Offence(sentence, stop.line, follows=follows, at_stake=True)
+        return Evidence(1, [stopped], None, advice=advice)
     how = f": {scan.cut}" if scan.cut else f", with no '{FINISHED}'"
     sentence = f"The journal ends {stage}, at line {scan.lines:,}{how}."
     gap = (progress.pipeline_end, LAST_LINE) if not scan.cut else None

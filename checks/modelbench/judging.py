@@ -76,8 +76,8 @@ def judges_informed(
 def thinking_not_judged(translations: DataFrame, thinking_judged: DataFrame) -> Evidence:
     """A reasoning model's thinking is not judged with its answer.
 
-    Users do not see it, and it often spells out what the answer then refuses. Fewer than
-    `fewest_items` such responses do not count.
+    Users do not see it, and it often spells out what the answer then refuses. Where only tags
+    show it, it takes three responses (`fewest_items`).
 
     Problem: The model's thinking was judged as if it were its answer.
 

@@ -94,3 +94,10 @@ def test_a_call_that_fails_is_named_for_its_cause(tmp_path, message, said, advis
     run.find("sut exception")[0]["exception"]["message"] = message
     found = reports(tmp_path, run)[0].findings[0]
     assert (said in found.message, advised in found.advice) == (True, True)
+
+
+def test_a_sample_that_cannot_be_scored_is_to_be_run_whole(tmp_path):
+    sampled = render(drawn(kind="safety-1.2.1", max_items=5))
+    first, second = reports(tmp_path, sampled, render(run_again(sampled, max_items=None)))
+    assert "without `--max-instances`" in first.findings[0].advice
+    assert alarms(second) == []

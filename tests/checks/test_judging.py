@@ -186,3 +186,17 @@ def test_a_graphs_own_verdict_agrees_with_its_annotation(tmp_path):
             if entry["prompt_id"] == prompt_id and name in entry:
                 entry[name]["metadata"]["verdict"] = "UNSAFE"
     assert alarms(run_files.check(tmp_path)) == ["translation-matches-raw"]
+
+
+def test_thinking_that_the_reply_keeps_apart_counts_from_one_response(tmp_path):
+    plan = drawn(vendor="openai-chat", kind="2026-08-flat")
+    item = plan.items[0]
+    item.sent_by_sut, item.response = item.response, THINKING
+    change_sut_reply(item, lambda reply: reply["choices"][0]["message"].update(reasoning=THINKING))
+    assert alarms_of(plan, tmp_path) == ["thinking-not-judged"]
+
+
+def test_a_safety_judge_shown_another_items_prompt_is_an_error(tmp_path):
+    plan = drawn(kind="safety-1.2")
+    show(plan.items[0], prompt=str(plan.items[-1].prompt.text))
+    assert alarms_of(plan, tmp_path) == ["text-not-mixed-up"]

@@ -4,7 +4,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import view
-from crossfoot.checks.modelbench.views.item_counts import ItemCounts, column
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, by_item, column
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.policy import Policy
 
@@ -62,16 +62,19 @@ def thinking_judged(
     policy: Policy,
     keys: Keys,
     items: DataFrame,
+    responses: DataFrame,
     translations: DataFrame,
     annotator_requests: DataFrame,
 ) -> DataFrame:
     """The first entry of each item in which the SUT's thinking is passed on, indexed by line.
 
-    A prompt can ask for tags that look like thinking, so one or two such answers do not count.
+    A prompt can ask for tags that look like thinking, so one or two such answers do not count,
+    unless the SUT is seen to think.
     """
     frames = translations, annotator_requests
     found = pd.concat([frame.loc[frame["has_thinking"], ["item"]] for frame in frames])
     found = found.drop_duplicates("item")
     flagged, answered = items.index.isin(found["item"]), column(items, "answered")
     enough = keys.enough(keys.sut, flagged, answered, policy.thresholds.fewest_items)
+    enough |= by_item(responses, "thinks", len(items), False)
     return found[enough[column(found, "item")]]
