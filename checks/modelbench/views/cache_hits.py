@@ -51,7 +51,8 @@ def cache_calls(
 def _with_unfetched(calls: DataFrame, item_counts: ItemCounts) -> DataFrame:
     known = (calls["request"] != 0) & (item_counts.queued[column(calls, "item")] == 1)
     only_cached = calls.groupby(["caller", "request"])["cached"].transform("all")
-    return calls.assign(unfetched=only_cached).loc[known.to_numpy(bool)]
+    found: DataFrame = calls.assign(unfetched=only_cached)[known]
+    return found
 
 
 def with_origins(calls: DataFrame, same: str) -> DataFrame:

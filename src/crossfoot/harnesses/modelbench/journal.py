@@ -1,6 +1,5 @@
 """Decodes a journal once, into rows that hold no text. Damage is noted, and reading goes on."""
 
-import gc
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -57,8 +56,6 @@ class JournalScan(Scan):
 
 
 def scan_journal(journal: str, watch: Watch | None = None) -> JournalScan:
-    collecting = gc.isenabled()
-    gc.disable()  # decoding makes millions of objects and no cycles
     try:
         with files.open_binary(journal) as file:
             hashed = files.Hashed(watch(file) if watch else file)
@@ -69,9 +66,6 @@ def scan_journal(journal: str, watch: Watch | None = None) -> JournalScan:
             return replace(scan, files=[CheckedFile("journal", journal, hashed.sha256())])
     except OSError as error:
         raise CrossfootError(f"Cannot read {journal}: {error.strerror or error}") from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def tables_of(entries: object) -> dict[str, Table]:
