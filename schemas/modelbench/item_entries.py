@@ -5,7 +5,7 @@ import re
 from crossfoot.schemas.columns import Table
 from crossfoot.schemas.modelbench import item_messages as messages, requests, thinking
 from crossfoot.schemas.modelbench.provenance import OpenItem, Provenance
-from crossfoot.schemas.modelbench.replies import Reply
+from crossfoot.schemas.modelbench.replies import CUT_OFF, Reply
 from crossfoot.schemas.modelbench.verdicts import form_of
 from crossfoot.schemas.modelbench.vote_entries import Handlers
 from crossfoot.schemas.values import (
@@ -33,7 +33,7 @@ class ItemEntries:
         )
         self.responses = Table(
             "line item cached run_time model options token_limit has_body reply_model vendor_id"
-            " ending tokens thinks"
+            " ending hit_limit tokens thinks"
         )
         self.translations = Table("line item text_hash chars blank absent has_thinking partial")
         self.overrides = Table("line item annotator old new")
@@ -85,7 +85,7 @@ class ItemEntries:
         self.responses.add(
             (line, item.item, cached, getattr(entry, "run_time", None), model, options.text,
              options.token_limit, entry.response is not None, reply.model, reply.id, reply.ending,
-             reply.tokens, thinks)
+             reply.ending == CUT_OFF, reply.tokens, thinks)
         )  # fmt: skip
 
     def _translation(self, line: int, item: OpenItem, entry: messages.Translation) -> None:

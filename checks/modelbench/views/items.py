@@ -13,7 +13,6 @@ from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, by_
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.harnesses.modelbench.journal import JournalScan
-from crossfoot.schemas.modelbench.replies import CUT_OFF
 from crossfoot.schemas.modelbench.requests import TOKEN_LIMIT
 from crossfoot.schemas.values import LARGEST
 
@@ -85,7 +84,8 @@ def items(
             **{name: label(name, responses) for name in ("model", "reply_model")},
             "ending": ending,
             "ending_known": ending.notna() | ~np.isnan(beyond),
-            "cut_off": (ending == CUT_OFF) | ((beyond >= 0) & (beyond <= _MISCOUNTED_TOKENS)),
+            "cut_off": of(responses, "hit_limit", False)
+            | ((beyond >= 0) & (beyond <= _MISCOUNTED_TOKENS)),
             "text_hash": of(translations, "text_hash", 0),
             "response_chars": of(translations, "chars"),
             "blank": of(translations, "blank", False) & ~of(translations, "absent", False),
