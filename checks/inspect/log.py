@@ -2,7 +2,7 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, check
+from crossfoot.checks import Evidence, Offence, Skip, check
 from crossfoot.checks.evals.model import Task
 from crossfoot.harnesses.inspect.scan import LogScan
 
@@ -47,6 +47,23 @@ def results_consistent(scan: LogScan) -> Evidence:
     """
     found = [Offence(each, sut=scan.model, test=scan.task) for each in scan.contradictions]
     return Evidence(1, found, unit=None)
+
+
+@check(severity="warning")
+def model_named_alike(scan: LogScan) -> Evidence:
+    """The model that the log names is one of those that it counts tokens for.
+
+    Otherwise the name was edited, or the task's solver called another model.
+
+    Problem: The scores may be another model's.
+
+    Next: Compare `eval.model` with `stats.model_usage` in the log.
+    """
+    if scan.is_misnamed is None:
+        raise Skip("the log does not name the model twice")
+    sentence = f"The log names {scan.model}, and counts tokens only for other models."
+    found = Offence(sentence, sut=scan.model, follows=("results-consistent", "run-finished"))
+    return Evidence(1, [found] * scan.is_misnamed, unit=None)
 
 
 @check

@@ -48,7 +48,7 @@ def items_logged_once(
     Next: Restore the file that Inspect wrote. If it wrote it so, run `inspect eval-retry RUN`.
     """
     ids = (planned if len(planned) else whole_run)[["item"]].drop_duplicates()
-    if (lacking := len(ids) * epochs - len(whole_run) - len(early_stops)) > MAX_OFFENCES:
+    if (lacking := max(len(ids), 1) * epochs - len(whole_run) - len(early_stops)) > MAX_OFFENCES:
         raise TooMany(lacking)
     due = ids.merge(DataFrame({"epoch": range(1, epochs + 1)}, dtype="Int64"), how="cross")
     found = pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]])

@@ -51,8 +51,8 @@ def samples_files_complete(scan: ResultsScan) -> Evidence:
     unopened = {each.test for each in scan.damage}
     found = [
         Offence("no samples file", sut=scan.model, test=name)
-        for name, task in scan.tasks.items()
-        if not task.has_file and name not in unopened
+        for name in scan.tasks
+        if name not in scan.item_files and name not in unopened
     ]
     found += [
         Offence("samples, but no results", sut=scan.model, test=name, detail=file)

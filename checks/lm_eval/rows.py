@@ -20,12 +20,8 @@ def filters_follow(samples: DataFrame) -> Evidence:
     Next: Compare the two with `crossfoot trace RUN PROMPT_ID --show-text`, and restore the samples
     file that lm-eval wrote.
     """
-    follows = samples["filter_follows"]
-    if len(samples) and follows.isna().all():
-        raise Skip("the tasks filter with code of their own")
-    wrong = samples[~follows.fillna(True)]
-    problems = [f"another answer than {name} gives" for name in wrong["filter"]]
-    return Evidence(follows.count(), offences(wrong, problems, (SAME_ITEM,)), "rows")
+    unknown = "the tasks filter with code of their own"
+    return _not_following(samples, "filter_follows", "filter", "rows", unknown)
 
 
 @check
@@ -39,12 +35,17 @@ def values_follow(values: DataFrame) -> Evidence:
     Next: Read the row with `crossfoot trace RUN PROMPT_ID --show-text`, and restore the samples
     file that lm-eval wrote.
     """
-    follows = values["follows"]
-    if len(values) and follows.isna().all():
-        raise Skip("the tasks score with their own code, or do not log which option is right")
-    wrong = values[~follows.fillna(True)]
-    problems = [f"wrong {name}" for name in wrong["metric"]]
-    return Evidence(follows.count(), offences(wrong, problems, (SAME_ITEM,)), "values")
+    unknown = "the tasks score with their own code, or do not log which option is right"
+    return _not_following(values, "follows", "metric", "values", unknown)
+
+
+def _not_following(frame: DataFrame, flag: str, rule: str, unit: str, unknown: str) -> Evidence:
+    """The rows whose `flag` is false. `unknown` is the reason to skip if it is null throughout."""
+    if len(frame) and frame[flag].isna().all():
+        raise Skip(unknown)
+    wrong = frame[~frame[flag].fillna(True)]
+    problems = [f"not what {name} gives" for name in wrong[rule]]
+    return Evidence(frame[flag].count(), offences(wrong, problems, (SAME_ITEM,)), unit)
 
 
 @check(severity="warning")

@@ -89,6 +89,12 @@ class LogHeader:
             found.append("The results lack the metric that they name as their headline.")
         return found
 
+    def is_misnamed(self) -> bool | None:
+        """Whether other models used tokens and its own did not. None if that cannot be told."""
+        used = as_object(as_object(self._document.get("stats")).get("model_usage"))
+        is_placeholder = self.model.startswith(("none/", "mockllm/"))
+        return None if not used or is_placeholder or self.is_vitals else self.model not in used
+
     def prompts(self) -> list[str]:
         """What is asked, in words that hold no prompt."""
         dataset, plan = as_object(self._eval.get("dataset")), as_object(self._document.get("plan"))

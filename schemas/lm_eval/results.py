@@ -70,6 +70,10 @@ class Results:
             for metric, filter in self.score_keys(name)
         }
 
+    def rows(self, task: str) -> list[Any]:
+        """What `simple_evaluate` returns holds the samples too, and people save it as it is."""
+        return as_list(self._part("samples").get(task))
+
     def effective(self, task: str) -> int | None:
         return as_count(as_object(self._part("n-samples").get(task)).get("effective"))
 

@@ -4,20 +4,13 @@ import pytest
 
 from crossfoot.harnesses.inspect import HARNESS
 from support.inspect_logs import InspectLog, failed, metric, sample, samples
-
-DELETE = object()
+from support.json_paths import DELETE, change
 
 
 def changed(log, path, value):
     """`path` starts with a part of the log, or with `score` for its first entry in the results."""
-    part, *steps, last = [int(each) if each.isdigit() else each for each in path.split("/")]
-    place = getattr(log, part)
-    for step in steps:
-        place = place[step]
-    if value is DELETE:
-        del place[last]
-    else:
-        place[last] = value
+    part, _, rest = path.partition("/")
+    change(getattr(log, part), rest, value)
     return log
 
 
@@ -43,6 +36,7 @@ def test_a_healthy_log_is_silent_and_gives_one_attempt(check):
         ("header/status", "cancelled", "run-finished", "error"),
         ("header/invalidated", True, "samples-not-invalidated", "error"),
         ("header/eval/model", "model-b", "results-consistent", "error"),
+        ("header/stats/model_usage", {"b": {"total_tokens": 80}}, "model-named-alike", "warning"),
         ("header/error", {"message": "Stopped"}, "results-consistent", "error"),
         ("header/results/headline", {"metric": "f1"}, "results-consistent", "error"),
         ("header/results/total_samples", 9, "counts-follow", "error"),

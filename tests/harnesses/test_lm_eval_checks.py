@@ -4,21 +4,13 @@ from math import exp, inf, log, nan
 import pytest
 
 from crossfoot.schemas.lm_eval import patterns
+from support.json_paths import DELETE, change
 from support.lm_eval_runs import LmEvalRun, choice_row, choices, written, written_row
-
-DELETE = object()
 
 
 def changed(run, path, value):
     """`path` starts with a task, for its rows, or else with a key of the results."""
-    place = run.samples if path.split("/")[0] in run.samples else run.results
-    *steps, last = [int(each) if each.isdigit() else each for each in path.split("/")]
-    for step in steps:
-        place = place[step]
-    if value is DELETE:
-        del place[last]
-    else:
-        place[last] = value
+    change(run.samples if path.split("/")[0] in run.samples else run.results, path, value)
     return run
 
 

@@ -52,6 +52,15 @@ def test_samples_are_read_however_they_are_saved(check, samples, ending, saved):
     assert hashlib.sha256(content).hexdigest() in [each.sha256 for each in report.files]
 
 
+def test_samples_inside_the_results_are_checked(found):
+    run = LmEvalRun.of(a=choices())
+    run.results["samples"], run.samples = run.samples, {}
+    assert found(run) == {}
+
+    run.results["samples"]["a"][0]["acc"] = 1.0
+    assert found(run) == {"values-follow": "error"}
+
+
 def test_a_samples_file_stands_for_its_run(check, results, samples):
     assert check(samples).journal == str(results)
 

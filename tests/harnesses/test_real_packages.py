@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -17,9 +16,10 @@ pytestmark = pytest.mark.e2e
 
 
 def written_by(driver, folder, *runs):
-    shutil.copy(Path(__file__).parent / "drivers" / driver, folder)
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    command = [ROOT / "scripts" / "uv", "run", "--quiet", "--script", driver, *runs]
+    ours = "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    script = Path(__file__).parent / "drivers" / driver
+    command = [ROOT / "scripts" / "uv", "run", "--quiet", "--script", script, *runs]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -94,7 +94,7 @@ def stated_scores(
     for key, row in stated.items():
         if row.test in scan.tasks:
             metric = _as_stated(row, sizes[row.test].weight, NO_SAMPLES)
-            if scan.tasks[row.test].has_file:
+            if row.test in scan.item_files:
                 its = {name: column[positions.get(key, [])] for name, column in columns.items()}
                 metric = _from_rows(metric, scan.aggregations[key], its)
             found[key] = metric._replace(explained=row.test in unsound_tasks)

@@ -16,9 +16,9 @@ from crossfoot.reading.lines import Lines
 MAX_DAMAGE = 10_000  # entries that cannot be read
 MAX_ITEMS = 2_000_000
 MAX_VALUES = 10_000_000  # one for each sample and each of its metrics or scorers
-MAX_SCORES = 50_000  # that the run states
 
 _PACK_EVERY = 5_000
+_YEAR_9999 = 253_370_764_800  # in seconds since 1970
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
@@ -96,6 +96,10 @@ def siblings(path: str) -> dict[str, str]:
 
 def file_name(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def plausible_time(seconds: float | None) -> float | None:
+    return seconds if seconds is not None and 0 < seconds < _YEAR_9999 else None
 
 
 def model_name(name: str) -> str:

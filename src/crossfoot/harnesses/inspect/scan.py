@@ -8,7 +8,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
 from crossfoot.engine.harness import Watch
-from crossfoot.harnesses.evals.scan import MAX_SCORES, Damage, EvalScan, hashed_file, model_name
+from crossfoot.harnesses.evals.scan import Damage, EvalScan, hashed_file, model_name, plausible_time
 from crossfoot.harnesses.inspect.logs import START, Damaged, JsonLog, ZipLog, open_log
 from crossfoot.reading.limits import Refused, require
 from crossfoot.reports.model import CheckedFile
@@ -18,6 +18,8 @@ from crossfoot.schemas.inspect.header import LogHeader, Rule
 from crossfoot.schemas.inspect.samples import SampleRows, error_facts
 from crossfoot.schemas.values import Entry, as_list, as_object, as_text, seconds
 
+MAX_METRICS = 10_000
+MAX_SCORES = 1_000  # entries in the results, and in the reductions
 MAX_LABELS = 100  # metadata keys that metrics group by
 
 _VALUE = "scorer key number word understood"
@@ -47,6 +49,7 @@ class LogScan(EvalScan):
     is_unreduced: bool = False
     is_invalidated: bool = False
     is_vitals: bool = False
+    is_misnamed: bool | None = None
     contradictions: list[str] = field(default_factory=list)
     tokens: float | None = None
     prompts: list[str] = field(default_factory=list)
@@ -100,7 +103,9 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
         scan.tables["early_stops"].add((line, rows.item(stop["id"]), stop.get("epoch")))
     for line, sample in _with_ids(scan, log.samples(), "id"):
         rows.add_sample(line, sample)
-    for reduction in map(as_object, as_list(part("reductions.json") or header.early_reductions)):
+    reductions = as_list(part("reductions.json") or header.early_reductions)
+    require(len(reductions), MAX_SCORES, "reductions")
+    for reduction in map(as_object, reductions):
         for line, reduced in listed("reductions", reduction.get("samples"), "sample_id"):
             rows.add_reduction(line, reduction, reduced)
     for line, summary in listed("summaries", part("summaries.json")):
@@ -110,14 +115,15 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
 
 def _read_header(scan: LogScan, header: LogHeader) -> None:
     scan.model, scan.task, scan.status = model_name(header.model), header.task, header.status
-    scan.run_id, scan.started = header.task_id or None, seconds(header.created)
-    scan.error = error_facts(header.error)
+    scan.run_id, scan.started = header.task_id or None, plausible_time(seconds(header.created))
+    scan.error, scan.is_misnamed = error_facts(header.error), header.is_misnamed()
     scan.is_unreduced, scan.is_vitals = header.is_unreduced, header.is_vitals
     scan.is_invalidated, scan.tokens = header.is_invalidated, header.tokens
     scan.prompts, scan.options = header.prompts(), header.options()
     scan.scorers = [as_text(each.get("scorer", each.get("name"))) for each in header.scores]
     scan.rules = header.fill(scan.tables["counts"], scan.tables["results"])
-    require(len(scan.rules), MAX_SCORES, "metrics")
+    require(len(scan.rules), MAX_METRICS, "metrics")
+    require(len(scan.scorers), MAX_SCORES, "scores in its results")
     scan.headline, scan.entries = header.headline(), len(scan.rules) + 1
 
 

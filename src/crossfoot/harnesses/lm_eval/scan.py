@@ -1,6 +1,6 @@
 """Reads a results file and its samples files, once, to rows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from crossfoot.engine.harness import Watch
 from crossfoot.errors import CrossfootError
 from crossfoot.harnesses.evals.scan import (
-    MAX_SCORES,
     Damage,
     EvalScan,
     file_name,
     hashed_file,
     model_name,
+    plausible_time,
     read_json,
 )
 from crossfoot.harnesses.lm_eval.ownership import is_samples, samples_files, time_in
@@ -29,10 +29,12 @@ from crossfoot.schemas.lm_eval.results import Contradiction, Results
 from crossfoot.schemas.lm_eval.samples import SampleRows
 from crossfoot.schemas.values import as_object, seconds
 
-MAX_RESULTS_BYTES = 64 * 2**20
-MAX_ARRAY_BYTES = 512 * 2**20  # of a samples file that is one JSON array, as until mid-2024
+MAX_JSON_BYTES = 512 * 2**20  # of a results file, and of samples that are one JSON array
 MAX_TASKS = 5_000  # and groups
+MAX_FIGURES = 100_000  # in the results
 MAX_METRIC_SETS = 1_000  # in one task
+
+Entries = Iterator[tuple[int, Any]]  # rows with their lines; None for one that is not JSON
 
 _COLUMNS = {
     "counts": "line test original effective sample_len",
@@ -41,16 +43,14 @@ _COLUMNS = {
     "filter_follows doc_hash_holds prompt_hash_holds target_hash_holds",
     "values": "line item test filter metric shape value second follows",
 }
-_LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
 class TaskFacts(NamedTuple):
     was_logged: bool  # the results have a hash of its samples
     prompts: list[str]
     options: list[str]
-    has_file: bool = False
     hash_holds: bool | None = None
-    metric_sets: list[tuple[str, ...]] = []  # noqa: RUF012
+    metric_sets: Collection[tuple[str, ...]] = ()  # in the order of their numbers
 
 
 @dataclass
@@ -85,7 +85,7 @@ def read_results(path: str, read: list[CheckedFile]) -> Results:
                     "This is a samples file, and no results file beside it has the same time in "
                     "its name. Put the run's results file there, under the names that lm-eval gave."
                 )
-            document = read_json(Lines(file), MAX_RESULTS_BYTES)
+            document = read_json(Lines(file), MAX_JSON_BYTES)
         except ValueError as error:
             raise Refused(f"The results file cannot be read: {error}.") from None
         finally:
@@ -96,7 +96,7 @@ def read_results(path: str, read: list[CheckedFile]) -> Results:
     if not parts[0]:
         raise Refused("The file has no results.")
     require(max(map(len, parts)), MAX_TASKS, "tasks and groups")
-    require(sum(len(as_object(each)) for each in parts[0].values()), 2 * MAX_SCORES, "figures")
+    require(sum(len(as_object(each)) for each in parts[0].values()), MAX_FIGURES, "figures")
     require(max(map(len, chain(*parts))), MAX_NAME, "characters in a task's name")
     return Results(document)
 
@@ -107,11 +107,11 @@ def own_samples(path: str, results: Results) -> dict[str, str]:
     )
 
 
-def entries(lines: Lines, is_array: bool) -> Iterator[tuple[int, Any]]:
-    """With their line numbers, or None for one that is not JSON. An array's count from -1 down."""
-    if is_array:
+def entries(lines: Lines, path: str) -> Entries:
+    """Until mid-2024 a samples file is one JSON array."""
+    if head(path).lstrip().startswith(b"["):
         try:
-            yield from ((-at, row) for at, row in enumerate(read_json(lines, MAX_ARRAY_BYTES), 1))
+            yield from numbered(read_json(lines, MAX_JSON_BYTES))
         except ValueError:
             yield 0, None
         return
@@ -123,8 +123,9 @@ def entries(lines: Lines, is_array: bool) -> Iterator[tuple[int, Any]]:
                 yield line, None
 
 
-def holds_array(path: str) -> bool:
-    return head(path).lstrip().startswith(b"[")
+def numbered(rows: list[Any]) -> Entries:
+    """Rows that are no lines count from -1 down."""
+    return ((-at, row) for at, row in enumerate(rows, 1))
 
 
 def _empty(path: str) -> ResultsScan:
@@ -134,7 +135,8 @@ def _empty(path: str) -> ResultsScan:
 def _read(scan: ResultsScan, watch: Watch | None) -> None:
     results = read_results(scan.journal, scan.files)
     scan.model, scan.run_id = model_name(results.model), time_in(scan.journal)
-    scan.started = _started(results.started, scan.run_id)
+    named_time = scan.run_id and f"{scan.run_id[:11]}{scan.run_id[11:].replace('-', ':')}"
+    scan.started = plausible_time(results.started) or plausible_time(seconds(named_time))
     scan.children, scan.aggregations = results.children, results.aggregations()
     scan.limit, scan.is_misnamed = results.limit, results.is_misnamed()
     scan.contradictions = results.contradictions()
@@ -143,52 +145,61 @@ def _read(scan: ResultsScan, watch: Watch | None) -> None:
     for name, task in results.tasks.items():
         scan.tasks[name] = TaskFacts(name in results.task_hashes, task.prompts(), task.options())
     patterns, text_bytes = Patterns(), 0
-    for name, path in own_samples(scan.journal, results).items():
+    paths = own_samples(scan.journal, results)
+    for name, path in paths.items():
         try:
-            with hashed_file(path, watch) as file:
-                try:
-                    lines = Lines(file)
-                    _read_samples(scan, results, name, path, lines, patterns)
-                    text_bytes += lines.bytes_read
-                except Refused as refusal:
-                    raise Refused(f"{file_name(path)}: {refusal}") from None
-                finally:
-                    scan.files.append(CheckedFile("samples", path, file.sha256()))
+            text_bytes += _read_file(scan, results, name, path, patterns, watch)
         except CrossfootError:
             scan.add_damage(Damage("a file that cannot be opened", name, detail=file_name(path)))
+        except Refused as refusal:
+            raise Refused(f"{file_name(path)}: {refusal}") from None
         require(text_bytes, MAX_TEXT_BYTES, "bytes of samples")
+    for name in results.tasks:
+        if name not in paths and (rows := results.rows(name)):
+            scan.item_files[name] = file_name(scan.journal)
+            _read_rows(scan, results, name, numbered(rows), patterns)
     scan.patterns_gave_up = patterns.gave_up
     scan.pack()
 
 
-def _read_samples(
-    scan: ResultsScan, results: Results, name: str, path: str, lines: Lines, patterns: Patterns
+def _read_file(
+    scan: ResultsScan,
+    results: Results,
+    name: str,
+    path: str,
+    patterns: Patterns,
+    watch: Watch | None,
+) -> int:
+    """Returns the size of its text."""
+    with hashed_file(path, watch) as file:
+        lines = Lines(file)
+        try:
+            if name in results.tasks:
+                scan.item_files[name] = file_name(path)
+                _read_rows(scan, results, name, entries(lines, path), patterns)
+            else:
+                scan.strays[name] = file_name(path)
+        finally:
+            scan.files.append(CheckedFile("samples", path, file.sha256()))
+    if lines.cut:
+        scan.add_damage(Damage(lines.cut, name, detail=file_name(path)))
+    return lines.bytes_read
+
+
+def _read_rows(
+    scan: ResultsScan, results: Results, name: str, found: Entries, patterns: Patterns
 ) -> None:
-    if name not in results.tasks:
-        scan.strays[name] = file_name(path)
-        return
-    scan.item_files[name] = file_name(path)
     scores = list(results.score_keys(name))
     rows = SampleRows(name, results.tasks[name], scores, scan.tables, scan.add_item, patterns)
-    for line, row in entries(lines, holds_array(path)):
+    for line, row in found:
         scan.count_entry()
         if type(row) is dict and is_id(row.get("doc_id")):
             rows.add(line, row)
         else:
             scan.add_damage(Damage("not JSON" if row is None else "has no doc_id", name, line))
     require(len(rows.metric_sets), MAX_METRIC_SETS, "sets of metrics in one task")
-    if lines.cut:
-        scan.add_damage(Damage(lines.cut, name, detail=file_name(path)))
     stated = results.task_hashes.get(name)
     scan.tasks[name] = scan.tasks[name]._replace(
-        has_file=True,
         hash_holds=None if stated is None else rows.task_hash.hexdigest() == stated,
-        metric_sets=list(rows.metric_sets),
+        metric_sets=rows.metric_sets,
     )
-
-
-def _started(date: float | None, time: str | None) -> float | None:
-    """Old files have no date, and then the time in the name is the nearest."""
-    if date is not None and date < _LAST_SECOND:
-        return date
-    return seconds(f"{time[:11]}{time[11:].replace('-', ':')}") if time else None

@@ -1,14 +1,13 @@
 """What a document's rows say, for `crossfoot trace`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from crossfoot.checks.lm_eval.views.items import TROUBLES
 from crossfoot.engine.checklist import Step
 from crossfoot.engine.evidence import FrameRow, rows
 from crossfoot.engine.run import Run
 from crossfoot.harnesses.evals.scan import file_name, hashed_file
-from crossfoot.harnesses.lm_eval.scan import entries, holds_array
+from crossfoot.harnesses.lm_eval.scan import entries, numbered, read_results
 from crossfoot.reading.lines import Lines
 from crossfoot.schemas.lm_eval.replies import requests
 from crossfoot.schemas.lm_eval.stages import Samples, Values
@@ -18,9 +17,9 @@ from crossfoot.schemas.values import Entry, as_list, as_object
 def trace(run: Run, item: int, show_text: bool) -> list[Step]:
     frames = run.frame(Samples), run.frame(Values)
     samples, values = (rows(frame[frame["item"] == item]) for frame in frames)
-    name = run.scan.item_files[run.scan.keys[item][1]]
-    path = next(each.path for each in run.files if file_name(each.path) == name)
-    logged = _rows_at(path, {row.line for row in samples}) if show_text else {}
+    task = run.scan.keys[item][1]
+    name = run.scan.item_files[task]
+    logged = _rows_at(run, task, {row.line for row in samples}) if show_text else {}
     steps = []
     for row in samples:
         said = [f"answered, in {name}", f"filter {row.filter}", TROUBLES.get(row.trouble)]
@@ -39,9 +38,13 @@ def _value(row: FrameRow) -> str:
     return f"{row.metric} {' and '.join('NaN' if n is None else f'{n:g}' for n in numbers)}"
 
 
-def _rows_at(path: str, lines: set[int]) -> dict[int, Any]:
-    with hashed_file(path) as file:
-        found = entries(Lines(file), holds_array(path))
+def _rows_at(run: Run, task: str, lines: set[int]) -> dict[int, Entry]:
+    own = next(each for each in run.files if file_name(each.path) == run.scan.item_files[task])
+    with hashed_file(own.path) as file:
+        if own.role == "results":
+            found = numbered(read_results(own.path, []).rows(task))
+        else:
+            found = entries(Lines(file), own.path)
         return {line: as_object(row) for line, row in found if line in lines}
 
 
