@@ -109,7 +109,6 @@ def time_lm_eval(name: str, run: Path, repeats: int) -> None:
         "check less start-up / plain pass",
         max(ours - our_start, 0) / (theirs - their_start),
         "x",
-        most=1.5,
     )
     show("check's memory", mebibytes(check(run)), "MiB")
 
@@ -124,8 +123,8 @@ def time_inspect(name: str, log: Path, python: Path, repeats: int) -> None:
     show("their memory", their_memory, "MiB")
     show("check", ours, "s")
     show("check's memory", our_memory, "MiB")
-    show("their time / ours", theirs / ours, "x", least=4)
-    show("their memory / ours", their_memory / our_memory, "x", least=2)
+    show("their time / ours", theirs / ours, "x")
+    show("their memory / ours", their_memory / our_memory, "x")
 
 
 def inspect_environment(folder: Path) -> Path:

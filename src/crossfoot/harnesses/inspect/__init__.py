@@ -15,7 +15,10 @@ _FIRST_MEMBER = re.compile(
     re.DOTALL,
 )
 # An index of logs holds the same fields, under each log's name.
-_FIRST_KEY = re.compile(rb'\s*\{\s*"(version|status|eval|error|config_updates)"\s*:')
+_FIRST_KEY = re.compile(
+    rb'\s*\{\s*"(version|status|eval|plan|results|stats|error|invalidated|config_updates'
+    rb'|log_updates|total_samples|tags|metadata|samples|reductions)"\s*:'
+)
 _EVAL = re.compile(rb'"eval"\s*:\s*\{')
 _OWN_KEY = re.compile(rb'"(task_id|model_args)"\s*:')
 
