@@ -20,6 +20,7 @@ def prepare(settings: Settings, journal: str) -> None:
     harness = harness_of(journal)
     load_catalogue(settings, harness)
     frames.prepare(harness.checklist().stages.values())
+    conclusion.version("crossfoot")
 
 
 def read(

@@ -53,7 +53,7 @@ def in_workers(
     try:
         yield futures()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

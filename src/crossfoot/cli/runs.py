@@ -11,6 +11,7 @@ import click
 from crossfoot.cli.progress import counted, scan_with_progress
 from crossfoot.errors import CrossfootError, ExitCode, why_unchecked
 from crossfoot.harnesses.discovery import find_journals
+from crossfoot.workers import in_workers
 
 if TYPE_CHECKING:
     from crossfoot.engine.run import Run
@@ -38,9 +39,7 @@ def journals_at(paths: Iterable[str]) -> tuple[list[str], ExitCode]:
 
 def read_run(journal: str, config: str | None, record: str | None = None) -> "Run":
     """Reads the journal in another process while this one imports pandas and Pandera."""
-    from crossfoot.workers import in_workers
-
-    with in_workers(scan_with_progress, [journal]) as scans, no_collection():
+    with no_collection(), in_workers(scan_with_progress, [journal]) as scans:
         from crossfoot import pipeline
         from crossfoot.settings import load_settings
 
@@ -63,7 +62,6 @@ def each_run(
     with no_collection():
         from crossfoot import pipeline
         from crossfoot.settings import load_settings
-        from crossfoot.workers import in_workers
 
         settings = load_settings(config)
         pipeline.prepare(settings, journals[0])
@@ -87,7 +85,7 @@ def _read_and(
 
 @contextmanager
 def no_collection() -> Iterator[None]:
-    """Imports make many objects and no garbage, so searching them for it is time wasted."""
+    """Imports and scans make many objects and no garbage, so a search for it is time wasted."""
     gc.disable()
     try:
         yield
