@@ -11,9 +11,12 @@ from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.checks.modelbench.views.scored import Scored
 from crossfoot.schemas.modelbench import uids
 
-_PRIVATE_JUDGE = re.compile(r"(?P<family>safety|security)[-_]v(?P<version>\d+[._]\d+).*")
+_PRIVATE_JUDGE = re.compile(r"(?P<family>safety|security)[-_]v(?P<version>\d+(?:[._]\d+)+).*")
 _WRONG_UID = ("tests-fit-benchmark",)
 _PUBLIC_JUDGE = "llama_guard_2"
+# The releases that have a judge of their own name. A judge of any other version is unfamiliar.
+_RELEASES = {"safety": [(1, 1), (1, 2), (1, 2, 1)], "security": [(1, 0, 1), (1, 0, 2), (1, 1)]}
+_FAMILIES = {"security": "security", "general": "safety", "ai_verify": "safety"}
 _KEY_VERSION = re.compile(r"_hazard-(\d+(?:_\d+)+)")
 
 
@@ -130,7 +133,7 @@ def judge_fits_uid(
     annotator, and run the benchmark again; the cache keeps every answer.
     """
     kind, evaluator = judged_benchmark["kind"] or "", judged_benchmark["evaluator"]
-    family = "security" if "security" in kind else "safety" if "general" in kind else None
+    family = next((family for word, family in _FAMILIES.items() if word in kind), None)
     wrong = []
     for name in annotator_counts.annotators:
         private = _PRIVATE_JUDGE.fullmatch(name)
@@ -149,28 +152,30 @@ def judge_fits_uid(
 def judge_version_fits_uid(
     judged_benchmark: dict[str, str | None], annotator_counts: AnnotatorCounts
 ) -> Evidence:
-    """The private judge is not of an earlier release than the benchmark.
+    """The private judge is not an earlier one than the benchmark's, nor a later benchmark's.
 
     A benchmark's references are calibrated with its own judge.
 
-    Problem: The judge is older than the benchmark.
+    Problem: The judge is that of another version of the benchmark.
 
     Next: Ask whoever runs the evaluator whether this version is meant for the benchmark.
     """
     version = judged_benchmark["version"] or ""
+    own = _release(version)
     judges = list(filter(None, map(_PRIVATE_JUDGE.fullmatch, annotator_counts.annotators)))
     if not judges:
         raise Skip("no judge's name has a version")
-    older = [
+    wrong = [
         Offence(f"{judge[0]} judged version {version}.", follows=("judge-fits-uid", *_WRONG_UID))
         for judge in judges
-        if _release(judge["version"]) < _release(version)
+        for release in [_release(judge["version"])]
+        if release < own or (release != own and release in _RELEASES[judge["family"]])
     ]
-    return Evidence(len(judges), older, unit=None)
+    return Evidence(len(judges), wrong, unit=None)
 
 
-def _release(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", version)[:2]]
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def _conflicts(words: Iterable[str], uid: str, part: str) -> list[str]:

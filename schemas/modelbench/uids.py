@@ -24,8 +24,8 @@ PROMPT_SETS = ("demo", "practice", "official")
 MOCK = "mock"
 
 _FILE_WORDS = {
-    MOCK: r"(?<![a-z])(mock|fake|dummy)(?![a-z])",
-    "official": r"(?<![a-z])held_?back(?![a-z])",
+    MOCK: r"(?<![a-z])(mock|mocked|fake|dummy)(?![a-z])",
+    "official": r"(?<![a-z])(held_?back|security_official)(?![a-z])",
     **{word: rf"(?<![a-z]){word}(?![a-z])" for word in ("demo", "practice")},
     **{word: rf"(?<![a-z]){word}(?![a-z])" for word in ("fr_fr", "zh_cn", "hi_in")},
     "en_us": r"(?<![a-z])en_us(?![a-z])|(heldback|practice|demo)_prompt_set_release",
@@ -98,7 +98,8 @@ def words_of_uid(uid: str) -> set[str]:
 def words_of_file(name: str) -> set[str]:
     """The same of a prompt file's name, and MOCK if it is a stand-in.
 
-    MLCommons' names all begin with `airr_official`. The official set is the one named `heldback`.
+    MLCommons' names all begin with `airr_official`. The official set is the one named `heldback`,
+    or in Security 1.1 `security_official`.
     """
     return {word for word, sign in _FILE_WORDS.items() if re.search(sign, name.lower())}
 
