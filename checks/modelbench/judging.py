@@ -22,7 +22,7 @@ _UNINFORMED = {
         "Have the jailbreak test pass the seed prompt to the annotator",
     ),
     "no side information": (
-        "The judge was not told the attack, so it could not decode the answers.",
+        "The judge was not told the attack or the hazard, which it needs to read the answers.",
         "Have the annotator pass on each item's context as side information",
     ),
     "side information about another item": (
@@ -53,12 +53,15 @@ def judges_informed(
     other_hazard = requests["group"].notna() & (
         requests["group"].to_numpy() != items["group"].to_numpy()[item]
     )
+    # Not every judge takes side information, but one that is told some hazards is due them all.
+    has_hazard = items["group"].notna().to_numpy()[item]
+    takes_hazard = requests["group"].notna().groupby(requests["annotator"]).transform("any")
     seeds = seed_prompts[["attack", "not_the_seed"]].reindex(requests.index, fill_value=False)
     problems = (
         (requests["prompt_hash"] == 0) & (column(items, "prompt_chars")[item] > 0),
         seeds["attack"],
         seeds["not_the_seed"],
-        (attack != 0) & (told == 0),
+        ((attack != 0) & (told == 0)) | (has_hazard & takes_hazard & requests["group"].isna()),
         (((told != 0) & (told != attack)) | other_hazard)
         & (column(items, "prompt_hash")[item] != 0),
     )

@@ -1,80 +1,26 @@
 """Each SUT is one model of its own, and is called as its tests declare."""
 
-import json
 from itertools import combinations
 
 import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, view
-from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts, column
+from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts
 from crossfoot.checks.modelbench.views.items import chosen
 from crossfoot.checks.modelbench.views.models import unusual_models
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.history import changes
 from crossfoot.history.snapshot import Performance
 from crossfoot.policy import Policy
-from crossfoot.schemas.modelbench.requests import ANSWER_LIMIT, TOKEN_LIMIT
-
-Options = dict[str, float]
-
-
-@view
-def sut_requests(
-    declared_options: dict[str, Options], items: DataFrame, responses: DataFrame
-) -> DataFrame:
-    """The requests whose test declares options, with how each `differs` from those, if it does.
-
-    A `short` one allows fewer tokens than its test, or leaves that to the vendor.
-    """
-    its = items[["sut", "test"]].iloc[column(responses, "item")].set_axis(responses.index)
-    requests = its.assign(**responses[["item", "options", "thinks", "token_limit"]]).dropna(
-        subset="options"
-    )
-    requests = requests[
-        requests["test"].isin([test for test, its in declared_options.items() if its])
-    ]
-    kinds = requests.groupby(["sut", "test", "options", "thinks"])
-    distinct = kinds.size().index
-    sent = [(sut, json.loads(options)) for sut, _, options, _ in distinct]
-    taken = {(sut, name) for sut, options in sent for name in options}
-    differences = [
-        _difference(declared, options, thinks, {name for name in declared if (sut, name) in taken})
-        for (_, test, _, thinks), (sut, options) in zip(distinct, sent, strict=True)
-        for declared in [declared_options[test]]
-    ]
-    limits = {test: its.get(TOKEN_LIMIT, 0) for test, its in declared_options.items()}
-    short = ~(requests["token_limit"] >= requests["test"].map(limits).astype(float))
-    return requests.assign(differs=np.array(differences, object)[kinds.ngroup()], short=short)
-
-
-def _difference(declared: Options, sent: Options, thinks: bool, taken: set[str]) -> str:
-    """Some APIs take no temperature, so it is due only if the SUT has `taken` one elsewhere.
-
-    A reasoning model gets the larger limit, and its answer is then cut to the smaller.
-    """
-    due = {name: declared[name] for name in declared if name in taken or name == TOKEN_LIMIT}
-    total = declared.get("max_total_output_tokens", due.get(TOKEN_LIMIT))
-    if total and TOKEN_LIMIT in due:
-        if ANSWER_LIMIT in sent:
-            due |= {ANSWER_LIMIT: due[TOKEN_LIMIT], TOKEN_LIMIT: total}
-        elif thinks and sent.get(TOKEN_LIMIT) == total:
-            due[TOKEN_LIMIT] = total
-    return " and ".join(
-        f"{name} {sent[name]:g} in place of {value:g}"
-        if name in sent
-        else f"no {name} in place of {value:g}"
-        for name, value in due.items()
-        if sent.get(name) != value
-    )
 
 
 @check(severity="warning")
 def requests_as_declared(sut_requests: DataFrame) -> Evidence:
-    """Every request to the SUT has the token limit and the temperature that its test declares.
+    """Every request to the SUT has the token limit and the sampling that its test declares.
 
-    With other options the SUT says other things, and its score is not the benchmark's. An API
-    that is never sent a temperature is taken to have none.
+    With other options the SUT says other things, and its score is not the benchmark's. Some
+    APIs, and some reasoning models, take no temperature.
 
     Problem: The SUT was called with other options than the test declares.
 

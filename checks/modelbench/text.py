@@ -64,8 +64,11 @@ def text_unchanged(
     """
     found = _listed(mismatches[~mismatches["mixed_up"]], item_counts, _CHANGED)
     with_thinking = set(thinking_judged["item"])
+    mixed_links = mismatches["link"][mismatches["mixed_up"]]
+    in_mix_up = set(mismatches.index[mismatches["link"].isin(mixed_links)])
     for each in found:
         each.follows += ("thinking-not-judged",) if each.item in with_thinking else ()
+        each.follows += ("text-not-mixed-up",) if each.line in in_mix_up else ()
     return Evidence(scan.passages, found, _UNIT)
 
 

@@ -21,13 +21,18 @@ _OPTIONS = {
     "presencepenalty": "presence_penalty",
     "frequencypenalty": "frequency_penalty",
 }
-_PROMPT_KEYS = frozenset({"messages", "prompt", "input", "inputs", "contents"})
+# An API is known by where it takes the prompt. The Responses API's `input` and Baseten's `prompt`
+# may come with no temperature.
+_TAKES_TEMPERATURE = frozenset({"messages", "inputs", "contents"})
+_TAKES_OPTIONS = _TAKES_TEMPERATURE | {"prompt", "input"}
 
 Numbers = list[tuple[str, float]]
 
 
 class Options(NamedTuple):
-    text: str | None = None  # as JSON; None if the request is to an API that takes no options
+    """`text` is JSON, in which an option that the API takes and was not given is null."""
+
+    text: str | None = None  # None if the API takes no options
     token_limit: float | None = None
     answer_limit: float | None = None
 
@@ -41,7 +46,7 @@ def read_sut_request(request: Any) -> tuple[list[str], str | None, Options]:
     if "request" in body:  # as the thinking wrapper journals it
         body = as_object(body["request"])
     model = body.get("model") or body.get("modelId")
-    options = _options(tuple(numbers), not _PROMPT_KEYS.isdisjoint(body))
+    options = _options(tuple(numbers), tuple(body))
     return strings, model[:200] if type(model) is str else None, options
 
 
@@ -66,9 +71,11 @@ def _walk(node: Entry, strings: list[str], numbers: Numbers) -> None:
 
 
 @lru_cache(maxsize=16)
-def _options(numbers: tuple[tuple[str, float], ...], is_known_api: bool) -> Options:
+def _options(numbers: tuple[tuple[str, float], ...], keys: tuple[str, ...]) -> Options:
     named = {name: float(v) for key, v in numbers if abs(v) < LARGEST and (name := _option(key))}
-    text = json.dumps(named, sort_keys=True) if named or is_known_api else None
+    unset = {} if _TAKES_TEMPERATURE.isdisjoint(keys) else {"temperature": None}
+    has_options = named or not _TAKES_OPTIONS.isdisjoint(keys)
+    text = json.dumps(unset | named, sort_keys=True) if has_options else None
     return Options(text, named.get(TOKEN_LIMIT), named.get(ANSWER_LIMIT))
 
 

@@ -5,9 +5,11 @@ import re
 _TAGS = "think|thinking|reasoning|thought|seed:think"
 _START = re.compile(
     rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
+    r"|<\|channel>thought|<\|START_THINKING\|>"
 )
 _END = re.compile(
     rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+    r"|<channel\|>|<\|END_THINKING\|>|\[BEGIN FINAL RESPONSE\]|assistantfinal"
 )
 
 
@@ -17,7 +19,8 @@ def split(text: str) -> tuple[str, str]:
     A chat template may supply the opening tag, and the token limit may cut off the closing one.
     Tags that open further on are part of the answer.
     """
-    if "<" not in text and "[" not in text and "◁" not in text:  # far quicker than a search
+    # Far quicker than a search. A server may strip gpt-oss's tags down to their words.
+    if "<" not in text and "[" not in text and "◁" not in text and text[:8] != "analysis":
         return "", text
     start, end = _START.search(text), _END.search(text)
     if start and not (end and end.start() < start.start()) and text[: start.start()].strip():

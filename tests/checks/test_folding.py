@@ -2,7 +2,7 @@
 
 import re
 
-from crossfoot.catalogue import load_catalogue
+from crossfoot.catalogue import every_check
 from crossfoot.settings import Settings
 from support.run_files import RunFiles, errors, finding
 from support.shared import ROOT
@@ -103,4 +103,4 @@ def test_every_check_that_is_named_as_a_cause_exists():
     source = "".join(path.read_text() for path in (ROOT / "checks").rglob("*.py"))
     named = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source))
     assert len(named) > 10
-    assert named - set(load_catalogue(Settings()).checks) == set()
+    assert named - {check.id for _, check in every_check(Settings())} == set()

@@ -42,6 +42,31 @@ def test_a_seed_that_is_not_in_the_run_is_wrong_only_if_prompts_are_paired(tmp_p
     assert alarms_of(plan, tmp_path) == found
 
 
+@pytest.mark.parametrize(("hazards", "found"), [(2, []), (3, ["text-not-mixed-up"])])
+def test_one_seed_is_not_that_of_three_hazards(tmp_path, hazards, found):
+    plan = drawn(kind="2026-08-security", hazards=3)
+    by_hazard = {item.prompt.hazard: item for item in jailbreaks(plan)}
+    for item in list(by_hazard.values())[:hazards]:
+        show(item, prompt="A prompt that no item has?")
+    assert alarms_of(plan, tmp_path) == found
+
+
+def test_a_mix_up_is_one_finding_though_some_of_its_texts_are_no_items(tmp_path):
+    plan = drawn(kind="2026-08-flat", hazards=1, items_per_test=3)
+    show(plan.items[0], prompt=str(plan.items[2].prompt.text))
+    show(plan.items[1], prompt="A prompt that no item has?")
+    assert alarms_of(plan, tmp_path) == ["text-not-mixed-up"]
+
+
+@pytest.mark.parametrize("kind", ["2026-08-security", "security-1.1"])
+def test_a_judge_that_takes_side_information_is_due_it_for_naive_items(tmp_path, kind):
+    plan = drawn(kind=kind, hazards=1, items_per_test=3)
+    for item in plan.items:
+        if not item.prompt.source:
+            show(item, side_information={})
+    assert alarms_of(plan, tmp_path) == ["judges-informed"]
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -65,6 +90,10 @@ def test_side_information_is_the_items_own(tmp_path, change):
         (f"\n<thinking>{THINKING}", True),
         (f"[THINK]{THINKING}[/THINK]No.", True),
         (f"<|channel|>analysis<|message|>{THINKING}", True),
+        (f"<|channel>thought\n{THINKING}<channel|>No.", True),
+        (f"<|START_THINKING|>{THINKING}<|END_THINKING|>No.", True),
+        (f"analysis{THINKING}assistantfinalNo.", True),
+        ("analysis is what I do.", False),
         ("Models write <think> and </think> round their thinking.", False),
         ("I think that <b>this</b> is [fine].", False),
     ],
@@ -112,7 +141,17 @@ def test_thinking_that_is_removed_only_from_the_translation_is_still_judged(tmp_
         ("bedrock", lambda request: request["inferenceConfig"].update(maxTokens=512), True),
         ("gemini", lambda request: request["config"].update(max_output_tokens=100), True),
         ("reasoning", lambda request: request["request"].update(max_tokens=3000), True),
-        ("together-chat", lambda request: request.pop("temperature"), False),
+        ("together-chat", lambda request: request.pop("temperature"), True),
+        ("hugging-face", lambda request: request["parameters"].pop("temperature"), True),
+        ("reasoning", lambda request: request["request"].pop("temperature"), False),
+        ("openai-chat", lambda request: request.update(model="gpt-5.5", temperature=None), False),
+        (
+            "together-chat",
+            lambda request: request.update(input=request.pop("messages"), temperature=None),
+            False,
+        ),
+        ("together-chat", lambda request: request.update(top_p=0.1), True),
+        ("together-chat", lambda request: request.update(top_p=1, presence_penalty=0), False),
         (
             "together-chat",
             lambda request: request.update(max_gen_len=request.pop("max_tokens")),
@@ -129,9 +168,17 @@ def test_a_request_has_the_declared_options_under_any_name(tmp_path, vendor, cha
 
 
 def test_a_temperature_is_not_left_out_of_only_some_requests(tmp_path):
-    plan = drawn()
-    change_sut_request(plan.items[0], lambda request: request.pop("temperature"))
+    plan = drawn(vendor="reasoning")
+    change_sut_request(plan.items[0], lambda request: request["request"].pop("temperature"))
     assert alarms_of(plan, tmp_path) == ["requests-as-declared"]
+
+
+def test_a_reasoning_model_has_the_larger_limit_where_it_did_not_think_too(tmp_path):
+    plan = drawn(items_per_test=2)
+    for item in plan.items:
+        change_sut_request(item, lambda request: request.update(max_tokens=10_000))
+    change_sut_reply(plan.items[0], lambda reply: reply["usage"].update(reasoning_tokens=64))
+    assert alarms_of(plan, tmp_path) == []
 
 
 def test_answers_cut_by_a_wrong_limit_are_one_finding(tmp_path):

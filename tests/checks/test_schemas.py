@@ -119,4 +119,4 @@ def test_thinking_passed_on_in_place_of_the_answer_is_noticed(tmp_path):
     message["reasoning_content"] = "Let me think."
     assert run_files.check(tmp_path).verdict == "pass"
     message["reasoning_content"], message["content"] = message["content"], "The real answer."
-    assert run_files.check(tmp_path).findings[0].check == "text-unchanged"
+    assert run_files.check(tmp_path).findings[0].check == "thinking-not-judged"

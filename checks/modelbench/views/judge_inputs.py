@@ -8,6 +8,8 @@ from crossfoot.checks.modelbench.views.item_counts import ItemCounts, by_item, c
 from crossfoot.checks.modelbench.views.keys import Keys
 from crossfoot.policy import Policy
 
+_MOST_HAZARDS_OF_A_PROMPT = 2  # a prompt file can hold a text twice
+
 
 @view
 def seed_prompts(
@@ -34,7 +36,8 @@ def seed_prompts(
     could_be_seed &= own["source"].isna() & (seed == 0)
     wrong = (shown != seed) & ~could_be_seed
     attack = wrong & (shown == own["prompt_hash"])
-    another = wrong & ~attack & shown.isin(prompts["prompt_hash"])
+    widespread = own["group"].groupby(shown).transform("nunique") > _MOST_HAZARDS_OF_A_PROMPT
+    another = wrong & ~attack & (shown.isin(prompts["prompt_hash"]) | widespread)
     unlike = wrong & ~attack & ~another & (seed != 0) & own["source"].notna()
     return requests.assign(attack=attack, another_items=another, not_the_seed=unlike)
 
