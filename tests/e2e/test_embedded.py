@@ -53,7 +53,7 @@ def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
 
     assert (healthy.returncode, killed.returncode) == (0, 1)
     assert json.loads(killed.stdout)["runs"][0]["verdict"] == "error"
-    assert "No alert URL is set (CROSSFOOT_ERROR_URLS)" in killed.stderr
+    assert "CROSSFOOT_ERROR_URLS is not set" in killed.stderr
     assert "Do not publish" in killed.stderr
     for unwanted in "Traceback", "Warning:", "http://":
         assert unwanted not in healthy.stderr + killed.stderr
