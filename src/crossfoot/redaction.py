@@ -9,6 +9,8 @@ _CREDENTIALS = re.compile(
       (?<=://) [^/\s:\[]* :  # a user
       (?! \d+[/?] | \d*[.,:;'")]*(?:\s|$) | :\w+:// )  # but not a host and port, or a chain of URLs
       .*? (?=@(?![^/\s]*@))  # the password, whatever it holds
+    | (?<=://) (?!localhost:) [^/\s:\[.@]+ : \d+[/?]  # with no dot, that host may be a user
+      \S*? (?=@(?![^/\s]*@))
     | (?: (?<=http://) | (?<=https://) ) [^/\s]+ (?=@)  # a token in place of the user
     """,
     re.VERBOSE | re.IGNORECASE,
