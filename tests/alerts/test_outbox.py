@@ -11,6 +11,7 @@ from crossfoot.alerts.context import Links
 from crossfoot.storage.files import Files, StoreError
 from support.alerting import Site, night
 from support.minio import minio
+from support.operations import until
 from support.receivers import SECRET, Mailbox
 
 BAD, GOOD = night(1, a="error"), night(2, a="pass")
@@ -91,6 +92,16 @@ def test_a_receiver_that_answers_too_late_gets_no_second_copy_and_the_others_are
     site.notifier.deliver(at_once=True)
     assert site.heard == "errors:ERROR, warnings:CHECKER FAILED"
     assert "it did not answer" in site.last
+
+
+def test_an_alert_that_another_process_is_sending_is_no_failure(site, webhook):
+    webhook.slow["errors"] = 0.5
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(site.check, BAD)
+        until(lambda: site.heard, pause=0.01)
+        site.notifier.deliver()
+        sending.result()
+    assert site.heard == "errors:ERROR"
 
 
 @pytest.mark.parametrize("field", ["to=team@example.org,", "cc="])

@@ -106,6 +106,9 @@ class Outbox:
             failure, doubt = f"{channel.label}: waiting to try again", None
             if channel not in waiting and (at_once or receipts.is_due):
                 failure, doubt = _try(channel, alert, receipts)
+            elif receipts.tries == 1:
+                with receipts.exclusively():  # another process may be in the middle of that try
+                    failure = "" if receipts.is_sent else failure
             if doubt or (failure and receipts.failing_seconds >= STUCK_SECONDS):
                 self._tell_the_others(pending, still_open, doubt or failure)
             if failure and receipts.failing_seconds >= GIVE_UP_SECONDS:
