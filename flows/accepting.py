@@ -11,7 +11,8 @@ from crossfoot.logs import log
 from crossfoot.releases.accept import accept
 from crossfoot.reports.plain import printable
 from crossfoot.service import run_log, states
-from crossfoot.service.current import flow_settings
+from crossfoot.service.credentials import opened_parameter
+from crossfoot.service.current import current_flow_run, flow_settings
 from crossfoot.service.queueing import ACCEPT_FLOW
 
 run_log.connect()
@@ -29,8 +30,9 @@ def accept_run(run: str, by: str, reason: str, checks: str = "") -> State[Any]:
         checks: The ids of the checks whose errors are accepted as well, separated by spaces.
     """
     try:
+        run = opened_parameter(current_flow_run(), "run")
         named = checks.replace(",", " ").split()
-        lines = accept(flow_settings(), run.strip(), by, reason, named).summary
+        lines = accept(flow_settings(), run, by, reason, named).summary
     except CrossfootError as error:
         log.error(str(error))
         return states.failed_state(states.REFUSED, error)

@@ -10,6 +10,8 @@ from prefect.utilities.urls import url_for
 
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.logs import log
+from crossfoot.rendering.markdown import escaped
+from crossfoot.reports.plain import printable
 from crossfoot.service import run_log
 from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
 from crossfoot.service.failures import presentable
@@ -18,7 +20,6 @@ from crossfoot.service.job_runner import JobRunner
 from crossfoot.service.locks import lock
 from crossfoot.service.queueing import JOB_FLOW
 from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
-from crossfoot.storage.names import plain_name
 
 run_log.connect()
 
@@ -53,11 +54,12 @@ def run_job(job: str, suts: list[str] = [], resume: bool = False) -> State[Any]:
 
 
 def _link_to_checks(attempt: JobAttempt) -> None:
-    text = f"The check of {plain_name(attempt.run.sut or 'the run')}"
+    text = f"The check of {printable(attempt.run.sut or 'the run')}"
     try:
         for check in attempt.checks:
             if link := url_for("flow-run", obj_id=check):
-                create_link_artifact(link, text, description=text)
+                log.info(f"{text}: {link}")  # the flow run's page opens on its log
+                create_link_artifact(link, escaped(text), description=escaped(text))
     except Exception as error:  # the other models still run
         log.warning("The link to a check was not stored.", reason=str(presentable(error)))
 

@@ -260,6 +260,13 @@ def test_a_jobs_next_good_run_recovers_one_that_named_no_model(site):
     assert (site.heard, site.open_incidents) == (f"{ERROR}, {RECOVERED}", set())
 
 
+def test_a_job_that_crashed_is_recovered_by_any_models_next_good_run(site):
+    site.call("job_crashed", job(1, sut=None))
+    assert site.last.startswith("Crossfoot ERROR: job nightly did not finish")
+    site.check(GOOD, job=job(2))
+    assert (site.heard, site.open_incidents) == (f"{ERROR}, {RECOVERED}", set())
+
+
 def test_a_digest_is_sent_once_and_pages_nobody(site):
     site.urls["warning_urls"] = site.urls["error_urls"]
     results = [
@@ -268,13 +275,14 @@ def test_a_digest_is_sent_once_and_pages_nobody(site):
         JobResult(sut="c", state="ready"),
     ]
     for _ in range(2):
-        site.call("job_ended", "nightly", job(1).started, results)
+        site.call("job_ended", "nightly", job(1).started, results, "http://127.0.0.1/reports/")
     assert (site.heard, site.events) == ("errors:DIGEST", [])
     assert site.last.splitlines() == [
         "Crossfoot DIGEST: job nightly: 2 ready, 0 to review, 1 blocked",
         "Blocked: b",
         "Ready: a, c",
         "- b: Items were lost.",
+        "Board: http://127.0.0.1/reports/",
     ]
 
 

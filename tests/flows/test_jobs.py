@@ -5,6 +5,7 @@ import shutil
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -104,6 +105,7 @@ def test_a_job_that_leaves_no_journal_alerts_each_time_without_its_output(run, w
     assert "hazardous" not in exited
     assert "did not start (No such file or directory)" in unstarted
     logs = {file.read_text(): file for file in (tmp_path / ".crossfoot/logs").glob("*.log")}
+    assert any("be on the PATH" in text and str(logs[text]) in unstarted for text in logs)
     assert str(logs["a hazardous prompt\n"]) in exited
     assert logs["a hazardous prompt\n"].stat().st_mode & 0o077 == 0
 
@@ -121,12 +123,19 @@ def test_each_attempt_gets_a_fresh_folder_and_a_failure_stops_no_other(night, we
     assert "1 ready, 0 to review, 1 blocked" in webhook.received[-1]["title"]
 
 
+def test_the_digest_waits_for_runs_that_the_job_could_not_queue(night, webhook, monkeypatch):
+    monkeypatch.setattr("crossfoot.service.job_runner.submit", Mock(side_effect=ConnectionError))
+    night({"a": [0], "b": [0]})
+    assert webhook.headings() == webhook.headings("2 ready") == [("warnings", "DIGEST")]
+
+
 def test_a_failed_command_is_a_warning_though_its_run_passes(night, webhook, store, tmp_path):
     night({"a": [3]}, suts=["a"])
     [log] = (tmp_path / ".crossfoot/logs").glob("*.log")
     assert webhook.headings() == [("warnings", "WARNING")]
     for part in "nightly", "exited with code 3", str(log):
         assert part in webhook.received[0]["message"]
+    assert webhook.received[0]["message"].count("crossfoot accept /") == 1
     assert states(store) == {"a": "review"}
     [moved] = Path(shutil.move("run", tmp_path / "archive")).rglob("journal-*")
     assert check(moved, load_settings()) == "warning"

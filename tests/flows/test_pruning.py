@@ -1,10 +1,12 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from prefect import flow
+from prefect.blocks.system import Secret
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.states import Completed, Running
 
 from crossfoot.flows import check_run
+from crossfoot.service.credentials import as_parameter
 from crossfoot.service.pruning import prune
 
 
@@ -32,3 +34,13 @@ def test_only_our_own_flow_runs_go_and_only_once_they_are_old(client):
     limit = add("ended", check_run, Running(), Completed()) + timedelta(days=30)
     assert left(limit - timedelta(seconds=1)) == {"theirs", "running", "ended"}
     assert left(limit) == {"theirs", "running"}
+
+
+def test_credentials_go_once_their_url_has_not_been_queued_for_as_long(client):
+    Secret(value="theirs").save("crossfoot-token", overwrite=True)
+    as_parameter("ftp://user:secret@host/again")
+    as_parameter("ftp://user:secret@host/once")
+    limit = datetime.now(UTC) + timedelta(days=30)
+    again = as_parameter("ftp://user:secret@host/again").split()[1].strip("()")
+    prune(client, 30, now=limit)
+    assert {each.name for each in client.read_block_documents()} == {"crossfoot-token", again}

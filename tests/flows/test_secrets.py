@@ -12,6 +12,7 @@ from prefect.flow_engine import run_flow
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import UsageError
 from crossfoot.flows import check_run
+from crossfoot.flows.accepting import accept_run
 from crossfoot.flows.fan_out import queue_checks
 from crossfoot.flows.jobs import run_job
 from crossfoot.logs import STANDARD_LOGGER
@@ -136,7 +137,8 @@ def test_locations_that_are_typed_into_the_form(all_that_is_shown, upload):
     journal = upload("typed", "dropped-item")
     state = check_run(journal, f"{REMOTE}/typed/records", return_state=True)
     mistyped = check_run(f"{journal}x", f"{REMOTE}/nothing", return_state=True)
-    assert (state.name, mistyped.name) == ("ErrorsFound", "BadRequest")
+    accepted = accept_run(journal, "Ada", "Known.", "item-ended-once", return_state=True)
+    assert (state.name, mistyped.name, accepted.name) == ("ErrorsFound", "BadRequest", "Accepted")
     assert KEY not in all_that_is_shown()
 
 

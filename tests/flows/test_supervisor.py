@@ -78,6 +78,15 @@ def test_a_run_is_a_zombie_only_without_a_heartbeat(supervised, check, webhook, 
     assert webhook.headings("signs of life") == [("errors", "CHECKER FAILED")]
 
 
+def test_what_outlived_the_server_gets_time_to_be_heard_again(supervised, check, clock):
+    clock.now += 600  # in which no server took its heartbeats
+    assert supervised(check, Running()) == "Running"
+    clock.now += 89
+    assert supervised(check) == "Running"
+    clock.now += 1
+    assert supervised(check) == "Requeued"
+
+
 def test_a_crashed_job_alerts_and_is_not_repeated(supervised, client, webhook):
     [job] = job_deployments(Settings(jobs={"nightly": {"command": "x", "run_directory": "r"}}))
     flow_run = client.create_flow_run_from_deployment(job.apply())

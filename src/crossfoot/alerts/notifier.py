@@ -82,23 +82,25 @@ class Notifier:
 
     def job_failed(self, job: JobRun) -> str:
         """It left no run. The job's next good run for that model recovers it."""
-        outcome = replace(outcomes.of_job(job), level="error", signature="no run")
-        topic = safe_name(outcome.key)
-        return self._raise(topic, outcome, lambda its: service_messages.job_failed(job, its))
+        return self._raise_job(job, service_messages.job_failed)
+
+    def job_crashed(self, job: JobRun) -> str:
+        """Its flow run died. The job's next good run recovers it."""
+        return self._raise_job(job, service_messages.job_crashed)
 
     def job_ended(
-        self, job: str, started: datetime, results: Sequence[JobResult], link: str | None = None
+        self, job: str, started: datetime, results: Sequence[JobResult], board: str | None = None
     ) -> str:
         def sum_up(ledger: Ledger) -> str:
             if ledger.first_seen(f"digest-{safe_name(job)}-{started.timestamp()}"):
                 return NOTHING_NEW
-            return ledger.tell(safe_name(job), service_messages.job_ended(job, results, link))
+            return ledger.tell(safe_name(job), service_messages.job_ended(job, results, board))
 
         return self._anywhere(sum_up)
 
-    def job_missed(self, job: str, due: datetime, link: str | None = None) -> str:
+    def job_missed(self, job: str, due: datetime) -> str:
         """Told once, until `job_started`."""
-        return self._raise_work(f"schedule {job}", service_messages.job_missed(job, due, link))
+        return self._raise_work(f"schedule {job}", service_messages.job_missed(job, due))
 
     def job_started(self, job: str) -> str:
         return self.works_again(f"schedule {job}", f"job {job} runs again")
@@ -128,6 +130,10 @@ class Notifier:
         """Sends one run's alerts now, or else all that are due, or with `at_once` all there are."""
         topic = journal and outcomes.place_of(journal)
         Outbox(self._settings, self._stores).deliver(topic, at_once)
+
+    def _raise_job(self, job: JobRun, compose: Callable[[JobRun, Outcome], Alert]) -> str:
+        outcome = replace(outcomes.of_job(job), level="error", signature="no run")
+        return self._raise(safe_name(outcome.key), outcome, lambda its: compose(job, its))
 
     def _raise_work(self, subject: str, alert: Alert) -> str:
         outcome = replace(_work(subject), level=alert.level, signature=digest(alert.headline))

@@ -149,7 +149,9 @@ def _next_steps(run: RunReport, level: Level, job: JobRun | None) -> list[str]:
         lines.append(f"To run it again, {rerun_advice(job)}.{resume}")
     accept = ["crossfoot", "accept", journal, "--by", "NAME", "--reason", "TEXT"]
     if level == "warning" and not run.trial:
-        lines.append(f"To publish it as it is: {shell(*accept)}")
+        shown = outcomes.causes(run.findings, run.decisions)[:MOST_FINDINGS]
+        if not any("crossfoot accept" in each.advice for each in shown):
+            lines.append(f"To publish it as it is: {shell(*accept)}")
     elif not (job or run.attempts or run.trial):
         errors = (f"--check={each.check}" for each in run.findings if each.severity == "error")
         lines.append(f"No later run can end this alert. To end it: {shell(*accept, *errors)}")

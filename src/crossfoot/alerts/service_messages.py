@@ -67,16 +67,26 @@ def job_failed(job: JobRun, problem: Outcome) -> Alert:
     return _alert("error", f"{problem.name} left no run", lines, job.link)
 
 
-def job_missed(job: str, due: datetime, link: str | None) -> Alert:
+def job_crashed(job: JobRun, problem: Outcome) -> Alert:
+    lines = [
+        "The runs that it left are checked as usual. A model that had not finished has no score.",
+        *repeat_lines([problem]),
+        *job_lines(job),
+        f"Next: see that its command is not still running. Then {rerun_advice(job)}.",
+    ]
+    return _alert("error", f"{problem.name} did not finish", lines, job.link)
+
+
+def job_missed(job: str, due: datetime) -> Alert:
     lines = [
         f"It was due at {minute(due.astimezone(UTC).isoformat())}, so there is no new score.",
         "Next: see that `crossfoot serve` or a worker is running, and that the last run has ended.",
         f"Then start the deployment run-job/{job} in the Prefect UI.",
     ]
-    return _alert("error", f"job {job} did not start on time", lines, link)
+    return _alert("error", f"job {job} did not start on time", lines)
 
 
-def job_ended(job: str, results: Sequence[JobResult], link: str | None) -> Alert:
+def job_ended(job: str, results: Sequence[JobResult], board: str | None) -> Alert:
     counts = Counter(each.state for each in results)
     totals = [f"{counts['ready']} ready", f"{counts['review']} to review"]
     totals += [f"{counts['blocked']} blocked"] + [f"{counts['missing']} missing"] * (
@@ -88,7 +98,8 @@ def job_ended(job: str, results: Sequence[JobResult], link: str | None) -> Alert
         if state in counts
     ]
     lines += [f"- {e.sut}: {e.reason}" for e in results if e.state != "ready" and e.reason]
-    return _alert("digest", f"job {job}: {', '.join(totals)}", lines, link)
+    alert = _alert("digest", f"job {job}: {', '.join(totals)}", lines)
+    return replace(alert, links={"Board": board} if board else {})
 
 
 def first_sweep(folder: str, verdicts: Mapping[str, Verdict | None]) -> Alert:

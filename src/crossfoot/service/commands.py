@@ -15,6 +15,10 @@ from crossfoot.reading.files import reason
 from crossfoot.settings import Job
 
 _STOP_SECONDS = 10  # from asking a command to stop to killing it
+_NOT_STARTED = (
+    "crossfoot: The command did not start. Its `working_directory` must exist, and its program "
+    "must be executable, and have a full path or be on the PATH."
+)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -40,6 +44,8 @@ def run_command(job: Job, arguments: Sequence[str], output: Path) -> tuple[bool,
                 start_new_session=True,
             )
     except (OSError, ValueError) as error:
+        with suppress(OSError):  # the alert sends people here
+            output.write_text(f"{_NOT_STARTED}\nPATH is {os.environ.get('PATH')}\n")
         return False, f"did not start ({reason(error)})"
     try:
         code = process.wait(job.timeout_seconds)

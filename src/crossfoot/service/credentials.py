@@ -4,18 +4,22 @@ The parameter holds the redacted URL and a reference to a Prefect Secret block w
 """
 
 import re
+from datetime import datetime
 from typing import cast
+from uuid import UUID
 
 from prefect import get_client
 from prefect.blocks.system import Secret
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import BlockDocument, FlowRun
 from pydantic import SecretStr
 
 from crossfoot.errors import UsageError
 from crossfoot.redaction import MASK, redact
 from crossfoot.storage.names import digest
 
-_REFERENCE = re.compile(r" \((crossfoot-[0-9a-f]{12})\)$")
+_BLOCK_NAME = re.compile(r"crossfoot-[0-9a-f]{12}")
+_REFERENCE = re.compile(rf" \(({_BLOCK_NAME.pattern})\)$")
 
 
 def as_parameter(location: str) -> str:
@@ -45,3 +49,14 @@ def from_parameter(parameter: str) -> str:
         return cast(Secret[str], Secret.load(reference[1])).get()
     except ValueError:
         raise UsageError(f"The credentials of {parameter} are gone. Submit it again.") from None
+
+
+def blocks_last_used_before(client: SyncPrefectClient, limit: datetime) -> list[UUID]:
+    """A block is saved again whenever its URL is queued."""
+    blocks: list[BlockDocument] = []
+    while page := client.read_block_documents(offset=len(blocks), include_secrets=False):
+        blocks += page
+    ours = (each for each in blocks if _BLOCK_NAME.fullmatch(each.name or ""))
+    return [
+        each.id for each in ours if each.updated and each.updated.timestamp() <= limit.timestamp()
+    ]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from uuid import UUID
@@ -13,14 +14,16 @@ from prefect.client.schemas.objects import FlowRun
 
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.service.folders import journals_in
-from crossfoot.service.job_records import JobProgress, JobRecords
+from crossfoot.service.job_records import JobAttempt, JobProgress, JobRecords
 from crossfoot.service.job_results import JobResults
 from crossfoot.service.links import pages_url
-from crossfoot.service.queueing import has_verdict, is_abandoned
+from crossfoot.service.queueing import has_verdict, is_abandoned, queue_check
+from crossfoot.service.revisions import Revision, Unreadable
 from crossfoot.settings import Job, Settings
 from crossfoot.storage.store import Store
 
 GRACE = timedelta(minutes=15)  # how late a job may start
+_CUT_SHORT = "was cut short"  # its command may live on, so the sweep says when its run is over
 
 
 class JobMonitor:
@@ -66,7 +69,10 @@ class JobMonitor:
                 written = journals_in(attempt.run.run_directory or "").items()
                 began = attempt.run.started.timestamp()
                 attempt.journals = [each for each, version in written if version.modified >= began]
-                attempt.run = replace(attempt.run, ending="was cut short", succeeded=False)
+                attempt.run = replace(attempt.run, ending=_CUT_SHORT, succeeded=False)
+                self._records.save(progress)
+            elif attempt.journals and not attempt.checks and attempt.run.ending != _CUT_SHORT:
+                self._queue_late(attempt)
                 self._records.save(progress)
         if len(progress.suts) > 1:
             checks = self._flow_runs([each for a in progress.attempts for each in a.checks])
@@ -74,6 +80,13 @@ class JobMonitor:
                 return
             self._send_digest(progress)
         self._records.close(progress)
+
+    def _queue_late(self, attempt: JobAttempt) -> None:
+        """The server was out of reach when it ended, and the digest must wait for its checks."""
+        for journal in attempt.journals:
+            with suppress(Unreadable):  # the sweep reports it
+                revision = Revision(journal, self._settings.record_folders)
+                attempt.checks.append(queue_check(self._client, revision).id)
 
     def _send_digest(self, progress: JobProgress) -> None:
         attempts = {each.run.sut: each for each in progress.attempts}

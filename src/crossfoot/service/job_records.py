@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from crossfoot.alerts.context import JobRun
+from crossfoot.checks.jobs import job_succeeded
 from crossfoot.redaction import redact
 from crossfoot.reports.model import Attempt, Finding, RunReport, worst
 from crossfoot.storage.checked import content_identity
@@ -45,16 +46,16 @@ class JobAttempt(msgspec.Struct, kw_only=True):
         """Adds to the report of its run what only the job knows."""
         if report.verdict == "error" and not report.attempts:  # it died before it named its model
             return self._with_subjects(report)
-        if report.verdict == "error" or self.run.succeeded:
+        offences = job_succeeded(self.run.job, self.run.succeeded, self.run.ending).offences
+        if report.verdict == "error" or not offences:
             return report
         failure = Finding(
-            check="job-succeeded",
-            severity="warning",
-            problem="The job's command failed.",
-            message=f"The command of job {self.run.job} {self.run.ending}.",
+            check=job_succeeded.id,
+            severity=job_succeeded.severity,
+            problem=job_succeeded.problem,
+            message=offences[0].problem,
             count=1,
-            advice=f"Read the end of {self.run.log}. If the failure does not touch the scores, "
-            "accept the run: `crossfoot accept RUN --by NAME --reason TEXT`.",
+            advice=job_succeeded.advice.replace("the job's log", f"{self.run.log}"),
         )
         at = sum(each.severity != "note" for each in report.findings)  # notes come last
 

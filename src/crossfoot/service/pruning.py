@@ -12,6 +12,7 @@ from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.exceptions import ObjectNotFound
 
+from crossfoot.service.credentials import blocks_last_used_before
 from crossfoot.service.queueing import ACCEPT_FLOW, CHECK_FLOW, JOB_FLOW, QUEUE_FLOW
 
 _FLOWS = FlowFilter.model_validate(
@@ -22,7 +23,7 @@ _FLOWS = FlowFilter.model_validate(
 def prune(
     client: SyncPrefectClient, keep_days: float, most: int = 200, now: datetime | None = None
 ) -> None:
-    """Deletes up to `most`, with their tasks, logs and artifacts."""
+    """Deletes up to `most`, with their tasks, logs and artifacts, and as many URLs' credentials."""
     limit = (now or datetime.now(UTC)) - timedelta(days=min(keep_days, 36_500))
     ended = {"state": {"type": {"any_": TERMINAL_STATES}}, "end_time": {"before_": limit}}
     old = FlowRunFilter.model_validate(ended)
@@ -30,6 +31,9 @@ def prune(
         with suppress(ObjectNotFound):  # another process is pruning too
             delete_artifacts(client, flow_run.id)
             client.delete_flow_run(flow_run.id)
+    for block in blocks_last_used_before(client, limit)[:most]:
+        with suppress(ObjectNotFound):
+            client.delete_block_document(block)
 
 
 def delete_artifacts(client: SyncPrefectClient, flow_run_id: UUID) -> None:

@@ -28,6 +28,9 @@ _RETRY_DELAYS = (0, 30, 300)  # seconds
 _FAILURES = [CHECKER_FAILED, "Crashed", "Failed", "TimedOut"]
 _UNDER_WAY = {"any_": ["PENDING", "RUNNING"]}
 _REPEATABLE = (CHECK_FLOW, QUEUE_FLOW)  # a benchmark job costs too much to repeat unasked
+_RECONNECTION_SECONDS = (
+    90  # three heartbeats: what outlives the server needs them to be heard again
+)
 _SLOW_START = timedelta(minutes=15)  # how long a flow run may take to get a worker and a process
 
 
@@ -44,11 +47,16 @@ class Supervisor:
         self._store = store
         self._notifier = Notifier(settings, store.files)
         self._client = client
+        self._answering_since: float | None = None  # the server, without a break
 
     def once(self) -> None:
         state = {"operator": "or_", "type": _UNDER_WAY, "name": {"any_": _FAILURES}}
-        for flow_run in self._flow_runs([*_REPEATABLE, JOB_FLOW], state=state):
-            if flow_run.state_name not in _FAILURES and self._is_zombie(flow_run):
+        since, self._answering_since = self._answering_since or self._clock(), None
+        flow_runs = self._flow_runs([*_REPEATABLE, JOB_FLOW], state=state)
+        self._answering_since = since
+        would_hear = self._clock() - since >= _RECONNECTION_SECONDS
+        for flow_run in flow_runs:
+            if would_hear and flow_run.state_name not in _FAILURES and self._is_zombie(flow_run):
                 self._declare_dead(flow_run, "Its process stopped giving signs of life.")
                 flow_run = self._client.read_flow_run(flow_run.id)
             if flow_run.state_name in _FAILURES:
@@ -132,7 +140,7 @@ class Supervisor:
                 ending=f"was cut short: {reason.rstrip('.')}",
                 link=link,
             )
-            self._notifier.job_failed(job)
+            self._notifier.job_crashed(job)
         else:
             path = parameters.get("path")
             self._notifier.failed(f"queue {path}", f"queue the checks of {path}", reason, link=link)
