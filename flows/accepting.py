@@ -10,10 +10,10 @@ from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
 from crossfoot.releases.accept import accept
 from crossfoot.reports.plain import printable
-from crossfoot.service import run_log, states
-from crossfoot.service.credentials import opened_parameter
-from crossfoot.service.current import current_flow_run, flow_settings
-from crossfoot.service.queueing import ACCEPT_FLOW
+from crossfoot.service.flow_runs import run_log, states
+from crossfoot.service.flow_runs.credentials import opened_parameter
+from crossfoot.service.flow_runs.current import current_flow_run, flow_settings
+from crossfoot.service.flow_runs.queueing import ACCEPT_FLOW
 
 run_log.connect()
 

@@ -15,13 +15,18 @@ from crossfoot.flows import tasks
 from crossfoot.flows.signed_in import SignedInFlow
 from crossfoot.logs import log
 from crossfoot.reports.model import RunReport
-from crossfoot.service import flow_page, run_log, states
-from crossfoot.service.credentials import opened_parameter
-from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
 from crossfoot.service.failures import presentable
-from crossfoot.service.form import journal_for
-from crossfoot.service.pruning import delete_artifacts
-from crossfoot.service.queueing import CHECK_FLOW
+from crossfoot.service.flow_runs import flow_page, run_log, states
+from crossfoot.service.flow_runs.credentials import opened_parameter
+from crossfoot.service.flow_runs.current import (
+    current_flow_run,
+    current_link,
+    flow_settings,
+    is_attended,
+)
+from crossfoot.service.flow_runs.form import journal_for
+from crossfoot.service.flow_runs.pruning import delete_artifacts
+from crossfoot.service.flow_runs.queueing import CHECK_FLOW
 from crossfoot.service.run_check import Request, RunCheck
 from crossfoot.storage.names import run_name
 

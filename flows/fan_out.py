@@ -9,12 +9,12 @@ from prefect.states import Completed
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.harnesses.discovery import find_journals
-from crossfoot.service import run_log
-from crossfoot.service.credentials import opened_parameter
-from crossfoot.service.current import current_flow_run, flow_settings, is_attended
-from crossfoot.service.queueing import QUEUE_FLOW, submit
-from crossfoot.service.revisions import Revision, Unreadable
-from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
+from crossfoot.service.flow_runs import run_log
+from crossfoot.service.flow_runs.credentials import opened_parameter
+from crossfoot.service.flow_runs.current import current_flow_run, flow_settings, is_attended
+from crossfoot.service.flow_runs.queueing import QUEUE_FLOW, submit
+from crossfoot.service.flow_runs.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
+from crossfoot.service.sweep.revisions import Revision, Unreadable
 from crossfoot.storage.files import Files
 
 run_log.connect()

@@ -12,14 +12,19 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.logs import log
 from crossfoot.rendering.markdown import escaped
 from crossfoot.reports.plain import printable
-from crossfoot.service import run_log
-from crossfoot.service.current import current_flow_run, current_link, flow_settings, is_attended
 from crossfoot.service.failures import presentable
-from crossfoot.service.job_records import JobAttempt
-from crossfoot.service.job_runner import JobRunner
+from crossfoot.service.flow_runs import run_log
+from crossfoot.service.flow_runs.current import (
+    current_flow_run,
+    current_link,
+    flow_settings,
+    is_attended,
+)
+from crossfoot.service.flow_runs.queueing import JOB_FLOW
+from crossfoot.service.flow_runs.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
+from crossfoot.service.jobs.records import JobAttempt
+from crossfoot.service.jobs.runner import JobRunner
 from crossfoot.service.locks import lock
-from crossfoot.service.queueing import JOB_FLOW
-from crossfoot.service.states import BAD_REQUEST, CHECKER_FAILED, failed_state, guarded
 
 run_log.connect()
 

@@ -10,9 +10,9 @@ from crossfoot.errors import CrossfootError
 from crossfoot.flows.checking import check_run, run_tasks
 from crossfoot.redaction import redact
 from crossfoot.service.failures import presentable
+from crossfoot.service.flow_runs.states import VERDICT_NAMES
 from crossfoot.service.run_check import RunCheck
-from crossfoot.service.server import LocalServer
-from crossfoot.service.states import VERDICT_NAMES
+from crossfoot.service.server.local import LocalServer
 from crossfoot.storage.names import absolute
 
 

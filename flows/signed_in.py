@@ -5,7 +5,7 @@ from typing import Any
 from prefect import Flow
 from prefect.context import FlowRunContext
 
-from crossfoot.service.server import prefect_server
+from crossfoot.service.server.local import prefect_server
 
 
 class SignedInFlow(Flow[..., Any]):

@@ -14,11 +14,16 @@ from crossfoot.alerts.context import Links
 from crossfoot.engine.run import Run
 from crossfoot.logs import log
 from crossfoot.reports.model import RunReport
-from crossfoot.service import flow_page
-from crossfoot.service.current import current_link
-from crossfoot.service.links import pages_url
+from crossfoot.service.flow_runs import flow_page
+from crossfoot.service.flow_runs.current import current_link
+from crossfoot.service.flow_runs.states import (
+    ALERT_NOT_DELIVERED,
+    failed_state,
+    guarded,
+    verdict_state,
+)
 from crossfoot.service.run_check import RunCheck
-from crossfoot.service.states import ALERT_NOT_DELIVERED, failed_state, guarded, verdict_state
+from crossfoot.service.server.links import pages_url
 
 Arguments = ParamSpec("Arguments")
 Work = Callable[Arguments, State[Any]]

@@ -124,7 +124,7 @@ def test_a_clean_stop_loses_no_check_and_wakes_nobody(site, how):
 
 def test_serve_says_so_and_ends_if_its_server_dies(site):
     children = psutil.Process(site.serve.process.pid).children()
-    [server] = [each for each in children if "server_process" in " ".join(each.cmdline())]
+    [server] = [each for each in children if "server.process" in " ".join(each.cmdline())]
     server.kill()
     assert site.serve.process.wait(DEADLINE) == 3
     assert site.webhook.headings("server has died") == [("errors", "CHECKER FAILED")]

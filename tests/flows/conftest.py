@@ -6,7 +6,7 @@ import pytest
 from prefect import get_client
 from prefect.settings import temporary_settings
 
-from crossfoot.service.server import LocalServer, send_what_is_buffered
+from crossfoot.service.server.local import LocalServer, send_what_is_buffered
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.operations import PASSWORD, Api, environment

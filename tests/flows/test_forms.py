@@ -10,8 +10,8 @@ from prefect.states import AwaitingRetry
 from crossfoot.flows.accepting import accept_run
 from crossfoot.flows.checking import check_run
 from crossfoot.releases.board import Status
-from crossfoot.service.links import announce_pages
-from crossfoot.service.queueing import requeue
+from crossfoot.service.flow_runs.queueing import requeue
+from crossfoot.service.server.links import announce_pages
 from support.operations import new_run, run_id
 
 LENIENT = {"severity": {"responses-fresh": "note"}}

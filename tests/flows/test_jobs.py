@@ -17,10 +17,10 @@ from crossfoot.errors import UsageError
 from crossfoot.flows.jobs import run_job
 from crossfoot.releases.board import Status
 from crossfoot.releases.runs import RunReader
-from crossfoot.service.job_monitor import JobMonitor
-from crossfoot.service.job_runner import JobRunner
+from crossfoot.service.jobs.monitor import JobMonitor
+from crossfoot.service.jobs.runner import JobRunner
 from crossfoot.service.locks import lock
-from crossfoot.service.sweep import Sweep
+from crossfoot.service.sweep.sweep import Sweep
 from crossfoot.settings import Settings, load_settings
 from crossfoot.simulator import Shape, simulate
 from support.checks import check
@@ -124,7 +124,7 @@ def test_each_attempt_gets_a_fresh_folder_and_a_failure_stops_no_other(night, we
 
 
 def test_the_digest_waits_for_runs_that_the_job_could_not_queue(night, webhook, monkeypatch):
-    monkeypatch.setattr("crossfoot.service.job_runner.submit", Mock(side_effect=ConnectionError))
+    monkeypatch.setattr("crossfoot.service.jobs.runner.submit", Mock(side_effect=ConnectionError))
     night({"a": [0], "b": [0]})
     assert webhook.headings() == webhook.headings("2 ready") == [("warnings", "DIGEST")]
 
@@ -178,7 +178,7 @@ def test_a_killed_job_keeps_its_run_waiting_until_that_is_known(
         new_run(arguments[-1], suts=("a",))
         raise SystemExit
 
-    monkeypatch.setattr("crossfoot.service.job_runner.run_command", killed)
+    monkeypatch.setattr("crossfoot.service.jobs.runner.run_command", killed)
     flow_run = client.create_flow_run_from_deployment(job_deployments(settings)[0].apply())
     runner = JobRunner("nightly", settings, client)
     with pytest.raises(SystemExit):

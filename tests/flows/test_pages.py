@@ -2,7 +2,7 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from crossfoot.service.pages import pages
+from crossfoot.service.server.pages import pages
 from crossfoot.settings import load_settings
 from support.operations import new_run
 from support.stored_runs import check_and_store

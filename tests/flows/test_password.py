@@ -7,8 +7,8 @@ import pytest
 from prefect.settings import get_current_settings, temporary_settings
 
 from crossfoot.errors import UsageError
-from crossfoot.service.password import password, whereabouts
-from crossfoot.service.server import running_server
+from crossfoot.service.server.local import running_server
+from crossfoot.service.server.password import password, whereabouts
 
 SERVER, CLIENT = "server.api.auth_string", "api.auth_string"
 

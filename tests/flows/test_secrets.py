@@ -16,9 +16,9 @@ from crossfoot.flows.accepting import accept_run
 from crossfoot.flows.fan_out import queue_checks
 from crossfoot.flows.jobs import run_job
 from crossfoot.logs import STANDARD_LOGGER
-from crossfoot.service.folders import folders_to_sweep
 from crossfoot.service.maintenance import Maintenance
-from crossfoot.service.server import send_what_is_buffered
+from crossfoot.service.server.local import send_what_is_buffered
+from crossfoot.service.sweep.folders import folders_to_sweep
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.operations import new_run

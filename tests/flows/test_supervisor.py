@@ -8,9 +8,9 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.deployments.catalog import job_deployments
 from crossfoot.errors import CrossfootError
 from crossfoot.flows.fan_out import queue_checks
-from crossfoot.service.queueing import submit
-from crossfoot.service.revisions import Revision
-from crossfoot.service.supervisor import Supervisor
+from crossfoot.service.flow_runs.queueing import submit
+from crossfoot.service.flow_runs.supervisor import Supervisor
+from crossfoot.service.sweep.revisions import Revision
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 

@@ -11,10 +11,10 @@ from prefect.states import Cancelled, Completed
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.reading import files
-from crossfoot.service import listings
-from crossfoot.service.queueing import submit
-from crossfoot.service.revisions import Revision
-from crossfoot.service.sweep import Sweep
+from crossfoot.service.flow_runs.queueing import submit
+from crossfoot.service.sweep import listings
+from crossfoot.service.sweep.revisions import Revision
+from crossfoot.service.sweep.sweep import Sweep
 from crossfoot.storage.names import journal_key
 from support.checks import check
 from support.minio import minio

@@ -48,7 +48,7 @@ def command(
         futures = stack.enter_context(scans(oldest_first))
         with no_collection():
             from crossfoot.service.failures import only_presentable_errors
-            from crossfoot.service.server import prefect_server
+            from crossfoot.service.server.local import prefect_server
 
             stack.enter_context(only_presentable_errors())
             server = stack.enter_context(prefect_server())
@@ -60,7 +60,7 @@ def command(
             from crossfoot.alerts.notifier import Notifier
             from crossfoot.flows.local import run_locally
             from crossfoot.rendering.stored_pages import StoredPages
-            from crossfoot.service.pruning import prune
+            from crossfoot.service.flow_runs.pruning import prune
             from crossfoot.service.run_check import Request, RunCheck
             from crossfoot.settings import load_settings
             from crossfoot.storage.store import Store

@@ -36,7 +36,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
     from crossfoot.alerts.channels import validate_channels
     from crossfoot.cli.runs import no_collection
     from crossfoot.service.failures import only_presentable_errors
-    from crossfoot.service.folders import folders_to_sweep
+    from crossfoot.service.sweep.folders import folders_to_sweep
     from crossfoot.settings import load_settings
     from crossfoot.storage.store import Store
 
@@ -46,7 +46,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
     folders = folders_to_sweep(settings, watch)
     with only_presentable_errors(), ExitStack() as stack:
         with no_collection():
-            from crossfoot.service.server import DEFAULT_PORT, LocalServer, prefect_server
+            from crossfoot.service.server.local import DEFAULT_PORT, LocalServer, prefect_server
 
             own = stack.enter_context(prefect_server("all", DEFAULT_PORT if port is None else port))
             if own and sweep_only:
@@ -54,7 +54,9 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
             pages_port = DEFAULT_PORT + 1 if port is None else port
             server = own or stack.enter_context(LocalServer("pages", pages_port))
 
-            from crossfoot.service.runner import preload  # the rest, while the server starts
+            from crossfoot.service.flow_runs.runner import (
+                preload,  # the rest, while the server starts
+            )
 
             if not sweep_only:
                 preload(["crossfoot.deployments.preloaded"])
@@ -63,7 +65,7 @@ def command(watch: tuple[str, ...], port: int | None, sweep_only: bool, config: 
 
             from crossfoot.catalogue import load_catalogue
             from crossfoot.deployments.catalog import check_deployments, job_deployments
-            from crossfoot.service.links import announce_pages
+            from crossfoot.service.server.links import announce_pages
             from crossfoot.service.serving import Service
 
         load_catalogue(settings)  # a mistake in the policy or a plugin shows now, and not at night
@@ -83,7 +85,7 @@ def _announcement(
 
     from crossfoot.alerts.channels import unsent_note
     from crossfoot.redaction import redact
-    from crossfoot.service.password import whereabouts
+    from crossfoot.service.server.password import whereabouts
 
     for folder in folders:
         yield f"Watching {redact(folder)}"

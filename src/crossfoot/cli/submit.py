@@ -17,7 +17,7 @@ def command(context: click.Context, paths: tuple[str, ...], config: str | None) 
     from crossfoot.cli.runs import journals_at
     from crossfoot.redaction import redact
     from crossfoot.service.failures import only_presentable_errors
-    from crossfoot.service.revisions import Revision, Unreadable
+    from crossfoot.service.sweep.revisions import Revision, Unreadable
     from crossfoot.settings import load_settings
 
     journals, code = journals_at(paths)
@@ -27,8 +27,8 @@ def command(context: click.Context, paths: tuple[str, ...], config: str | None) 
     from prefect.client.schemas.objects import DeploymentStatus
     from prefect.utilities.urls import url_for
 
-    from crossfoot.service.queueing import check_deployment, submit
-    from crossfoot.service.server import running_server
+    from crossfoot.service.flow_runs.queueing import check_deployment, submit
+    from crossfoot.service.server.local import running_server
 
     with (
         only_presentable_errors("Not queued. "),

@@ -1,4 +1,4 @@
-"""What runs the flows: the local server, the runner, the sweep, the supervisor and the queue."""
+"""What runs the flows. serving.py is the loop of `serve`, and run_check.py is one check."""
 
 import os
 

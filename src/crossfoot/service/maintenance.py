@@ -12,9 +12,9 @@ from crossfoot.logs import log
 from crossfoot.reading.files import is_url
 from crossfoot.redaction import redact
 from crossfoot.service.failures import presentable
-from crossfoot.service.job_monitor import JobMonitor
-from crossfoot.service.supervisor import Supervisor
-from crossfoot.service.sweep import Sweep
+from crossfoot.service.flow_runs.supervisor import Supervisor
+from crossfoot.service.jobs.monitor import JobMonitor
+from crossfoot.service.sweep.sweep import Sweep
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

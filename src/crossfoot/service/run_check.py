@@ -21,8 +21,8 @@ from crossfoot.rendering.attachments import attachments
 from crossfoot.rendering.index import PAGE
 from crossfoot.rendering.stored_pages import ROWS
 from crossfoot.reports.model import RunReport
-from crossfoot.service.job_records import JobAttempt, JobRecords
-from crossfoot.service.links import stored_link
+from crossfoot.service.jobs.records import JobAttempt, JobRecords
+from crossfoot.service.server.links import stored_link
 from crossfoot.settings import Settings, with_policy_overrides
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.names import absolute

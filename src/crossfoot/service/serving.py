@@ -16,11 +16,11 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
 from crossfoot.service.failures import presentable
+from crossfoot.service.flow_runs.pruning import prune
+from crossfoot.service.flow_runs.queueing import JOB_FLOW
+from crossfoot.service.flow_runs.runner import Runner, Served
 from crossfoot.service.maintenance import Maintenance
-from crossfoot.service.pruning import prune
-from crossfoot.service.queueing import JOB_FLOW
-from crossfoot.service.runner import Runner, Served
-from crossfoot.service.server import LocalServer
+from crossfoot.service.server.local import LocalServer
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

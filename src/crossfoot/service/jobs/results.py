@@ -5,7 +5,7 @@ from functools import cached_property
 from crossfoot.alerts.context import JobResult
 from crossfoot.releases.subjects import Judgement, judge
 from crossfoot.reports.model import RunOutline
-from crossfoot.service.job_records import JobAttempt
+from crossfoot.service.jobs.records import JobAttempt
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.names import location_key
 from crossfoot.storage.reports import Entry

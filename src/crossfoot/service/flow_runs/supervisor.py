@@ -18,9 +18,9 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.harnesses.discovery import only_journal
 from crossfoot.logs import log
-from crossfoot.service.credentials import from_parameter
-from crossfoot.service.queueing import CHECK_FLOW, JOB_FLOW, QUEUE_FLOW, requeue
-from crossfoot.service.states import CHECKER_FAILED, GAVE_UP
+from crossfoot.service.flow_runs.credentials import from_parameter
+from crossfoot.service.flow_runs.queueing import CHECK_FLOW, JOB_FLOW, QUEUE_FLOW, requeue
+from crossfoot.service.flow_runs.states import CHECKER_FAILED, GAVE_UP
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

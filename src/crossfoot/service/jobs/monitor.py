@@ -13,12 +13,12 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 
 from crossfoot.alerts.notifier import Notifier
-from crossfoot.service.folders import journals_in
-from crossfoot.service.job_records import JobAttempt, JobProgress, JobRecords
-from crossfoot.service.job_results import JobResults
-from crossfoot.service.links import pages_url
-from crossfoot.service.queueing import has_verdict, is_abandoned, queue_check
-from crossfoot.service.revisions import Revision, Unreadable
+from crossfoot.service.flow_runs.queueing import has_verdict, is_abandoned, queue_check
+from crossfoot.service.jobs.records import JobAttempt, JobProgress, JobRecords
+from crossfoot.service.jobs.results import JobResults
+from crossfoot.service.server.links import pages_url
+from crossfoot.service.sweep.folders import journals_in
+from crossfoot.service.sweep.revisions import Revision, Unreadable
 from crossfoot.settings import Job, Settings
 from crossfoot.storage.store import Store
 

@@ -15,7 +15,7 @@ from crossfoot.rendering import markdown
 from crossfoot.reports import wording
 from crossfoot.reports.model import Finding, RunReport
 from crossfoot.reports.plain import printable
-from crossfoot.service.current import current_flow_run
+from crossfoot.service.flow_runs.current import current_flow_run
 from crossfoot.storage.names import run_name
 
 _MOST_TAGS = 10  # of each kind

@@ -8,8 +8,8 @@ from prefect.logging.handlers import APILogHandler
 
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import STANDARD_LOGGER
-from crossfoot.service.queueing import CHECK_FLOW
-from crossfoot.service.states import ErrorsFound
+from crossfoot.service.flow_runs.queueing import CHECK_FLOW
+from crossfoot.service.flow_runs.states import ErrorsFound
 
 
 @cache

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from prefect.settings import get_current_settings, temporary_settings
 
 from crossfoot.errors import CrossfootError, UsageError
-from crossfoot.service.password import password
+from crossfoot.service.server.password import password
 
 # What a server holds: Prefect's API; the API, the UI and the stored pages; or the pages alone.
 Contents = Literal["api", "all", "pages"]
@@ -39,7 +39,7 @@ class LocalServer:
         self.address = f"http://{HOST}:{listener.getsockname()[1]}"
         self.has_ui = contents == "all"
         self._is_up = False
-        program = [sys.executable, "-P", "-m", "crossfoot.service.server_process"]
+        program = [sys.executable, "-P", "-m", "crossfoot.service.server.process"]
         with listener:
             self._process = subprocess.Popen(
                 [*program, contents, str(listener.fileno())],

@@ -29,9 +29,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed, Pending
 
-from crossfoot.service import flow_process
-from crossfoot.service.queueing import requeue
-from crossfoot.service.states import REQUEUED
+from crossfoot.service.flow_runs import flow_process
+from crossfoot.service.flow_runs.queueing import requeue
+from crossfoot.service.flow_runs.states import REQUEUED
 
 _FORKS = multiprocessing.get_context("forkserver")
 _IMPORTED_ON_FIRST_USE = (

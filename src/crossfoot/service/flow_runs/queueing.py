@@ -10,9 +10,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Scheduled
 
 from crossfoot.errors import CrossfootError
-from crossfoot.service import states
-from crossfoot.service.credentials import as_parameter
-from crossfoot.service.revisions import Revision
+from crossfoot.service.flow_runs import states
+from crossfoot.service.flow_runs.credentials import as_parameter
+from crossfoot.service.sweep.revisions import Revision
 from crossfoot.storage.names import run_name
 
 # A deployment has its flow's name, or else its job's.

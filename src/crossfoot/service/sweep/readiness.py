@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from crossfoot.reading import files
-from crossfoot.service.revisions import Revision
+from crossfoot.service.sweep.revisions import Revision
 from crossfoot.settings import Sweep
 
 _COPY_SECONDS = 10  # a copy can keep its old dates, and its record is then a moment behind

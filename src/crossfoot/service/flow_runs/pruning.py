@@ -12,8 +12,8 @@ from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.exceptions import ObjectNotFound
 
-from crossfoot.service.credentials import blocks_last_used_before
-from crossfoot.service.queueing import ACCEPT_FLOW, CHECK_FLOW, JOB_FLOW, QUEUE_FLOW
+from crossfoot.service.flow_runs.credentials import blocks_last_used_before
+from crossfoot.service.flow_runs.queueing import ACCEPT_FLOW, CHECK_FLOW, JOB_FLOW, QUEUE_FLOW
 
 _FLOWS = FlowFilter.model_validate(
     {"name": {"any_": [CHECK_FLOW, QUEUE_FLOW, JOB_FLOW, ACCEPT_FLOW]}}

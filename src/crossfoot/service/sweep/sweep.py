@@ -14,13 +14,13 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.errors import CrossfootError
 from crossfoot.logs import log
 from crossfoot.redaction import redact
-from crossfoot.service.folders import require_folder
-from crossfoot.service.job_records import JobRecords
-from crossfoot.service.queueing import has_verdict, is_abandoned, queue_check, requeue
-from crossfoot.service.readiness import WatchedRun
-from crossfoot.service.revisions import Revision, Unreadable
-from crossfoot.service.unreadable import UnreadablePaths
-from crossfoot.service.watched_folder import WatchedFolder
+from crossfoot.service.flow_runs.queueing import has_verdict, is_abandoned, queue_check, requeue
+from crossfoot.service.jobs.records import JobRecords
+from crossfoot.service.sweep.folders import require_folder
+from crossfoot.service.sweep.readiness import WatchedRun
+from crossfoot.service.sweep.revisions import Revision, Unreadable
+from crossfoot.service.sweep.unreadable import UnreadablePaths
+from crossfoot.service.sweep.watched_folder import WatchedFolder
 from crossfoot.settings import Settings
 from crossfoot.storage.checked import Receipt
 from crossfoot.storage.names import journal_key, journal_version

@@ -17,13 +17,13 @@ from crossfoot.errors import UsageError
 from crossfoot.logs import log
 from crossfoot.reading import files
 from crossfoot.redaction import redact
-from crossfoot.service.commands import prune_logs, run_command
 from crossfoot.service.failures import presentable
-from crossfoot.service.folders import journals_in
-from crossfoot.service.job_records import STILL_RUNNING, JobAttempt, JobProgress, JobRecords
-from crossfoot.service.job_results import JobResults
-from crossfoot.service.queueing import queue_check, submit
-from crossfoot.service.revisions import Revision
+from crossfoot.service.flow_runs.queueing import queue_check, submit
+from crossfoot.service.jobs.commands import prune_logs, run_command
+from crossfoot.service.jobs.records import STILL_RUNNING, JobAttempt, JobProgress, JobRecords
+from crossfoot.service.jobs.results import JobResults
+from crossfoot.service.sweep.folders import journals_in
+from crossfoot.service.sweep.revisions import Revision
 from crossfoot.settings import Settings
 from crossfoot.storage.names import absolute, plain_name
 from crossfoot.storage.store import Store

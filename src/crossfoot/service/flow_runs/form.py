@@ -7,7 +7,7 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.harnesses import recognise
 from crossfoot.harnesses.discovery import only_journal
 from crossfoot.redaction import redact
-from crossfoot.service.current import current_flow_run, is_attended, is_retried
+from crossfoot.service.flow_runs.current import current_flow_run, is_attended, is_retried
 
 
 def journal_for(run: str) -> tuple[str, list[str]]:

@@ -9,8 +9,8 @@ from prefect.context import FlowRunContext
 from prefect.utilities.urls import url_for
 
 from crossfoot.errors import UsageError
-from crossfoot.service.queueing import is_automatic
-from crossfoot.service.states import REQUEUED
+from crossfoot.service.flow_runs.queueing import is_automatic
+from crossfoot.service.flow_runs.states import REQUEUED
 from crossfoot.settings import Settings, load_settings
 
 

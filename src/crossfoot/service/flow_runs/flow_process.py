@@ -14,7 +14,7 @@ from prefect.flows import load_flow_from_entrypoint
 
 from crossfoot.logs import log
 from crossfoot.service.failures import presentable
-from crossfoot.service.server import send_what_is_buffered
+from crossfoot.service.server.local import send_what_is_buffered
 
 
 def run(entrypoint: str, flow_run_id: UUID, is_job: bool) -> None:

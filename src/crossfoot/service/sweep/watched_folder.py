@@ -12,9 +12,9 @@ import msgspec
 from crossfoot.harnesses.discovery import Unsearchable, journal_of, search
 from crossfoot.reading import files
 from crossfoot.redaction import redact
-from crossfoot.service.listings import Listings
-from crossfoot.service.readiness import Look, Seen, WatchedRun
-from crossfoot.service.revisions import Revision, Unreadable
+from crossfoot.service.sweep.listings import Listings
+from crossfoot.service.sweep.readiness import Look, Seen, WatchedRun
+from crossfoot.service.sweep.revisions import Revision, Unreadable
 from crossfoot.storage.files import DamagedFile, Files
 from crossfoot.storage.names import digest, location_key
 

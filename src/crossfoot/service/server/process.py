@@ -87,13 +87,13 @@ def _app(contents: str) -> ASGIApp:
     else:
         from prefect.server.api.server import create_app
 
-        from crossfoot.service.database import queue_writers
+        from crossfoot.service.server.database import queue_writers
 
         queue_writers()
         app = create_app(ephemeral=contents == "api")
     if contents != "api":
-        from crossfoot.service.pages import pages
-        from crossfoot.service.password import password
+        from crossfoot.service.server.pages import pages
+        from crossfoot.service.server.password import password
         from crossfoot.settings import load_settings
 
         app.router.routes[:0] = pages(load_settings(), password())  # the UI takes any other path

@@ -14,8 +14,8 @@ from crossfoot.releases.runs import RunReader
 from crossfoot.rendering import board
 from crossfoot.rendering.stored_pages import INDEX, StoredPages
 from crossfoot.service.failures import presentable
-from crossfoot.service.links import PAGES_PATH
-from crossfoot.service.sign_in import SignIn
+from crossfoot.service.server.links import PAGES_PATH
+from crossfoot.service.server.sign_in import SignIn
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 

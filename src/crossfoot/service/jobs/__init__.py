@@ -1,0 +1,1 @@
+"""Runs benchmark jobs, and keeps what their alerts and digests say."""

@@ -1,0 +1,1 @@
+"""The local Prefect server, its password, and the pages that it shows."""

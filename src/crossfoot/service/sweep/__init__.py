@@ -1,0 +1,1 @@
+"""Finds the runs in a watched folder that are new or have changed."""
