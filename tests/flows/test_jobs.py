@@ -9,7 +9,7 @@ from unittest.mock import Mock
 
 import psutil
 import pytest
-from prefect.states import Completed, Crashed
+from prefect.states import Completed, Crashed, Running
 
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.deployments.catalog import job_deployments
@@ -17,6 +17,7 @@ from crossfoot.errors import UsageError
 from crossfoot.flows.jobs import run_job
 from crossfoot.releases.board import Status
 from crossfoot.releases.runs import RunReader
+from crossfoot.service.flow_runs.supervisor import Supervisor
 from crossfoot.service.jobs.monitor import JobMonitor
 from crossfoot.service.jobs.runner import JobRunner
 from crossfoot.service.locks import lock
@@ -108,6 +109,18 @@ def test_a_job_that_leaves_no_journal_alerts_each_time_without_its_output(run, w
     assert any("be on the PATH" in text and str(logs[text]) in unstarted for text in logs)
     assert str(logs["a hazardous prompt\n"]) in exited
     assert logs["a hazardous prompt\n"].stat().st_mode & 0o077 == 0
+
+
+def test_a_check_that_dies_names_the_job_of_its_run(run, webhook, client, store, monitor, tmp_path):
+    new_run(tmp_path / "next")
+    run("cp -R next/. run; exit 4")
+    [queued] = [each for each in client.read_flow_runs() if each.state.is_scheduled()]
+    for state in Running(), Crashed():
+        client.set_flow_run_state(queued.id, state, force=True)
+    Supervisor(load_settings(), store, client).once()
+    monitor()
+    told = webhook.headings("Job nightly: the command exited with code 4. Its log is")
+    assert told == [("errors", "CHECKER FAILED")]
 
 
 def test_a_command_can_begin_with_variables(run):

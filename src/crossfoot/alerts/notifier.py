@@ -56,19 +56,17 @@ class Notifier:
         *details: str,
         link: str | None = None,
         report: RunReport | None = None,
+        job: JobRun | None = None,
         summed_up: bool = False,
     ) -> str:
         """The next check of that journal to give a verdict ends it."""
-        alert = service_messages.check_failed(journal, details, link, report)
+        alert = service_messages.check_failed(journal, details, link, report, job)
         outcome = replace(outcomes.of_check(journal), level=alert.level, signature="failed")
         return self._raise(outcome.key, outcome, lambda _: None if summed_up else alert)
 
-    def failed(
-        self, subject: str, what: str, *details: str, link: str | None = None, warning: bool = False
-    ) -> str:
+    def failed(self, subject: str, what: str, *details: str, link: str | None = None) -> str:
         """Told once, until `works_again` or until `what` changes."""
-        compose = service_messages.hindrance if warning else service_messages.failure
-        return self._raise_work(subject, compose(what, details, link))
+        return self._raise_work(subject, service_messages.failure(what, details, link))
 
     def works_again(self, subject: str, headline: str = "serve works again") -> str:
         outcome = _work(subject)

@@ -37,17 +37,16 @@ def failure(what: str, details: Sequence[str], link: str | None = None) -> Alert
     return _alert("failure", f"could not {what}", [meaning, *details], link)
 
 
-def hindrance(what: str, details: Sequence[str], link: str | None) -> Alert:
-    """A failure that stops nothing else."""
-    return _alert("warning", f"could not {what}", details, link)
-
-
 def check_failed(
-    journal: str, details: Sequence[str], link: str | None, report: RunReport | None
+    journal: str,
+    details: Sequence[str],
+    link: str | None,
+    report: RunReport | None,
+    job: JobRun | None,
 ) -> Alert:
     """It gives the findings if there are any, since they may be stored nowhere."""
     command = shell("crossfoot", "run", absolute(journal))
-    lines = [*details, f"Next: remove the cause, then {command}"]
+    lines = [*details, *job_lines(job), f"Next: remove the cause, then {command}"]
     lines += finding_lines(report) if report else []
     return failure(f"check {run_name(journal)}", lines, link)
 

@@ -113,8 +113,9 @@ class RunCheck:
         journal, summed_up = self.request.journal, False
         with suppress(StoreError):
             summed_up = self.store.backlogs.holds(journal)
+        job = JobRecords(self.store.files).run_at(journal)
         self._notifier.check_failed(
-            journal, str(error), link=link, report=self.report, summed_up=summed_up
+            journal, str(error), link=link, report=self.report, job=job, summed_up=summed_up
         )
         try:
             self._notifier.deliver(journal)

@@ -21,6 +21,7 @@ from crossfoot.logs import log
 from crossfoot.service.flow_runs.credentials import from_parameter
 from crossfoot.service.flow_runs.queueing import CHECK_FLOW, JOB_FLOW, QUEUE_FLOW, requeue
 from crossfoot.service.flow_runs.states import CHECKER_FAILED, GAVE_UP
+from crossfoot.service.jobs.records import JobRecords
 from crossfoot.settings import Settings
 from crossfoot.storage.store import Store
 
@@ -131,7 +132,8 @@ class Supervisor:
             with suppress(CrossfootError):  # the failure may be that it is no journal
                 journal = only_journal(from_parameter(journal))
             summed_up = self._store.backlogs.holds(journal)
-            self._notifier.check_failed(journal, reason, link=link, summed_up=summed_up)
+            job = JobRecords(self._store.files).run_at(journal)
+            self._notifier.check_failed(journal, reason, link=link, job=job, summed_up=summed_up)
         elif flow == JOB_FLOW:
             began = flow_run.start_time
             job = JobRun(

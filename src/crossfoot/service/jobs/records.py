@@ -114,6 +114,13 @@ class JobRecords:
             return ended or self.running_in(journal)
         return None
 
+    def run_at(self, journal: str) -> JobRun | None:
+        """For a run that could not be checked, and so is known only by its place."""
+        with suppress(StoreError):
+            attempt = self._read(_journal_name(journal), JobAttempt) or self.running_in(journal)
+            return attempt.run if attempt else None
+        return None
+
     def running_in(self, journal: str) -> JobAttempt | None:
         attempts = (attempt for each in self.open() for attempt in each.attempts)
         place = redact(absolute(journal))
