@@ -146,3 +146,9 @@ def test_a_lost_item_does_not_explain_a_hazard_that_had_no_prompts(tmp_path):
     plan.prompts[empty], plan.items = [], [item for item in plan.items if item.test != empty]
     plan.items[0].loss = Loss.SUT_ERROR
     assert {"scores-have-items", "losses-tolerable"} <= set(alarms_of(plan, tmp_path))
+
+
+def test_the_replies_of_the_rarer_model_are_the_ones_listed(tmp_path):
+    plan = drawn(hazards=1, items_per_test=4)
+    change_sut_reply(plan.items[0], lambda reply: reply.update(model="another"))
+    assert finding(report_of(plan, tmp_path), "sut-is-one-model").count == 1
