@@ -42,6 +42,7 @@ def test_only_an_old_share_of_several_tasks_excuses_their_counts(found, tasks, l
     [
         ("pass_at_2", "C", float("nan")),
         ("pass_at_2", "CI", 1),
+        ("pass_at_2", "II", 0),
         ("pass_at_2", "CII", 2 / 3),
         ("majority", "CCII", float("nan")),
         ("majority", "CCCI", 1),
