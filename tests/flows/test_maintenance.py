@@ -63,7 +63,9 @@ def test_a_long_outage_is_told_once_and_so_is_its_end(start, folders, webhook):
     assert all(f"Cannot watch {each}" in webhook.received[0]["message"] for each in folders)
 
 
-def test_an_outage_is_told_even_if_the_store_is_down(start, folders, webhook, tmp_path, monkeypatch):
+def test_an_outage_is_told_even_if_the_store_is_down(
+    start, folders, webhook, tmp_path, monkeypatch
+):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     make(folders)
     (tmp_path / "file").touch()
