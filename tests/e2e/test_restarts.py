@@ -92,7 +92,9 @@ def test_a_check_that_is_cancelled_ends_and_wakes_nobody(site):
 
 def test_checks_go_on_if_the_process_that_forks_them_is_killed(site):
     check = psutil.Process(site.hold_a_check("orphaned"))
-    check.parent().kill()
+    parent = check.parent()
+    assert parent in psutil.Process(site.serve.process.pid).children(recursive=True)
+    parent.kill()
     assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
     assert not check.is_running() or check.status() == psutil.STATUS_ZOMBIE
 
