@@ -59,10 +59,10 @@ class Table:
 def _chunk(values: list[Any]) -> Chunk:
     first = values[0]
     if (first is None or type(first) is str) and values.count(first) == len(values):
-        return Chunk([_kept(first)], array("i", [0]) * len(values))
+        return Chunk([_kept(first)], array("B", bytes(len(values))))
     types = set(map(type, values))
     if types == {bool}:
-        return Chunk([False, True], array("b", bytes(values)))
+        return Chunk([False, True], array("B", bytes(values)))
     if types == {int}:
         try:
             return Chunk(array("q", values))
@@ -74,7 +74,9 @@ def _chunk(values: list[Any]) -> Chunk:
         return Chunk(array("d", [nan if value is None else value for value in values]))
     elif types <= {str, bool, NoneType}:
         codes = dict(zip(dict.fromkeys(values), count()))
-        return Chunk(list(map(_kept, codes)), array("i", list(map(codes.__getitem__, values))))
+        coded = map(codes.__getitem__, values)
+        packed = array("B", bytes(coded)) if len(codes) <= 256 else array("i", list(coded))
+        return Chunk(list(map(_kept, codes)), packed)
     return Chunk([_kept(value) for value in values])
 
 
