@@ -161,7 +161,7 @@ def _numbers(chunks: list[Chunk], dtype: Any, convert: Callable[[Any], Any]) -> 
         else:
             converted = np.array([convert(value) for value in values], dtype)
             parts.append(converted if codes is None else converted[np.asarray(codes)])
-    return np.concatenate(parts)
+    return np.concatenate(parts, dtype=dtype)  # "q" is another type to NumPy, with slower loops
 
 
 def _is_null(value: Any) -> bool:

@@ -6,7 +6,6 @@ from pathlib import PurePath
 
 from crossfoot.engine.harness import Harness
 from crossfoot.harnesses.modelbench.journal import scan_journal
-from crossfoot.harnesses.modelbench.probe import probe
 
 _ENTRY = re.compile(
     rb'"message": ?"(starting (journal|run|calibration run)|queuing item|test info|item finished)"'
@@ -28,7 +27,7 @@ HARNESS = Harness(
     file_names=re.compile(r".*\.jsonl(\.zst|\.zstd|\.gz)?|journal.*\.(zst|zstd|gz)", re.I),
     skipped_folders=frozenset({"sut_cache", "annotator_cache"}),
     recognise=_recognise,
-    probe=probe,
+    probe=lambda journal, folders: import_module(f"{__name__}.probe").probe(journal, folders),
     scan=scan_journal,
     checklist=lambda: import_module(f"{__name__}.checklist").CHECKLIST,
 )
