@@ -38,32 +38,15 @@ def test_every_subpackage_is_listed():
 @pytest.mark.e2e
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_installs_and_runs_the_flow_elsewhere(tmp_path, source):
-    requirement = f"git+{ROOT.as_uri()}"
+    requirement, pins = f"git+{ROOT.as_uri()}", tmp_path / "pins"
     if source == "wheel":
         uv("build", ROOT, "--out-dir", tmp_path)  # by way of a source archive
         (requirement,) = tmp_path.glob("*.whl")
         assert shipped_files() <= set(zipfile.ZipFile(requirement).namelist())
-    uv(
-        "export",
-        "--project",
-        ROOT,
-        "--frozen",
-        "--no-emit-project",
-        "--no-hashes",
-        "-o",
-        tmp_path / "pins",
-    )
+    uv("export", "--project", ROOT, "--frozen", "--no-emit-project", "--no-hashes", "-o", pins)
     uv("venv", tmp_path / "env")
-    uv(
-        "pip",
-        "install",
-        "--python",
-        tmp_path / "env",
-        "--compile-bytecode",
-        "-c",
-        tmp_path / "pins",
-        requirement,
-    )
+    install = "pip", "install", "--no-compile-bytecode"  # Python compiles the part that it imports
+    uv(*install, "--python", tmp_path / "env", "-c", pins, requirement)
     shutil.copytree(ROOT / "examples" / "faulty", tmp_path / "run")
     done = subprocess.run(
         [tmp_path / "env" / "bin" / "crossfoot", "run", "run", "--format", "json"],
