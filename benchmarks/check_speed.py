@@ -46,7 +46,8 @@ Command = list[str | Path]
 def seconds(*commands: Command, repeats: int) -> list[float]:
     def once(command: Command) -> float:
         start = time.perf_counter()
-        if subprocess.run(command, **QUIET).returncode not in (0, 1):
+        done = subprocess.run(command, **QUIET | {"stderr": subprocess.PIPE})
+        if done.returncode not in (0, 1) or b"Traceback" in done.stderr:
             sys.exit(f"This failed: {shlex.join(map(str, command))}")
         return time.perf_counter() - start
 
