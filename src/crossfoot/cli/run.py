@@ -71,7 +71,7 @@ def command(
 
         for journal, scan in zip(oldest_first, futures, strict=True):
             check = RunCheck(Request(journal, settings, record, scan=scan))
-            if failure := run_locally(check, server):
+            if failure := run_locally(check, server, stack):
                 if isinstance(failure, UsageError):  # it would be the same for every journal
                     raise failure
                 click.echo(f"crossfoot: {failure}", err=True)
