@@ -3,6 +3,7 @@
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import fastapi.encoders  # noqa: F401  (Prefect would import it only once the server is up)
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.context import SyncClientContext

@@ -59,6 +59,7 @@ def command(
             from crossfoot.alerts.channels import validate_channels
             from crossfoot.alerts.notifier import Notifier
             from crossfoot.flows.local import run_locally
+            from crossfoot.rendering import pages
             from crossfoot.rendering.stored_pages import StoredPages
             from crossfoot.service.flow_runs.pruning import prune
             from crossfoot.service.run_check import Request, RunCheck
@@ -67,6 +68,7 @@ def command(
 
             settings = load_settings(config)
             pipeline.prepare(settings, oldest_first[0])
+            pages.prepare()
             validate_channels(settings)
 
         for journal, scan in zip(oldest_first, futures, strict=True):
