@@ -56,7 +56,12 @@ def main(contents: str, descriptor: str) -> None:
     gc.disable()  # these imports make a great many objects and no garbage
     from prefect.settings import get_current_settings
 
-    config = uvicorn.Config(_app(contents), log_level="error", timeout_graceful_shutdown=3)
+    config = uvicorn.Config(
+        _app(contents),
+        log_level="error",
+        timeout_graceful_shutdown=3,
+        ws_per_message_deflate=False,  # on loopback, compressing each event only costs time
+    )
     gc.freeze()
     gc.enable()
 
