@@ -17,7 +17,8 @@ def run() -> None:
     @atexit.register
     def end() -> None:
         if isinstance(code, int):
-            sys.stdout.flush()
+            if sys.stdout:  # None if the caller closed it
+                sys.stdout.flush()
             os._exit(code)
 
     try:

@@ -43,6 +43,12 @@ def test_exit_codes(tmp_path, faults, options, code):
     assert sorted(os.listdir(tmp_path)) == ["journals", "records"]  # it stores nothing
 
 
+def test_the_exit_code_comes_quietly_with_standard_output_closed():
+    command = ["sh", "-c", '"$@" >&-', "sh", *COMMAND, "check", ROOT / "examples" / "faulty"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
 def test_nothing_to_check_and_bad_settings_exit_with_2(tmp_path):
     done = crossfoot("check", tmp_path)
     assert (done.returncode, "no journal" in done.stderr) == (2, True)
