@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Generic, TypeVar, overload
@@ -27,7 +27,7 @@ class View(Generic[Value]):
     def name(self) -> str:
         return self.function.__name__
 
-    @property
+    @cached_property
     def needs(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)
 

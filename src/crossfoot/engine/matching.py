@@ -1,12 +1,11 @@
 """The two ways in which things are compared: key against key, and figure against figure."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from crossfoot.engine.evidence import (
     LAST_LINE,
@@ -16,6 +15,8 @@ from crossfoot.engine.evidence import (
     offence,
     offences,
 )
+
+Key = tuple[object, ...]
 
 TOLERANCE = 1e-9  # a hazard's score can differ from safe / n in its last digit
 
@@ -37,28 +38,35 @@ def reconcile(
     `missing`, `unexpected` and `repeated` word the three kinds of offence. A missing entry belongs
     after its expected row's line, and before the line in `before`.
     """
-    both = pd.concat([expected[list(on)], found[list(on)]], ignore_index=True)
-    key = both.groupby(list(on), dropna=False, sort=False, observed=True).ngroup()
-    wanted, had = key[: len(expected)], key[len(expected) :]
-    if np.array_equal(np.sort(wanted), np.sort(had)):
+    wanted, had = _keys(expected, on), _keys(found, on)
+    if Counter(wanted).items() == Counter(had).items():
         return Evidence(len(expected), [], unit)
 
-    lacking = expected[_beyond(wanted, had)]
+    lacking = expected.iloc[_unpaired(wanted, had)]
     gaps = offences(lacking, missing, follows + gaps_follow)
     ends = lacking["before"].tolist() if "before" in lacking else [LAST_LINE] * len(gaps)
     for gap, end in zip(gaps, ends, strict=True):
         gap.gap = (gap.line or 0, end)
-    strangers = ~had.isin(wanted).to_numpy()
-    extra = _beyond(had, wanted) & ~strangers
-    surplus = offences(found[extra], repeated, follows)
-    surplus += offences(found[strangers], unexpected, follows)
+    extra, known = _unpaired(had, wanted), set(wanted)
+    again = found.iloc[[at for at in extra if had[at] in known]]
+    strangers = found.iloc[[at for at in extra if had[at] not in known]]
+    surplus = offences(again, repeated, follows) + offences(strangers, unexpected, follows)
     return Evidence(len(expected) + len(surplus), gaps + surplus, unit)
 
 
-def _beyond(keys: "pd.Series[int]", others: "pd.Series[int]") -> NDArray[np.bool_]:
-    """Flags each key that has no partner left among the others, when they are paired in order."""
-    partners = keys.map(others.value_counts()).fillna(0)
-    return (keys.groupby(keys).cumcount() >= partners).to_numpy(bool)
+def _keys(frame: pd.DataFrame, on: Sequence[str]) -> list[Key]:
+    columns = (frame[name].to_numpy(object, na_value=None) for name in on)
+    return list(zip(*columns, strict=True))
+
+
+def _unpaired(keys: list[Key], others: list[Key]) -> list[int]:
+    """Lists the positions of the keys that have no partner left, when they are paired in order."""
+    partners, positions = Counter(others), []
+    for at, key in enumerate(keys):
+        partners[key] -= 1
+        if partners[key] < 0:
+            positions.append(at)
+    return positions
 
 
 class Comparison:
