@@ -55,17 +55,21 @@ def test_the_dependencies_are_what_the_source_imports():
 
 
 @pytest.mark.e2e
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs_the_flow_elsewhere(tmp_path, source):
-    requirement, pins = f"git+{ROOT.as_uri()}", tmp_path / "pins"
-    if source == "wheel":
-        uv("build", ROOT, "--out-dir", tmp_path)  # by way of a source archive
-        (requirement,) = tmp_path.glob("*.whl")
-        assert shipped_files() <= set(zipfile.ZipFile(requirement).namelist())
+def test_an_install_from_git_has_every_file(tmp_path):
+    install = "pip", "install", "--no-compile-bytecode", "--no-deps", "--python", sys.executable
+    uv(*install, "--target", tmp_path, f"git+{ROOT.as_uri()}")
+    assert [name for name in shipped_files() if not (tmp_path / name).exists()] == []
+
+
+@pytest.mark.e2e
+def test_a_wheel_installs_and_runs_the_flow_elsewhere(tmp_path):
+    uv("build", ROOT, "--out-dir", tmp_path)  # by way of a source archive
+    (wheel,), pins = tmp_path.glob("*.whl"), tmp_path / "pins"
+    assert shipped_files() <= set(zipfile.ZipFile(wheel).namelist())
     uv("export", "--project", ROOT, "--frozen", "--no-emit-project", "--no-hashes", "-o", pins)
     uv("venv", tmp_path / "env")
     install = "pip", "install", "--no-compile-bytecode"  # Python compiles the part that it imports
-    uv(*install, "--python", tmp_path / "env", "-c", pins, requirement)
+    uv(*install, "--python", tmp_path / "env", "-c", pins, wheel)
     shutil.copytree(ROOT / "examples" / "faulty", tmp_path / "run")
     done = subprocess.run(
         [tmp_path / "env" / "bin" / "crossfoot", "run", "run", "--format", "json"],
