@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crossfoot.catalogue import HARNESSES, load_catalogue
 from crossfoot.engine import conclusion
@@ -13,7 +13,7 @@ from crossfoot.reports.model import CheckResult, RunReport, Verdict, unchecked, 
 from crossfoot.schemas import frames
 from crossfoot.schemas.discovery import reader_of, scan_run
 from crossfoot.schemas.reader import Scan
-from crossfoot.settings import Settings
+from crossfoot.settings import load_settings
 
 
 class Checked(NamedTuple):
@@ -30,12 +30,13 @@ def check(journal: str, inputs: Inputs, decode: Callable[[str], Scan] = scan_run
         return Checked(unchecked(journal, why_unchecked(error)))
 
 
-def prepare(settings: Settings, journal: str) -> None:
-    """Does the set-up for runs like this one, so that it can be done while the run is decoded."""
-    harness = HARNESSES[reader_of(journal).name]
+def prepare(journal: str, config: str | None, **options: Any) -> Inputs:
+    """Loads the settings, and all else that can be loaded while a run like this one is decoded."""
+    settings, harness = load_settings(config), HARNESSES[reader_of(journal).name]
     load_catalogue(settings, harness)
     frames.prepare(harness.stages.values())
     conclusion.version("crossfoot")
+    return Inputs(settings, **options)
 
 
 def read(journal: str, inputs: Inputs, scan: Scan | None = None) -> Run:

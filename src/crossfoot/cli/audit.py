@@ -200,7 +200,6 @@ def rules(path: str, format: str, config: str | None) -> None:
 
 
 def _read(path: str, config: str | None) -> "Run":
-
     journal = only_journal(path)
     if (harness := reader_of(journal)).name != "modelbench":
         raise UsageError(
@@ -215,7 +214,6 @@ def _read(path: str, config: str | None) -> "Run":
 
 def _show(run: "Run", audit: Audit, format: str, labels: "Gold | None" = None) -> None:
     """Text is the audit alone. Any other format is the run's report, with the audit in it."""
-
     from crossfoot import pipeline
     from crossfoot.rendering.audit import render
 

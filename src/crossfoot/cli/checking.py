@@ -115,7 +115,6 @@ def trace_command(
     config: str | None,
 ) -> None:
     """Follow one item through the stages, with its line numbers."""
-
     journal = only_journal(path)
     run = read_run(journal, config)
 
@@ -143,7 +142,6 @@ def diff_command(before: str, after: str, format: str, config: str | None) -> No
 
     A RUN is a run's main file, or a folder with one run. The exit code is 0 whatever changed.
     """
-
     journals = [only_journal(before), only_journal(after)]
     old, new = check_runs(journals, config, _side)
 

@@ -46,25 +46,33 @@ def read_run(journal: str, config: str | None) -> "Run":
     with in_workers(scan_with_progress, [journal]) as scans:
         from crossfoot import pipeline
 
-        inputs = _prepared(journal, config)
+        inputs = pipeline.prepare(journal, config)
         return pipeline.read(journal, inputs, next(scans).result())
 
 
 def check_runs(
     journals: list[str], config: str | None, keep: Callable[["Checked"], Result], **options: Any
-) -> Iterator[Result]:
+) -> Iterable[Result]:
     """Checks each run, and gives what `keep` takes from it, in order.
 
     `keep` may be called in another process. The `options` are fields of `Inputs`.
     """
-    with in_workers(scan_with_progress, [] if journals[1:] else journals) as scans:
+    if len(journals) > 1:
+        return _check_many(journals, config, keep, **options)
+    with in_workers(scan_with_progress, journals) as scans:
         from crossfoot import pipeline
 
-        inputs = _prepared(journals[0], config, **options)
-        if not journals[1:]:
-            yield keep(pipeline.check(journals[0], inputs, lambda _: next(scans).result()))
-            return
-    work = partial(_check, pipeline.check, inputs, keep)
+        inputs = pipeline.prepare(journals[0], config, **options)
+        return [keep(pipeline.check(journals[0], inputs, lambda _: next(scans).result()))]
+
+
+def _check_many(
+    journals: list[str], config: str | None, keep: Callable[["Checked"], Result], **options: Any
+) -> Iterator[Result]:
+    from crossfoot import pipeline
+
+    inputs = pipeline.prepare(journals[0], config, **options)
+    work = partial(_check_one, inputs, keep)
     shown = counted(journals, len(journals), "Checking")
     if inputs.settings.plugins:  # a worker would lose a plugin's state and its unflushed files
         yield from map(work, shown)
@@ -77,20 +85,7 @@ def check_runs(
                 yield keep(pipeline.Checked(unchecked(journal, why_unchecked(error))))
 
 
-def _prepared(journal: str, config: str | None, **options: Any) -> "Inputs":
+def _check_one(inputs: "Inputs", keep: Callable[["Checked"], Result], journal: str) -> Result:
     from crossfoot import pipeline
-    from crossfoot.engine.harness import Inputs
-    from crossfoot.settings import load_settings
 
-    settings = load_settings(config)
-    pipeline.prepare(settings, journal)
-    return Inputs(settings, **options)
-
-
-def _check(
-    check: Callable[[str, "Inputs"], "Checked"],
-    inputs: "Inputs",
-    keep: Callable[["Checked"], Result],
-    journal: str,
-) -> Result:
-    return keep(check(journal, inputs))
+    return keep(pipeline.check(journal, inputs))
