@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crossfoot.stats import certificate, risk_bounds
+from crossfoot.stats import certificate
 from crossfoot.stats.certificate import STRONG, Method
 from crossfoot.stats.selective import Pool
 from support.shared import needs_shared
@@ -25,7 +25,7 @@ def test_pvalues_agree_with_the_original(reference):
 def test_floors_and_answer_counts_agree_with_the_original(reference):
     theory = reference("certificate/theory.json")
     for case in theory["proof_floor"]:
-        assert case.pop("out") == risk_bounds.proof_floor(**case)
+        assert case.pop("out") == certificate.proof_floor(**case)
     for case in theory["answer_counts"]:
         expected, alpha, n_half = (case.pop(name) for name in ("out", "alpha", "n_half"))
         assert Method(**case).answer_counts(alpha, n_half).tolist() == expected

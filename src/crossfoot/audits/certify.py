@@ -17,8 +17,7 @@ from crossfoot.reports.model import Audit, Row
 from crossfoot.reports.wording import counted
 from crossfoot.stats import certificate
 from crossfoot.stats.arrays import Bools, Floats
-from crossfoot.stats.certificate import Fit, Method
-from crossfoot.stats.risk_bounds import binomial_pvalue
+from crossfoot.stats.certificate import Fit, Method, binomial_pvalue
 
 MERGED = "merged-verdict"
 

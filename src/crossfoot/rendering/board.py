@@ -22,7 +22,7 @@ MOST_DIFFERENCES = 6  # under one title. Of more, only those beyond noise are li
 _NOISE = {True: "beyond noise", False: "within noise", None: "not tested"}
 
 
-class Section(NamedTuple):
+class BoardSection(NamedTuple):
     """One benchmark, or the many tasks that a run holds."""
 
     title: str
@@ -131,13 +131,13 @@ def _names(line: list[Subject]) -> str:
     return ", ".join(each.benchmark for each in line)
 
 
-def _sections(board: Board) -> list[Section]:
+def _sections(board: Board) -> list[BoardSection]:
     family, rows = _families(board), defaultdict(list)
     for row in board.rows:
         rows[family[row.benchmark]].append(row)
     place = {sut: at for at, sut in enumerate(dict.fromkeys(row.sut for row in board.rows))}
     return [
-        Section(
+        BoardSection(
             _title(tasks),
             sorted(layout.alike(its), key=lambda line: place[line[0].sut]),
             len(tasks) > 1,

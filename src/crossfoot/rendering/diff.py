@@ -15,7 +15,7 @@ from crossfoot.reports.wording import labels, minute
 MOST_ITEMS = 40
 MOST_SCORES = 20
 
-Section = tuple[str, list[str] | ReportTable]  # a heading, over sentences or a table
+DiffSection = tuple[str, list[str] | ReportTable]  # a heading, over sentences or a table
 
 
 def render(diff: Diff, format: str) -> str:
@@ -39,7 +39,7 @@ def _text(heading: str, body: list[str] | ReportTable) -> Iterator[str]:
     yield "\n".join(lines)
 
 
-def _sections(diff: Diff) -> Iterator[Section]:
+def _sections(diff: Diff) -> Iterator[DiffSection]:
     yield "Runs", [_described("Before", diff.before), _described("After", diff.after)]
     yield "What changed", diff.warnings or ["No setting changed, and nothing moved beyond noise."]
     for sut in diff.suts:
@@ -94,7 +94,7 @@ def _reading(score: Row) -> str:
     return "grade changed" if score["grade_cause"] else "within noise"
 
 
-def _flips(sut: ModelDiff) -> Section:
+def _flips(sut: ModelDiff) -> DiffSection:
     heading = f"Items that changed verdict: {len(sut.items):,} of {sut.paired:,} in both runs"
     if not sut.items:
         return heading, []

@@ -13,10 +13,36 @@ import numpy as np
 import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
+from scipy.special import bdtr, rel_entr
 
 from crossfoot.stats.arrays import Bools, Floats, Ints
-from crossfoot.stats.risk_bounds import binomial_pvalue, hb_pvalue, proof_floor
-from crossfoot.stats.selective import Pool, Samples
+from crossfoot.stats.selective import Pool, PoolSamples
+
+
+def binomial_pvalue(errors: ArrayLike, n: ArrayLike, alpha: float) -> Floats:
+    """The chance of so few errors in `n` answers if the true risk were `alpha`."""
+    trials = np.asarray(n, dtype=np.int64)
+    return np.asarray(bdtr(np.minimum(errors, trials), trials, alpha), dtype=float)
+
+
+def hb_pvalue(errors: ArrayLike, n: ArrayLike, alpha: float) -> Floats:
+    """The Hoeffding-Bentkus p-value of the same hypothesis."""
+    wrong, answers = np.broadcast_arrays(errors, n)
+    p = np.ones(answers.shape)
+    within = wrong / np.maximum(answers, 1) < alpha  # elsewhere neither bound is below 1
+    answers = answers[within]
+    risk = wrong[within] / np.maximum(answers, 1)
+    hoeffding = np.exp(-answers * (rel_entr(risk, alpha) + rel_entr(1 - risk, 1 - alpha)))
+    # As published. In floats this ceiling is sometimes errors + 1, which errs on the safe side.
+    bentkus = math.e * binomial_pvalue(np.ceil(answers * risk), answers, alpha)
+    p[within] = np.minimum(hoeffding, bentkus)
+    return p
+
+
+def proof_floor(alpha: float, delta: float = 0.05, n_tests: int = 1) -> int:
+    """The fewest answers, all of them right, that pass at the level `delta / n_tests`."""
+    return math.ceil(math.log(n_tests / delta) / -math.log1p(-alpha) - 1e-12)
+
 
 ALPHAS = (0.05, 0.1, 0.2, 0.3, 0.4)
 PVALUES = {"hb": hb_pvalue, "binomial": binomial_pvalue}
@@ -91,7 +117,7 @@ def fit(
         raise ValueError("each half needs at least one item")
     pool = Pool(np.append(first, second), np.append(np.ones(len(first)), correct2))
     halves = np.split(np.arange(pool.size)[None, :], [len(first)], axis=1)
-    tests = _CutoffTests(Samples(pool, halves[0]), Samples(pool, halves[1]), alpha, method)
+    tests = _CutoffTests(PoolSamples(pool, halves[0]), PoolSamples(pool, halves[1]), alpha, method)
     tested = pd.DataFrame(
         {
             "k": tests.counts,
@@ -128,14 +154,14 @@ def run_within(
     _require(pool, n_cal, n_test)
     items = np.tile(np.arange(pool.size), (n_splits, 1))
     items = np.random.default_rng(seed).permuted(items, axis=1, out=items)[:, : n_cal + n_test]
-    calibration, test, whole = items[:, :n_cal], Samples(pool, items[:, n_cal:]), pool.whole()
+    calibration, test, whole = items[:, :n_cal], PoolSamples(pool, items[:, n_cal:]), pool.whole()
 
     reach, practice_risk = _certify(pool, calibration, budgets, Method(delta, n_cutoffs, **options))
     answers = test.answers(reach)
     new_risk = test.risk(answers)
     rules = (
         reach,
-        Samples(pool, calibration).plugin_reach(budgets),
+        PoolSamples(pool, calibration).plugin_reach(budgets),
         whole.plugin_reach(budgets),
         test.plugin_reach(budgets),
     )
@@ -183,7 +209,7 @@ def run_transport(
         for _ in range(n_splits)
     ]
     items, target_items = (np.array(side) for side in zip(*draws, strict=True))
-    control, test = Samples(source, items[:, n_cal:]), Samples(target, target_items)
+    control, test = PoolSamples(source, items[:, n_cal:]), PoolSamples(target, target_items)
 
     reach, _ = _certify(source, items[:, :n_cal], budgets, Method(delta, n_cutoffs, **options))
     target_reach = np.searchsorted(-target.confidence, -source.confidence[reach - 1], side="right")
@@ -225,7 +251,9 @@ def summarize(deployments: pd.DataFrame, delta: float = 0.05) -> pd.DataFrame:
 class _CutoffTests:
     """Tests every cut-off of every split. Arrays have a row per split and a column per cut-off."""
 
-    def __init__(self, first: Samples, second: Samples, alpha: float, method: Method) -> None:
+    def __init__(
+        self, first: PoolSamples, second: PoolSamples, alpha: float, method: Method
+    ) -> None:
         self.counts = method.answer_counts(alpha, first.size)
         self.reach = first.reach_of(self.counts[None, :])
         self.answers = second.answers(self.reach)
@@ -249,7 +277,7 @@ class _CutoffTests:
 def _certify(pool: Pool, items: Ints, alphas: Floats, method: Method) -> tuple[Ints, Floats]:
     """For each split and budget, the certified reach and its risk on the second half."""
     half = items.shape[1] // 2
-    first, second = Samples(pool, items[:, :half]), Samples(pool, items[:, half:])
+    first, second = PoolSamples(pool, items[:, :half]), PoolSamples(pool, items[:, half:])
     tests_by_budget = (_CutoffTests(first, second, alpha, method) for alpha in alphas)
     reach = np.column_stack([tests.chosen(tests.reach) for tests in tests_by_budget])
     return reach, np.where(reach > 0, second.risk(second.answers(reach)), math.nan)

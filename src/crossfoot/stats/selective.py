@@ -30,11 +30,11 @@ class Pool:
     def cutoff(self, reach: int) -> float | None:
         return float(self.confidence[reach - 1]) if reach else None
 
-    def whole(self) -> "Samples":
-        return Samples(self, np.arange(self.size)[None, :])
+    def whole(self) -> "PoolSamples":
+        return PoolSamples(self, np.arange(self.size)[None, :])
 
 
-class Samples:
+class PoolSamples:
     """One sample of the pool per row of `items`. Arguments and results have a row per sample."""
 
     def __init__(self, pool: Pool, items: Ints) -> None:
