@@ -189,6 +189,7 @@ def _finding(rows: list[Judged], run: Run) -> Finding:
         possible_grades=run.harness.possible_grades(run, offences) if at_stake else "",
         advice=evidence.advice or first.check.advice,
         waived=waived,
+        held=evidence.held and not waived and first.check.id not in run.policy.severity,
     )
 
 

@@ -56,6 +56,7 @@ class Evidence(msgspec.Struct):
     problem: str = ""  # these two replace the docstring's, if the check has found a closer cause
     advice: str = ""
     too_many: bool = False  # its one offence stands for all that it examined
+    held: bool = False  # even as a note, it keeps a score in review until it is accepted
 
     def __add__(self, other: "Evidence") -> "Evidence":
         remark = f"{self.remark} {other.remark}".strip()

@@ -101,7 +101,8 @@ def fold(run: Run, today: date) -> list[Judged]:
 def _judge(run: Run, examination: Examination, today: date) -> Iterator[Judged]:
     check, offences = examination.check, examination.evidence.offences
     severity = run.policy.severity.get(check.id, check.severity)
-    waivers = waivers_of(run, examination, today) if offences and severity != "note" else []
+    can_be_waived = offences and (severity != "note" or examination.evidence.held)
+    waivers = waivers_of(run, examination, today) if can_be_waived else []
     for offence in offences:
         waiver, waived = next((its for its in waivers if its.covers(offence)), (None, False))
         yield Judged(offence, check, "note" if waived else severity, waiver, waived)

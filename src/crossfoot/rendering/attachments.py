@@ -13,7 +13,7 @@ _ROOT = "../../../"  # the way from a report's page to the store's root
 def attachments(run: Run, report: RunReport) -> dict[str, bytes]:
     """Makes the files by name. A failed run has a snapshot too, to tell when another resumes it."""
     files = {}
-    if report.verdict != "pass" or any(finding.waived for finding in report.findings):
+    if report.verdict != "pass" or any(it.waived or it.held for it in report.findings):
         files[ROWS] = (csv.header() + csv.offending_rows(run, report)).encode()
     files[PAGE] = report_page(report, files.get(ROWS), Visit(_ROOT), ReportPlace()).encode()
     snapshot = run.get(run.harness.snapshot, None)

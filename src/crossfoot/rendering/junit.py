@@ -75,7 +75,7 @@ def _lines(run: RunReport, finding: Finding) -> Iterator[str]:
     yield from filter(None, [finding.message, wording.grade_risk(finding), finding.analysis])
     if settlement := wording.settlement(run, finding):
         yield settlement
-    elif finding.severity != "note":
+    elif finding.needs_decision:
         yield f"Next: {wording.advice(run, finding)}"
         if command := wording.see(run, finding):
             yield f"See: {command}"

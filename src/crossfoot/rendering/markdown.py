@@ -123,7 +123,7 @@ def _finding(run: RunReport, number: int, finding: Finding) -> Iterator[str]:
     yield escaped(finding.analysis or "")
     if settlement := wording.settlement(run, finding):
         yield escaped(settlement)
-    elif finding.severity != "note":
+    elif finding.needs_decision:
         if finding.advice:
             yield f"**Next:** {_with_code(wording.advice_parts(run, finding))}"
         if command := wording.see(run, finding):
@@ -134,7 +134,7 @@ def _evidence(run: RunReport, finding: Finding) -> Iterator[tuple[str, str]]:
     if finding.consequences:
         explained = (f"{each.check}: {each.message}" for each in finding.consequences)
         yield "What it explains", bullets(explained)
-    if finding.severity != "note" and (rows := offending_table(run, finding)):
+    if finding.needs_decision and (rows := offending_table(run, finding)):
         block = table(rows)
         if finding.count > len(rows.rows):
             block += f"\n\nAll of them: {code(wording.all_rows(run))}"

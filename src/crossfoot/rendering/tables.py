@@ -278,7 +278,7 @@ def finding_numbers(run: RunReport, checks: Sequence[str]) -> list[int]:
     return [
         number
         for number, finding in enumerate(run.findings, 1)
-        if finding.severity != "note" and not checks_of(finding).isdisjoint(checks)
+        if finding.needs_decision and not checks_of(finding).isdisjoint(checks)
     ]
 
 

@@ -69,7 +69,7 @@ def _verdict(run: RunReport) -> Iterator[str]:
 
 def _notes(run: RunReport, room: int) -> list[str]:
     """Returns a line for each note, as far as there is room."""
-    notes = [each for each in run.findings if each.severity == "note" and not each.waived]
+    notes = [each for each in run.findings if not (each.needs_decision or each.waived)]
     lead = f"{_word('note', 'note')}  "
     shown = notes if len(notes) <= max(room, 1) else notes[: max(room - 1, 0)]
     lines = [_heading(lead, note) for note in shown]
@@ -115,7 +115,7 @@ def _findings(run: RunReport, with_notes: bool) -> Iterator[str]:
         yield from ["", f"{_word('error', 'crashed')}  {printable(check.id)}"]
         yield from _paragraph(run, f"{wording.crash(check)} {wording.AFTER_CRASH}")
     for number, finding in enumerate(run.findings, 1):
-        if with_notes or finding.severity != "note" or finding.waived:
+        if with_notes or finding.needs_decision or finding.waived:
             severity = _word(finding.severity, "waived" if finding.waived else finding.severity)
             yield from ["", _heading(f"[{number}] {severity}  ", finding)]
             yield from _finding(run, finding)
@@ -123,7 +123,7 @@ def _findings(run: RunReport, with_notes: bool) -> Iterator[str]:
 
 def _heading(lead: str, finding: Finding) -> str:
     """Returns a finding's problem, with its check's id at the right margin."""
-    line = lead + click.style(printable(wording.heading(finding)), bold=finding.severity != "note")
+    line = lead + click.style(printable(wording.heading(finding)), bold=finding.needs_decision)
     room = WIDTH - 2 - len(click.unstyle(line))
     check = click.style(printable(finding.check).rjust(room), dim=True)
     return f"{line}  {check}" if finding.problem else line
@@ -137,7 +137,7 @@ def _finding(run: RunReport, finding: Finding) -> Iterator[str]:
         yield from _paragraph(run, explained, "It explains: ")
     if settlement := wording.settlement(run, finding):
         yield from _paragraph(run, settlement)
-    elif finding.severity != "note":
+    elif finding.needs_decision:
         yield from _paragraph(run, wording.advice(run, finding), "Next: ")
         if command := wording.see(run, finding):
             yield f"{_INDENT}See:  {printable(command)}"

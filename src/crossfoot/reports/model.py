@@ -70,11 +70,14 @@ class Finding(msgspec.Struct, frozen=True):
     waived: Waived | None = None
     problem: str = ""  # its heading, in plain words
     possible_grades: str = ""  # a sentence on which grades are at stake, if any are
+    held: bool = False  # a note that changes no verdict, and still has to be accepted
 
     @property
     def needs_decision(self) -> bool:
         """Whether a person must accept it before the score can go out."""
-        return self.severity != "note" or bool(self.waived and self.waived.uncapped_error)
+        if self.waived:
+            return self.waived.uncapped_error
+        return self.severity != "note" or self.held
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -131,6 +134,7 @@ class MetricValue(msgspec.Struct, frozen=True):
     score: float
     stderr: float | None = None
     weights: Literal["items", "tasks"] | None = None  # what a group's score is the mean over
+    doubt: str | None = None  # why a table can use it only after a decision
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
