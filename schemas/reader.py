@@ -6,7 +6,7 @@ its main file, which the code calls its journal whatever the harness.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
@@ -36,6 +36,7 @@ class Probe(NamedTuple):
     awaits_files: bool  # it writes other files, and they are not all there whole
     files: list[str]  # its own, as they are now, the journal first
     folders: list[str]  # where more of them could appear
+    sha256s: Mapping[str, str] = {}  # by path, of the files that were read whole to tell
 
 
 class Words(NamedTuple):
