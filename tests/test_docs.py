@@ -1,6 +1,7 @@
 """What the pages show is true."""
 
 import re
+from pkgutil import resolve_name
 
 import pytest
 
@@ -21,6 +22,13 @@ def blocks(language):
 def test_the_settings_that_are_shown_load(tmp_path, settings):
     (tmp_path / "crossfoot.toml").write_text(settings)
     assert load_catalogue(load_settings(tmp_path / "crossfoot.toml")).checks
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_python_names_that_are_shown_exist(page):
+    names = set(re.findall(r"`(crossfoot(?:\.\w+)+)[`(]", page.read_text()))
+    for name in names - {"crossfoot.toml", "crossfoot.service"}:
+        assert resolve_name(name)
 
 
 def test_every_threshold_is_described():
