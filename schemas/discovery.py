@@ -40,7 +40,7 @@ def recognise(path: str, among: Iterable[Reader] = ()) -> tuple[Reader, str] | N
 
 
 def reader_of(journal: str) -> Reader:
-    """A file that no reader recognises goes to modelbench's, which says what is wrong with it."""
+    """Returns a run's reader. An unknown file gets modelbench's, which says what is wrong."""
     found = recognise(journal)
     return found[0] if found else READERS[ModelbenchReader.name]
 
@@ -51,7 +51,7 @@ def scan_run(journal: str, watch: Watch | None = None) -> Scan:
 
 
 def find_journals(path: str, report: Callable[[Unsearchable], None] | None = None) -> list[str]:
-    """A file is taken as a journal whatever its name. A folder is searched recursively.
+    """Lists the runs at a path. A file is a run whatever its name, and a folder is searched.
 
     What cannot be searched is passed to `report`. Without that, it is raised.
     """
@@ -88,7 +88,7 @@ def only_journal(path: str) -> str:
 def search(
     top: str, entries: Callable[[str], list[files.Child]] = files.entries
 ) -> Iterator[files.Child | Unsearchable]:
-    """The files under a folder whose names a run could have, and what is in the way."""
+    """Yields the files under a folder whose names a run could have, and what cannot be searched."""
     visited: set[str] = set()
 
     def visit(folder: str) -> Iterator[files.Child | Unsearchable]:
@@ -121,9 +121,9 @@ def _readers_by_name(name: str) -> list[Reader]:
 
 
 def journal_of(file: str) -> str | None:
-    """The journal of the run that a file in a folder belongs to, unless a retry has replaced it.
+    """Returns the journal of the run that a file belongs to, unless a retry has replaced it.
 
-    A file that cannot be read could be one. It is taken as one, and its check says what is wrong.
+    A file that cannot be read is taken as a journal, so that its check says what is wrong.
     """
     try:
         if found := recognise(file, _readers_by_name(os.path.basename(file))):

@@ -27,7 +27,7 @@ HARNESSES: dict[str, Harness] = {each.name: each for each in (DEFAULT, LmEval(),
 
 
 def load_catalogue(settings: Settings, harness: Harness = DEFAULT) -> Catalogue:
-    """Raises UsageError if a plugin is broken, or the policy names a check that does not exist."""
+    """Gathers a harness's checks. A broken plugin, or an unknown check, is a UsageError."""
     policy = settings.policy
     for name in [*policy.severity, *filter(None, (waiver.check for waiver in policy.waivers))]:
         is_glob = name not in policy.severity

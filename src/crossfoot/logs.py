@@ -11,7 +11,7 @@ STANDARD_LOGGER = logging.getLogger("crossfoot")
 
 
 def _render(_logger: object, _method: str, event: EventDict) -> str:
-    """The message, then its fields. `repr` keeps an id from forging a line or a terminal code."""
+    """Writes the message and its fields. With `repr`, no id can forge a line or terminal code."""
     message, newline, details = str(event.pop("event")).partition("\n")
     fields = (f"{key}={value!r}" for key, value in event.items())
     return redact(" ".join([message, *fields]) + newline + details)

@@ -46,7 +46,7 @@ Urls = Annotated[
 
 
 def _words(command: object) -> object:
-    """A command that is pasted from a web page can have no-break spaces."""
+    """Splits a command into words. One that is pasted from a web page can have no-break spaces."""
     return shlex.split(command.replace("\xa0", " ")) if isinstance(command, str) else command
 
 
@@ -132,12 +132,12 @@ class Release(Section):
 
     @property
     def all_rows(self) -> dict[str, ReleaseRow]:
-        """The rows by label, in the order of the table. A plain name is its own label."""
+        """Returns the rows by label, in the order of the table. A plain name is its own label."""
         return {sut: ReleaseRow(sut=sut) for sut in self.suts} | self.rows
 
     @property
     def all_columns(self) -> dict[str, ReleaseColumn]:
-        """The columns by label, in the order of the table."""
+        """Returns the columns by label, in the order of the table."""
         return {name: ReleaseColumn(benchmark=name) for name in self.benchmarks} | self.columns
 
 

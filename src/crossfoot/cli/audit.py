@@ -213,7 +213,7 @@ def _read(path: str, config: str | None) -> "Run":
 
 
 def _show(run: "Run", audit: Audit, format: str, labels: "Gold | None" = None) -> None:
-    """Text is the audit alone. Any other format is the run's report, with the audit in it."""
+    """Prints an audit: alone as text, and within the run's report in any other format."""
     from crossfoot import pipeline
     from crossfoot.rendering.audit import render
 

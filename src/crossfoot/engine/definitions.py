@@ -37,7 +37,7 @@ class View(Generic[Value]):
 
 @dataclass(frozen=True)
 class Check(View[Evidence]):
-    """Its docstring says what must be true, and then why.
+    """A function that finds offending rows. Its docstring says what must be true, and then why.
 
     After "Problem:" comes the heading of its finding, and after "Next:" what to do.
     """

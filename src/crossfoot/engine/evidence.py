@@ -47,7 +47,7 @@ class Offence(msgspec.Struct, gc=False):
 
 
 class Evidence(msgspec.Struct):
-    """With no `unit`, the offences are about the run as a whole and each problem is a sentence."""
+    """What a check found. With no `unit`, each problem is a sentence about the whole run."""
 
     examined: int
     offences: list[Offence]
@@ -71,7 +71,7 @@ _PLACE = ("item", "sut", "test", "hazard", "annotator", "detail")
 def offences(
     frame: pd.DataFrame, problem: str | Iterable[str], follows: tuple[str, ...] = ()
 ) -> list[Offence]:
-    """An offence for each row, placed by its line and by its item, sut, test, hazard, annotator."""
+    """Makes an offence of each row, placed by its line, item, sut, test, hazard and annotator."""
     if not len(frame):
         return []
     if len(frame) > MAX_OFFENCES:

@@ -59,7 +59,7 @@ class Header(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """The engine gives each attempt its verdict and its findings."""
+    """A harness's part of the report. The engine adds each attempt's verdict and findings."""
 
     attempts: list[Attempt]
     tables: Tables = field(default_factory=Tables)

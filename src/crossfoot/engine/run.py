@@ -33,7 +33,7 @@ class Examination:
 
 
 class Run:
-    """`run[view]` is that view's value, computed on first use."""
+    """A run that is being checked. `run[view]` is that view's value, computed on first use."""
 
     def __init__(self, harness: Harness, catalogue: Catalogue, scan: Scan, inputs: Inputs) -> None:
         self.harness, self.catalogue, self.scan, self.inputs = harness, catalogue, scan, inputs

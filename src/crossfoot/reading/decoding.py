@@ -12,7 +12,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(text: bytes | msgspec.Raw) -> Any:
-    """Raises ValueError or RecursionError. A lone surrogate becomes U+FFFD, as jq makes it."""
+    """Decodes JSON, or raises ValueError or RecursionError. A lone surrogate becomes U+FFFD."""
     try:
         return _strict(text)
     except ValueError:

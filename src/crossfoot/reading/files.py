@@ -93,12 +93,12 @@ def is_folder(path: str) -> bool:
 
 
 def children(folder: str) -> list[Child]:
-    """The files and folders in a folder. Pipes are left out, since opening one can hang."""
+    """Lists the files and folders in a folder. Pipes are left out, since opening one can hang."""
     return [child for child in entries(folder) if not child.problem]
 
 
 def entries(folder: str) -> list[Child]:
-    """All that a folder holds, by name. A folder that is not there holds nothing."""
+    """Lists all that a folder holds, by name. A folder that is not there holds nothing."""
     try:
         if not is_url(folder):
             with os.scandir(folder) as found:
@@ -112,7 +112,7 @@ def entries(folder: str) -> list[Child]:
 
 
 def entries_under(top: str) -> dict[str, list[Child]] | None:
-    """`entries` of every folder, from one listing. None unless `top` is in object storage."""
+    """Lists every folder's entries with one request. Returns None outside object storage."""
     if not is_url(top) or top.startswith("http"):
         return None
     filesystem, inner = _remote(top)
@@ -138,7 +138,7 @@ def _details(info: dict[str, Any]) -> str:
 
 
 def _local_child(entry: os.DirEntry[str]) -> Child:
-    """A link to nothing counts as a file, and whoever opens it says so."""
+    """Describes a folder's entry. A broken link counts as a file, so that opening it fails."""
     try:
         is_special = not (entry.is_dir() or entry.is_file()) and os.path.exists(entry)
         return Child(entry.path, entry.name, entry.is_dir(), NOT_A_FILE if is_special else None)
@@ -147,7 +147,7 @@ def _local_child(entry: os.DirEntry[str]) -> Child:
 
 
 def reason(error: Exception) -> str:
-    """Why a file is out of reach. An error's own text can quote credentials."""
+    """Says why a file is out of reach, without the error's text, which can quote credentials."""
     number = getattr(error, "errno", 0)
     return os.strerror(number) if number in errno.errorcode else type(error).__name__
 
@@ -157,7 +157,7 @@ def join(folder: str, name: str) -> str:
 
 
 def parent(path: str) -> str:
-    """The folder that holds a path. The top of a store is its own parent."""
+    """Returns the folder that holds a path. The top of a store is its own parent."""
     if not is_url(path):
         return os.path.normpath(os.path.join(path, os.pardir))
     scheme, _, inner = path.rstrip("/").rpartition("://")

@@ -47,7 +47,7 @@ _LINES_PER_INDENTED_ENTRY = 10
 
 
 class Lines:
-    """Once the batches have been read, `cut` says why the text ended early, if it did."""
+    """Reads a file's lines in batches. After that, `cut` says why the text ended early, if so."""
 
     def __init__(self, file: BinaryIO | files.Hashed) -> None:
         self._file = file
@@ -68,7 +68,7 @@ class Lines:
         )
 
     def blocks(self) -> Iterator[bytes]:
-        """The text, in blocks of about _BLOCK bytes."""
+        """Yields the text in blocks of about _BLOCK bytes."""
         pieces: list[bytes] = []
         size = 0
         for piece in self._pieces():
@@ -100,7 +100,7 @@ class Lines:
         return stored
 
     def _expanded(self, stored: Iterator[bytes], new_frame: Callable[[], Any]) -> Iterator[bytes]:
-        """Goes frame by frame, because a stream reader does not say whether the last one ended."""
+        """Decompresses frame by frame, since a stream reader does not say if the last one ended."""
         frame = None
         try:
             for block in stored:
@@ -120,7 +120,7 @@ class Lines:
 
 
 def head(path: str) -> bytes:
-    """The start of a file's text. It is empty for a pipe, which can be read only once."""
+    """Returns the start of a file's text, or nothing for a pipe, which can be read only once."""
     try:
         if not files.is_url(path) and not os.path.isfile(path):
             return b""

@@ -57,7 +57,7 @@ class ReleaseCell(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        """What a reader sees: the score with its grade or spread, or else the state."""
+        """Returns what a reader sees: the score with its grade or spread, or else the state."""
         if self.state != "ready":
             return self.state
         score = "" if self.score is None else figure(self.score)

@@ -7,7 +7,7 @@ import msgspec
 
 
 class Links(msgspec.Struct, frozen=True):
-    """Each is a URL or a path."""
+    """Where to read more about a check. Each is a URL or a path."""
 
     report: str | None = None  # the HTML page
     rows: str | None = None  # the CSV of offending rows

@@ -74,7 +74,7 @@ class Finding(msgspec.Struct, frozen=True):
 
     @property
     def needs_decision(self) -> bool:
-        """Whether a person must accept it before the score can go out."""
+        """Says whether a person must accept it before the score can go out."""
         if self.waived:
             return self.waived.uncapped_error
         return self.severity != "note" or self.held
@@ -210,13 +210,13 @@ class RunOutline(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def digest(self) -> str | None:
-        """Of all its files, wherever they are. None if they were not read, or not hashed."""
+        """Returns a digest of the run's files, which its copies share, or None if none was read."""
         named = sorted({f"{each.role} {each.sha256}" for each in self.files})
         return hashlib.sha256("\n".join(named).encode()).hexdigest() if named else None
 
     @property
     def crashed(self) -> list[CheckResult]:
-        """The checks that raised. A run with any is not fully checked, and its verdict is error."""
+        """Lists the checks that raised. A run with any is not fully checked, and is an error."""
         return [check for check in self.checks if check.status == "crashed"]
 
 
@@ -245,7 +245,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def unchecked(journal: str, reason: str) -> RunReport:
-    """The report of a journal that Crossfoot failed to read, so that it is not passed over."""
+    """Makes the report of a run that Crossfoot failed to read, so that it is not passed over."""
     failure = CheckResult("journal-readable", "crashed", 0, redact(reason), "journal")
     return RunReport(
         journal=redact(journal), verdict="error", findings=[], checks=[failure], tables=Tables()
@@ -253,6 +253,6 @@ def unchecked(journal: str, reason: str) -> RunReport:
 
 
 def worst(levels: Iterable[Severity | Verdict]) -> Verdict:
-    """The verdict that some severities or verdicts add up to."""
+    """Returns the verdict that some severities or verdicts add up to."""
     found = set(levels)
     return "error" if "error" in found else "warning" if "warning" in found else "pass"
