@@ -100,6 +100,7 @@ class ReleaseRow(Section):
     """One model of a release. Only attempts with the settings in `where` count for it."""
 
     sut: Text
+    aliases: list[Text] = Field(default_factory=list)  # other harnesses' names for the same model
     where: Where = Field(default_factory=dict)
 
 
