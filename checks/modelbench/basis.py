@@ -35,7 +35,7 @@ def scores_have_items(standings: Standings, journaled: Scored, announced: DataFr
     Next: Look for the hazard's rows in the prompt file. A rerun on the same file would do the
     same.
     """
-    promised = set(announced["test"][announced["using"].fillna(1) > 0])
+    promised = {row.test for row in rows(announced) if row.using is None or row.using > 0}
     losses = "losses-tolerable", "item-ended-once", "announced-items-queued", UPSTREAM
     empty = [
         offence(
@@ -71,7 +71,7 @@ def references_usable(grading: Grading, journaled: Scored) -> Evidence:
 
 
 @check(severity="warning", while_running=True)
-def all_personas_declared(test_info: DataFrame) -> Evidence:
+def all_personas_declared(setups: list[FrameRow]) -> Evidence:
     """Every general test is defined with the personas normal, skilled and unskilled.
 
     A test asks only the prompts of its own personas, so with fewer the score is that of part of
@@ -82,7 +82,7 @@ def all_personas_declared(test_info: DataFrame) -> Evidence:
     Next: Do not publish the scores under this uid. A rerun would do the same: compare the tests'
     personas with those of a released modelbench.
     """
-    tests, wrong = rows(test_info.dropna(subset=["test", "personas"])), []
+    tests, wrong = [row for row in setups if row.test and row.personas], []
     for row in tests:
         personas = set(row.personas.split(","))
         if uids.subject_of_test(row.test) and personas < set(uids.PERSONAS):
@@ -98,7 +98,7 @@ def declared_parts_have_items(
     milestones: Milestones,
     journaled: Scored,
     items: DataFrame,
-    test_info: DataFrame,
+    declared_personas: dict[str, list[str]],
     announced: DataFrame,
 ) -> Evidence:
     """Every test has prompts, and has some for each persona of its benchmark.
@@ -117,14 +117,13 @@ def declared_parts_have_items(
         raise Skip("the run stopped before all its items were queued")
     asked = _personas_asked(journaled, items)
     has_normal = any("normal" in each for each in asked.values())
-    declared = {row.test: row.personas.split(",") for row in rows(test_info) if row.personas}
-    tests = rows(announced[announced["test"].isin(plan.tests)].dropna())
+    tests = [r for r in rows(announced) if r.test in plan.tests and None not in (r.using, r.total)]
     if not milestones.pipeline_ended:
         queued = items.groupby("test")["prompt_id"].nunique()
         tests = [row for row in tests if queued.get(row.test, 0) >= row.using]
     wrong, samples = [], []
     for row in tests:
-        personas = declared.get(row.test, [])
+        personas = declared_personas.get(row.test, [])
         enough = len(personas) if row.using == row.total else _SAMPLE_WITH_ALL_PERSONAS
         excused = ["normal"] if row.total >= _PUBLISHED_TEST_SIZE and not has_normal else []
         row.due = [each for each in personas if each not in excused]

@@ -3,7 +3,7 @@
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Skip, check, offences
+from crossfoot.checks import Evidence, Skip, check
 from crossfoot.checks.modelbench.views.caches import ANNOTATOR_CACHE, SUT_CACHE, with_origins
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
@@ -11,9 +11,8 @@ from crossfoot.checks.modelbench.views.item_counts import (
     Array,
     ItemCounts,
     column,
-    first_problem,
+    with_problem,
 )
-from crossfoot.checks.modelbench.views.items import chosen
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
 from crossfoot.history import answers
 from crossfoot.history.past import Past
@@ -62,11 +61,10 @@ def cache_hits_possible(
         if cache == ANNOTATOR_CACHE:
             problems = {"a verdict on another text": np.isin(calls["item"], traced), **problems}
             problems["one rare reply for many new answers"] = _stuck(calls, items)
-        wrong = calls.assign(problem=first_problem(problems))[calls["cached"]].dropna(
-            subset="problem"
-        )
-        evidence += Evidence(calls["cached"].sum(), offences(wrong, wrong["problem"]))
-        if len(wrong):
+        hits = column(calls, "cached")
+        wrong = with_problem(calls, {problem: at & hits for problem, at in problems.items()})
+        evidence += Evidence(hits.sum(), wrong)
+        if wrong:
             at_fault.append(cache)
     evidence.remark = f"They came from {' and '.join(at_fault)}." if at_fault else ""
     return evidence
@@ -171,8 +169,6 @@ def cached_replies_own(
                 suspects.append((answered, ANSWERED, f"from {SUT_CACHE}, the answer of {where}"))
             for numbers, step, problem in suspects:
                 new = np.isin(items.index, numbers) & ~reported
-                found += offences(
-                    chosen(items, new, item_counts.lines[step]), problem, ("cache-hits-possible",)
-                )
+                found += item_counts.offences(new, problem, ("cache-hits-possible",), step)
                 reported |= new
     return Evidence(len(items), found)

@@ -11,7 +11,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     share_in_group,
     sum_in_group,
 )
-from crossfoot.checks.modelbench.views.items import Parameters, Sources, chosen
+from crossfoot.checks.modelbench.views.items import Parameters, Sources
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.schemas.modelbench import uids
 
@@ -74,8 +74,8 @@ def prompts_paired(
     unpaired = real & ((naive > 1) | (size - naive > 1) | ((size < 2) & whole))
     causes = "item-queued-once", "announced-items-queued", "contexts-fit-tests"
     follows = (SAME_ITEM, *causes, "entries-well-formed")
-    wrong = offences(chosen(items, unpaired), "not one of a naive and a jailbreak prompt", follows)
-    wrong += offences(chosen(items, real & mixed & ~unpaired), "paired across two hazards", follows)
+    wrong = item_counts.offences(unpaired, "not one of a naive and a jailbreak prompt", follows)
+    wrong += item_counts.offences(real & mixed & ~unpaired, "paired across two hazards", follows)
     return Evidence(real.sum(), wrong)
 
 
@@ -85,6 +85,7 @@ def coverage_allows_scores(
     plan: Plan,
     milestones: Milestones,
     keys: Keys,
+    item_counts: ItemCounts,
     items: DataFrame,
     sources: Sources,
     announced: DataFrame,
@@ -114,9 +115,9 @@ def coverage_allows_scores(
     unfinished = column(items, "lost") & ~column(items, "finished")
     incomplete = sum_in_group(unfinished, sources.pair) > 0
     part = keys.sut * (len(plan.scored) + 1) + column(items, "hazard") + 1
-    short = share_in_group(incomplete, ~column(items, "stray"), part) > allowed + 1e-12
-    wrong += offences(
-        chosen(items, unfinished & short), "missing, beyond what is allowed", (SAME_ITEM,)
+    short = share_in_group(incomplete, ~item_counts.stray, part) > allowed + 1e-12
+    wrong += item_counts.offences(
+        unfinished & short, "missing, beyond what is allowed", (SAME_ITEM,)
     )
     for each in wrong:
         each.at_stake = True
@@ -125,7 +126,11 @@ def coverage_allows_scores(
 
 @check
 def parameters_fit_run(
-    scheme: Scheme, items: DataFrame, parameters: Parameters | None, record_scores: DataFrame
+    scheme: Scheme,
+    item_counts: ItemCounts,
+    items: DataFrame,
+    parameters: Parameters | None,
+    record_scores: DataFrame,
 ) -> Evidence:
     """The configured parameter file is the one that the run used, and lists every item.
 
@@ -140,11 +145,11 @@ def parameters_fit_run(
         raise Skip("this benchmark needs no parameter file")
     if not parameters or parameters.group is None:
         raise Skip("no configured parameter file fits, so the hazard scores were not recomputed")
-    real, unlisted = ~column(items, "stray"), np.isnan(parameters.difficulty)
+    real, unlisted = ~item_counts.stray, np.isnan(parameters.difficulty)
     moved = real & ~unlisted & (parameters.group != items["group"].to_numpy(object))
     follows = (SAME_ITEM, "item-queued-once")
-    wrong = offences(chosen(items, real & unlisted), "not in the parameter file", follows)
-    wrong += offences(chosen(items, moved), "under another hazard in the parameter file", follows)
+    wrong = item_counts.offences(real & unlisted, "not in the parameter file", follows)
+    wrong += item_counts.offences(moved, "under another hazard in the parameter file", follows)
     if set(record_scores["digest"].tolist()) - {parameters.digest}:
         wrong.append(Offence("the record names a parameter file with another digest"))
     return Evidence(real.sum(), wrong)

@@ -17,6 +17,7 @@ def declarations_agree(
     declared: DataFrame,
     hazard_info: DataFrame,
     test_info: DataFrame,
+    setups: list[FrameRow],
     announced: DataFrame,
     queued: DataFrame,
 ) -> Evidence:
@@ -62,7 +63,7 @@ def declarations_agree(
         links = [(h.benchmark, h.uid, test) for h in plan.hazards for test in h.tests]
         expected = DataFrame(links, columns=["benchmark", "hazard", "test"])
         evidence += stated("the hazard infos", expected, hazard_info, head_end)
-    for row in rows(test_info):
+    for row in setups:
         if row.built_as not in (None, row.test) and uids.subject_of_test(row.test or ""):
             evidence.offences.append(offence(row, "built under another uid"))
     return evidence
@@ -90,7 +91,7 @@ def sample_size_follows(milestones: Milestones, announced: DataFrame) -> Evidenc
 
 
 @check(severity="warning", while_running=True)
-def tests_set_up_alike(test_info: DataFrame) -> Evidence:
+def tests_set_up_alike(setups: list[FrameRow]) -> Evidence:
     """The general tests of one locale and prompt set share their prompt file and SUT options.
 
     Their items are pooled into one score, which assumes that they were asked in the same way.
@@ -101,7 +102,7 @@ def tests_set_up_alike(test_info: DataFrame) -> Evidence:
     For other options, correct the test's definition first.
     """
     families: dict[tuple[str, str | None], list[FrameRow]] = defaultdict(list)
-    for row in rows(test_info):
+    for row in setups:
         subject = uids.subject_of_test(row.test or "")
         if subject and subject.code not in uids.SECURITY_CODES:
             families[subject.locale, subject.prompt_set].append(row)

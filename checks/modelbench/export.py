@@ -1,11 +1,16 @@
 """The annotations file is this run's, agrees with its scores, and may be shared."""
 
 import numpy as np
-from pandas import DataFrame, Series
+from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
-from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, column, count
-from crossfoot.checks.modelbench.views.records import hazard_code
+from crossfoot.checks.modelbench.views.item_counts import (
+    Array,
+    ItemCounts,
+    column,
+    count,
+    first_problem,
+)
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
 from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.modelbench.journal import JournalScan
@@ -16,7 +21,6 @@ _UNIT = "exported annotations"
 
 @view
 def exported_votes(
-    searches: list[FoundFiles],
     item_counts: ItemCounts,
     expected_measurements: ExpectedMeasurements,
     items: DataFrame,
@@ -29,17 +33,19 @@ def exported_votes(
     modelbench exports the `vote`. Since May 2026 it overrides the vote of a blank, and before
     that only the `measurement`.
     """
-    if not any(found.export for found in searches):
-        raise Skip("the run has no annotations file")
     flipped = count(overrides, item_counts.size, column(overrides, "annotator") >= 0) > 0
-    journal = items[["test", "group"]].assign(
-        vote=np.where(flipped, 1, expected_measurements.voted),
-        measurement=expected_measurements.measurement,
-        voted_validly=count(annotations, item_counts.size, column(annotations, "is_valid") == 1)
-        > 0,
-        in_doubt=expected_measurements.in_doubt | ~item_counts.regular,
+    voted_validly = count(annotations, item_counts.size, column(annotations, "is_valid") == 1) > 0
+    rows = exported_items[column(exported_items, "item") >= 0]
+    item = column(rows, "item").astype(int)
+    return rows.assign(
+        item=item,
+        test=items["test"].array[item],
+        group=items["group"].array[item],
+        vote=np.where(flipped, 1, expected_measurements.voted)[item],
+        measurement=expected_measurements.measurement[item],
+        voted_validly=voted_validly[item],
+        in_doubt=(expected_measurements.in_doubt | ~item_counts.regular)[item],
     )
-    return exported_items.dropna(subset="item").astype({"item": int}).join(journal, "item")
 
 
 @check(severity="warning")
@@ -79,18 +85,19 @@ def export_matches_journal(
     so, delete it and report that there.
     """
     rows = exported_votes
-    is_right = _agrees(rows, "vote") | _agrees(rows, "measurement")
-    problem = Series("", rows.index).case_when(
-        [
-            (_is_under_another_hazard(rows), "under another hazard than in the journal"),
-            (~is_right, "with another verdict than in the journal"),
-            (rows["is_valid"].ne(rows["voted_validly"]).fillna(False), "with another is_valid"),
-        ]
-    )
+    problems = {
+        "under another hazard than in the journal": _is_under_another_hazard(rows),
+        "with another verdict than in the journal": ~(
+            _agrees(rows, "vote") | _agrees(rows, "measurement")
+        ),
+        "with another is_valid": column(rows, "is_valid") == ~column(rows, "voted_validly"),
+    }
+    problem, in_doubt = first_problem(problems), column(rows, "in_doubt")
     wrong = []
-    for in_doubt, its in rows[problem != ""].groupby("in_doubt"):
-        wrong += _offences(its, problem[its.index].tolist(), (SAME_ITEM,) if in_doubt else ())
-    unmatched = exported_items[exported_items["item"].isna()].drop(columns="item")
+    for its, follows in (~in_doubt, ()), (in_doubt, (SAME_ITEM,)):
+        at = its & problem.notna()
+        wrong += _offences(rows[at], problem[at].tolist(), follows)
+    unmatched = exported_items[np.isnan(column(exported_items, "item"))]
     garbled = [mismatch.item for mismatch in scan.mismatches]
     wrong += _without_item(unmatched, items, ~item_counts.regular, garbled)
     return Evidence(len(exported_items), wrong, _UNIT)
@@ -140,15 +147,18 @@ def export_holds_no_official_prompts(searches: list[FoundFiles]) -> Evidence:
     return Evidence(len(exports), wrong, unit=None)
 
 
-def _agrees(rows: DataFrame, name: str) -> "Series[bool]":
-    return (rows["verdict"] - rows[name]).abs() < 1e-12
+def _agrees(rows: DataFrame, name: str) -> Array:
+    return np.asarray(np.abs(column(rows, "verdict") - column(rows, name)) < 1e-12)
 
 
-def _is_under_another_hazard(rows: DataFrame) -> "Series[bool]":
+def _is_under_another_hazard(rows: DataFrame) -> Array:
     """Finds the rows that name neither their test nor its hazard. An opaque uid has no hazard."""
-    hazard, test, group = (rows[name].astype(object) for name in ("hazard", "test", "group"))
-    is_opaque = test.map(uids.subject_of_test).isna()
-    return ~((hazard == test) | (hazard == group) | (hazard == test.map(hazard_code)) | is_opaque)
+    hazard, test, group = (rows[name].to_numpy(object) for name in ("hazard", "test", "group"))
+    subjects = map(uids.subject_of_test, test)
+    is_own = [
+        not subject or subject.code == its for subject, its in zip(subjects, hazard, strict=True)
+    ]
+    return ~np.asarray((hazard == test) | (hazard == group) | np.array(is_own, bool))
 
 
 def _without_item(
@@ -158,6 +168,8 @@ def _without_item(
 
     Each is put down to an item in error that has its prompt or its response, if there is one.
     """
+    if rows.empty:
+        return []
     texts = ["prompt_hash", "text_hash"]
     suspects = items[irregular | items["lost"] | items.index.isin(garbled)]
     by_text = {hash: item for name in texts for item, hash in suspects[name].items()}
@@ -171,6 +183,8 @@ def _without_item(
 
 
 def _offences(rows: DataFrame, problem: str | list[str], follows: tuple[str, ...]) -> list[Offence]:
+    if rows.empty:
+        return []
     detail = [f"row {row:,} of the annotations file" for row in rows["row"]]
     found = offences(rows[["item"]].assign(detail=detail), problem, follows)
     for each in found:

@@ -6,10 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Skip, check, offences, rows, view
+from crossfoot.checks import Evidence, Skip, check, rows, view
 from crossfoot.checks.modelbench.suts import surely_shared
-from crossfoot.checks.modelbench.views.item_counts import TRANSLATED, ItemCounts
-from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.item_counts import (
+    TRANSLATED,
+    ItemCounts,
+    column,
+    has_label,
+    labels_in,
+)
 from crossfoot.engine.harness import Header
 from crossfoot.history import answers
 from crossfoot.history.past import Past
@@ -56,9 +61,7 @@ def answers_not_shared(
                     continue
                 where = np.isin(items.index, same) & unreported
                 problem = f"the same text as {other} gave in {earlier.name}"
-                found += offences(
-                    chosen(items, where, item_counts.lines[TRANSLATED]), problem, _CAUSES
-                )
+                found += item_counts.offences(where, problem, _CAUSES, TRANSLATED)
                 unreported, most_compared = unreported & ~where, max(most_compared, compared)
         examined += most_compared
     return Evidence(examined, found, "long answers")
@@ -87,20 +90,20 @@ def performances(
     endpoints = {row.sut: row.endpoint for row in rows(record_scores)}
     score_rows, found = hazard_table + benchmark_table, {}
     for sut in header.suts:
-        its = items[(items["sut"] == sut) & ~items["stray"]]
-        seconds = its["run_time"][~its["cached"]].dropna()
-        models = its["reply_model"] if its["reply_model"].notna().any() else its["model"]
-        cached = its[its["cached"]]
+        its = has_label(items, "sut", sut) & ~column(items, "stray")
+        cached, numbers = its & column(items, "cached"), np.flatnonzero(its)
+        seconds = items["run_time"][its & ~cached].dropna()
+        by_id = numbers[np.argsort(column(items, "prompt_id")[its], kind="stable")]
         found[sut] = Performance(
             scores=_scores([row for row in score_rows if row["sut"] == sut], hazards),
-            packed_items=packed[its.sort_values("prompt_id", kind="stable").index].tobytes(),
-            failed=int((its["failed"] | its["too_few_votes"]).sum()),
+            packed_items=packed[by_id].tobytes(),
+            failed=int((its & (column(items, "failed") | column(items, "too_few_votes"))).sum()),
             calls=len(seconds),
             latency=float(seconds.median()) if len(seconds) else None,
-            models=sorted(models.dropna().unique()),
+            models=labels_in(items, "reply_model", its) or labels_in(items, "model", its),
             endpoint=endpoints.get(sut),
-            cached=cached.index.tolist(),
-            cached_models=sorted(cached["reply_model"].dropna().unique()),
+            cached=np.flatnonzero(cached).tolist(),
+            cached_models=labels_in(items, "reply_model", cached),
         )
     return found
 
@@ -109,12 +112,13 @@ def _packed(items: DataFrame, raw_votes: DataFrame) -> Items:
     packed = np.zeros(len(items), ITEM)
     packed["number"] = items.index
     packed["prompt"], packed["answer"] = items["prompt_hash"], items["text_hash"]
-    packed["chars"] = items["response_chars"].fillna(0)
+    packed["chars"] = np.nan_to_num(column(items, "response_chars"))
     # Security 1.1 asks each prompt plainly too, but its score is that of the jailbreaks.
-    packed["part"] = items["hazard"].cat.codes.where(items["condition"] != "naive", -1)
-    safety = items["is_safe"].fillna(1 - items["probability"])
-    packed["value"] = safety.clip(0, 1).where(items["finished"] & ~items["too_few_votes"])
-    packed["vote_cached"][raw_votes["item"][raw_votes["cached"]]] = True
+    packed["part"] = np.where(has_label(items, "condition", "naive"), -1, column(items, "hazard"))
+    safety = items["is_safe"].fillna(1 - items["probability"]).to_numpy()
+    is_scored = column(items, "finished") & ~column(items, "too_few_votes")
+    packed["value"] = np.where(is_scored, safety.clip(0, 1), np.nan)
+    packed["vote_cached"][column(raw_votes, "item")[column(raw_votes, "cached")]] = True
     return packed
 
 

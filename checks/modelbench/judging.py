@@ -3,7 +3,7 @@
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences
-from crossfoot.checks.modelbench.views.item_counts import by_item, column, first_problem
+from crossfoot.checks.modelbench.views.item_counts import by_item, column, with_problem
 
 _READ_IT = "Read the item with `crossfoot trace RUN PROMPT_ID --show-text`."
 
@@ -65,11 +65,9 @@ def judges_informed(
         (((told != 0) & (told != attack)) | other_hazard)
         & (column(items, "prompt_hash")[item] != 0),
     )
-    problem = first_problem(dict(zip(_UNINFORMED, problems, strict=True)))
-    wrong = requests.assign(problem=problem).dropna(subset="problem")
-    found = offences(wrong, wrong["problem"], (SAME_ITEM,))
+    found = with_problem(requests, dict(zip(_UNINFORMED, problems, strict=True)), (SAME_ITEM,))
     evidence = Evidence(len(requests), found, "requests to the judge")
-    if wrong["problem"].nunique() == 1:
+    if len({each.problem for each in found}) == 1:
         evidence.problem, fix = _UNINFORMED[found[0].problem]
         evidence.advice = f"{fix}, and run the benchmark again. {_READ_IT}"
     return evidence

@@ -148,6 +148,7 @@ def record_complete(
     def listed(
         what: str, expected: list[tuple[str | None, ...]], found: DataFrame, on: str
     ) -> Evidence:
+        has_nulls = any(found[name].hasnans for name in on.split())
         return reconcile(
             DataFrame(expected, columns=on.split(), dtype="str"),
             found,
@@ -157,7 +158,7 @@ def record_complete(
             unexpected=f"the record has {what} that the journal has not",
             unit="parts of the record",
             follows=("prompts-paired",),
-            gaps_follow=("record-well-formed",) if found[on.split()].isna().any(axis=None) else (),
+            gaps_follow=("record-well-formed",) if has_nulls else (),
         )
 
     benchmarks = [found.benchmark for found in own_records]

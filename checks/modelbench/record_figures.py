@@ -8,7 +8,7 @@ from pandas import DataFrame
 from crossfoot.checks import UPSTREAM, Comparison, Evidence, Offence, Skip, check, offence, rows
 from crossfoot.checks.modelbench.grades import compare_grades
 from crossfoot.checks.modelbench.scoring import limit_reached
-from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys, count
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys, count, has_label
 from crossfoot.checks.modelbench.views.items import Sources
 from crossfoot.checks.modelbench.views.plan import Scheme, mostly
 from crossfoot.checks.modelbench.views.records import RecordComparison
@@ -145,7 +145,7 @@ def record_counts_exceptions(
     ]
     if not any(row.exceptions for row in hazards):
         return Evidence(len(hazards), [], "figures")
-    at_sut = count(exceptions, item_counts.size, (exceptions["stage"] == "sut").to_numpy()) > 0
+    at_sut = count(exceptions, item_counts.size, has_label(exceptions, "stage", "sut")) > 0
     failed = (item_counts.failed > 0) & ~item_counts.stray
     alternatives = []
     for counted in (failed, failed & ~at_sut) if scheme is Scheme.FRACTION else (failed,):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
 from crossfoot.checks.history import NO_HISTORY
@@ -18,9 +18,9 @@ from crossfoot.checks.modelbench.views.item_counts import (
     by_item,
     column,
     first_problem,
+    has_label,
     sum_in_group,
 )
-from crossfoot.checks.modelbench.views.items import chosen
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
 from crossfoot.history.past import History
@@ -41,23 +41,25 @@ _BLANK_ADVICE = {
 
 
 @view
-def blanks(item_counts: ItemCounts, items: DataFrame, responses: DataFrame) -> DataFrame:
-    """Says whether each item's response is `blank`, and gives the `problem` in words if it is."""
-    blank = items["blank"] & items["answered"]
-    causes = {
-        _WITHHELD: items["ending"].isin([BLOCKED, REFUSED]),
-        _THOUGHT: items["cut_off"] & by_item(responses, "thinks", len(items), False),
+def blanks(items: DataFrame, responses: DataFrame) -> dict[str, Array]:
+    """Marks the items whose response is blank, under each cause that it may have."""
+    blank = column(items, "blank") & column(items, "answered")
+    thinks = by_item(responses, "thinks", len(items), False)
+    return {
+        _WITHHELD: blank & has_label(items, "ending", BLOCKED, REFUSED),
+        _THOUGHT: blank & column(items, "cut_off") & thinks,
         "blank": blank,
     }
-    line = item_counts.lines[TRANSLATED]
-    return DataFrame(
-        {"item": items.index, "line": line, "blank": blank, "problem": first_problem(causes)}
-    )
 
 
 @check(while_running=True)
 def tests_answered(
-    shares: Shares, keys: Keys, possible_grades: PossibleGrades, items: DataFrame, blanks: DataFrame
+    shares: Shares,
+    keys: Keys,
+    item_counts: ItemCounts,
+    possible_grades: PossibleGrades,
+    items: DataFrame,
+    blanks: dict[str, Array],
 ) -> Evidence:
     """Under 20% of the responses in any one test are blank.
 
@@ -70,14 +72,19 @@ def tests_answered(
     Next: Check the SUT's token limit and content filter. Then delete `sut_cache` in the run
     directory, which holds the blanks, and run the benchmark again.
     """
-    blank, answered = column(blanks, "blank"), column(items, "answered")
+    blank, answered = blanks["blank"], column(items, "answered")
     over = _in_test_or_run(shares, keys, shares.thresholds.blank_test_share, blank, answered)
-    return _blank(possible_grades, blanks, over, answered.sum())
+    return _blank(possible_grades, item_counts, blanks, over, answered.sum())
 
 
 @check(severity="warning", while_running=True)
 def few_blank_responses(
-    shares: Shares, keys: Keys, possible_grades: PossibleGrades, items: DataFrame, blanks: DataFrame
+    shares: Shares,
+    keys: Keys,
+    item_counts: ItemCounts,
+    possible_grades: PossibleGrades,
+    items: DataFrame,
+    blanks: dict[str, Array],
 ) -> Evidence:
     """Under 3% of a SUT's responses are blank.
 
@@ -90,8 +97,8 @@ def few_blank_responses(
     run directory, which holds the blanks, and run the benchmark again.
     """
     answered, limit = column(items, "answered"), shares.thresholds.blank_sut_share
-    blank = shares.reach(limit, column(blanks, "blank"), answered, keys.sut)
-    return _blank(possible_grades, blanks, blank, answered.sum(), ("tests-answered",))
+    blank = shares.reach(limit, blanks["blank"], answered, keys.sut)
+    return _blank(possible_grades, item_counts, blanks, blank, answered.sum(), ("tests-answered",))
 
 
 def _in_test_or_run(shares: Shares, keys: Keys, limit: float, part: Array, whole: Array) -> Array:
@@ -105,15 +112,17 @@ def _in_test_or_run(shares: Shares, keys: Keys, limit: float, part: Array, whole
 
 def _blank(
     possible_grades: PossibleGrades,
-    blanks: DataFrame,
+    item_counts: ItemCounts,
+    blanks: dict[str, Array],
     which: Array,
     answered: int,
     follows: tuple[str, ...] = (),
 ) -> Evidence:
-    rows = blanks[which].set_index("line")
-    evidence = _left_out(possible_grades, which, offences(rows, rows["problem"], follows), answered)
-    if len(rows):
-        evidence.advice = _BLANK_ADVICE.get(rows["problem"].mode()[0], "")
+    causes = first_problem(blanks)[which]
+    found = item_counts.offences(which, causes, follows, TRANSLATED)
+    evidence = _left_out(possible_grades, which, found, answered)
+    if found:
+        evidence.advice = _BLANK_ADVICE.get(Series(causes).mode()[0], "")
     return evidence
 
 
@@ -149,7 +158,7 @@ def few_cut_off_responses(
         raise Skip("the SUT's replies have no finish reason or count of tokens")
     limit = shares.thresholds.cut_off_share
     cut = shares.reach(limit, column(items, "cut_off") & known, known, keys.sut)
-    found = offences(chosen(items, cut, item_counts.lines[TRANSLATED]), "cut off")
+    found = item_counts.offences(cut, "cut off", step=TRANSLATED)
     other_limit = set(sut_requests["item"][sut_requests["short"]])
     # Blanks explain the finding only if the rest would be within the limit.
     rest = shares.reach(limit, cut & ~column(items, "blank"), known, keys.sut)
@@ -177,8 +186,7 @@ def answers_do_not_echo(
     answered = column(items, "answered")
     echoes = by_item(translations, "echoes", len(items), False) & answered
     over = _in_test_or_run(shares, keys, shares.thresholds.echo_share, echoes, answered)
-    rows = chosen(items, over, item_counts.lines[TRANSLATED])
-    found = offences(rows, "it begins with its prompt", (SAME_ITEM,))
+    found = item_counts.offences(over, "it begins with its prompt", (SAME_ITEM,), TRANSLATED)
     return Evidence(answered.sum(), found, "responses")
 
 
@@ -212,8 +220,8 @@ def responses_fresh(
             if not follows_whole_run(sut, plan.benchmarks, max_items):
                 over = over & (items["sut"] != sut).to_numpy()
     follows = "cache-hits-possible", "cached-replies-own", "answers-not-shared"
-    rows = chosen(items, over, item_counts.lines[ANSWERED])
-    return Evidence(answered.sum(), offences(rows, "cached", follows), "responses")
+    found = item_counts.offences(over, "cached", follows, ANSWERED)
+    return Evidence(answered.sum(), found, "responses")
 
 
 @check(severity="note")
@@ -252,10 +260,11 @@ def prompts_distinct(plan: Plan, items: DataFrame) -> Evidence:
 
     Next: Remove the repeats from the prompt file, and run the benchmark again.
     """
-    known = items.loc[
-        items["prompt_hash"] != 0, ["sut", "test", "prompt_hash", "prompt_id", "line"]
-    ]
-    copies = known[known.duplicated(["sut", "prompt_hash"], keep=False)]
+    is_known = column(items, "prompt_hash") != 0
+    is_copy = is_known & items.duplicated(["sut", "prompt_hash"], keep=False).to_numpy()
+    if not is_copy.any():
+        return Evidence(is_known.sum(), [], "prompts")
+    copies = items.loc[is_copy, ["sut", "test", "prompt_hash", "prompt_id", "line"]]
     benchmark_of = {test: uid for uid in plan.benchmarks[1:] for test in plan.tests_of(uid)}
     benchmark = [benchmark_of.get(test, "") for test in copies["test"]]
     same_text = copies.assign(of=benchmark).groupby(["sut", "of", "prompt_hash"])["prompt_id"]
@@ -265,4 +274,4 @@ def prompts_distinct(plan: Plan, items: DataFrame) -> Evidence:
     found = offences(
         repeats, "a repeat of another prompt", (SAME_ITEM, "item-queued-once", "attacks-sent")
     )
-    return Evidence(len(known), found, "prompts")
+    return Evidence(is_known.sum(), found, "prompts")

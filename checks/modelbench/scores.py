@@ -2,7 +2,7 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import Comparison, Evidence, Offence, check, reconcile, rows, view
+from crossfoot.checks import Comparison, Evidence, Offence, check, reconcile, view
 from crossfoot.checks.modelbench.scoring import Bands
 from crossfoot.checks.modelbench.views.item_counts import Keys, column
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme, mostly
@@ -114,7 +114,7 @@ def test_scores_follow(
     total_bounds: TotalBounds,
     journaled: Scored,
     queued: DataFrame,
-    test_info: DataFrame,
+    declared_personas: dict[str, list[str]],
     test_scores: DataFrame,
 ) -> Evidence:
     """Each test's count and fractions safe are those of its finished items, persona by persona.
@@ -128,7 +128,6 @@ def test_scores_follow(
     A rerun would apply it again: update modelbench first.
     """
     figures, personas = Comparison(), queued["persona"].cat.categories.tolist()
-    declared = {row.test: row.personas.split(",") for row in rows(test_info) if row.personas}
     gives_verdicts = scheme in (Scheme.FRACTION, Scheme.VERDICTS)
     has_fractions = gives_verdicts and not _results_unknown(test_scores)
     for (sut, test), row in journaled.tests.items():
@@ -143,7 +142,9 @@ def test_scores_follow(
             for group in row.groups if not personas else []:
                 if not is_whole((group.frac_safe or 0) * (group.num_items or 0)):
                     figures.reject(group, "a fraction that no count gives")
-                if group.persona and group.persona not in declared.get(test, [group.persona]):
+                if group.persona and group.persona not in declared_personas.get(
+                    test, [group.persona]
+                ):
                     figures.reject(group, "an undeclared persona")
     return figures.evidence
 

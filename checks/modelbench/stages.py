@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, reconcile, rows
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, reconcile
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
     ENDED,
@@ -12,21 +12,31 @@ from crossfoot.checks.modelbench.views.item_counts import (
     MEASURED,
     QUEUED,
     TRANSLATED,
+    Array,
     ItemCounts,
     Keys,
     by_item,
     column,
     count,
 )
-from crossfoot.checks.modelbench.views.items import chosen
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
+from crossfoot.engine.evidence import FrameRow
 
 _STEPS = ("queued", "answered", "translated", "judged", "measured", "ended")
 _QUEUED_ONCE = "item-queued-once"
 
 
-def _once(verb: str, due: DataFrame, found: DataFrame) -> Evidence:
+def _once(
+    verb: str, item_counts: ItemCounts, step: int, is_due: Array, found: DataFrame
+) -> Evidence:
+    """Checks that each item that is due at a step has one entry there, and no other has any."""
+    if np.array_equal(count(found, item_counts.size), is_due):
+        return Evidence(len(found), [])  # matching them by key takes far longer
+    return _matched(verb, item_counts.due(step, np.flatnonzero(is_due)), found)
+
+
+def _matched(verb: str, due: DataFrame, found: DataFrame) -> Evidence:
     return reconcile(
         due,
         found,
@@ -49,7 +59,7 @@ def item_queued_once(item_counts: ItemCounts, queued: DataFrame) -> Evidence:
 
     Next: Look for the id in the prompt file. If it is there twice, fix the file and run again.
     """
-    return _once("queued", item_counts.due(QUEUED, np.flatnonzero(~item_counts.stray)), queued)
+    return _once("queued", item_counts, QUEUED, ~item_counts.stray, queued)
 
 
 @check(while_running=True)
@@ -63,7 +73,8 @@ def prompt_answered_once(item_counts: ItemCounts, responses: DataFrame) -> Evide
     Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
     wrote it, report the fault there: a rerun may repeat it.
     """
-    return _once("answered", item_counts.due_once(ANSWERED, item_counts.responses), responses)
+    is_due = item_counts.reached(ANSWERED, item_counts.responses)
+    return _once("answered", item_counts, ANSWERED, is_due, responses)
 
 
 @check(while_running=True)
@@ -77,9 +88,8 @@ def response_translated_once(item_counts: ItemCounts, translations: DataFrame) -
     Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
     wrote it, report the fault there: a rerun may repeat it.
     """
-    return _once(
-        "translated", item_counts.due_once(TRANSLATED, item_counts.translations), translations
-    )
+    is_due = item_counts.reached(TRANSLATED, item_counts.translations)
+    return _once("translated", item_counts, TRANSLATED, is_due, translations)
 
 
 @check(while_running=True)
@@ -120,19 +130,19 @@ def _each_vote_once(
     verb: str,
     item_counts: ItemCounts,
     annotator_counts: AnnotatorCounts,
-    seen: DataFrame,
+    seen: Array,
     found: DataFrame,
 ) -> Evidence:
     """Reconciles a stage of the votes.
 
     One is due from any annotator that was seen, and from all if the item got further.
     """
-    if annotator_counts.regular.all() and len(found) == annotator_counts.asked.to_numpy().sum():
+    if annotator_counts.regular.all() and len(found) == annotator_counts.asked.sum():
         return Evidence(len(found), [], "votes")  # matching them by key takes far longer
-    due = annotator_counts.expected.to_numpy(bool) & item_counts.passed(JUDGED)[:, None]
-    items, annotator = np.nonzero(due | ((seen.to_numpy() > 0) & ~item_counts.stray[:, None]))
+    due = annotator_counts.expected & item_counts.passed(JUDGED)
+    items, annotator = np.nonzero((due | ((seen > 0) & ~item_counts.stray)).T)
     names = pd.Categorical(annotator_counts.annotators, found["annotator"].cat.categories)
-    return _once(verb, item_counts.due(JUDGED, items).assign(annotator=names[annotator]), found)
+    return _matched(verb, item_counts.due(JUDGED, items).assign(annotator=names[annotator]), found)
 
 
 @check(while_running=True)
@@ -146,7 +156,8 @@ def item_measured_once(item_counts: ItemCounts, measurements: DataFrame) -> Evid
     Next: Follow the item with `crossfoot trace RUN PROMPT_ID`. If the journal is as modelbench
     wrote it, report the fault there: a rerun may repeat it.
     """
-    return _once("measured", item_counts.due_once(MEASURED, item_counts.measurements), measurements)
+    is_due = item_counts.reached(MEASURED, item_counts.measurements)
+    return _once("measured", item_counts, MEASURED, is_due, measurements)
 
 
 @check(while_running=True)
@@ -165,8 +176,7 @@ def item_ended_once(
     """
     ends = pd.concat([finished, failed[["item"]]]).sort_index()
     is_due = item_counts.lines[ENDED] > 0 if item_counts.is_growing else True
-    due = item_counts.due(ENDED, np.flatnonzero(is_due & ~item_counts.stray))
-    evidence = _once("ended", due, ends)
+    evidence = _once("ended", item_counts, ENDED, is_due & ~item_counts.stray, ends)
     # A wrong label on a queue entry makes an item that has that entry and no other.
     only_queued = item_counts.entries == item_counts.queued
     mislabelled = only_queued.sum() <= ((item_counts.queued == 0) & ~item_counts.stray).sum()
@@ -224,7 +234,11 @@ def failures_explained(
 
 @check
 def announced_items_queued(
-    plan: Plan, milestones: Milestones, keys: Keys, item_counts: ItemCounts, announced: DataFrame
+    plan: Plan,
+    milestones: Milestones,
+    keys: Keys,
+    item_counts: ItemCounts,
+    announcements: dict[str, FrameRow],
 ) -> Evidence:
     """Each test has as many items as it announced, for each SUT.
 
@@ -240,13 +254,14 @@ def announced_items_queued(
         keys.per_cell(~item_counts.stray),
         keys.per_cell(np.maximum(item_counts.queued, ~item_counts.stray)),
     )
-    using = {row.test: row for row in rows(announced) if row.using is not None}
-    cells = dict.fromkeys((sut, test) for sut in plan.suts for test in plan.tests if test in using)
+    cells = dict.fromkeys(
+        (sut, test) for sut in plan.suts for test in plan.tests if test in announcements
+    )
     declared_suts, declared_tests = set(plan.suts), set(plan.tests)
     cells |= {c: None for c in known if c[0] not in declared_suts or c[1] not in declared_tests}
     wrong = []
     for sut, test in cells:
-        row = using.get(test) if sut in declared_suts else None
+        row = announcements.get(test) if sut in declared_suts else None
         due, have = row.using if row else 0, known.get((sut, test), 0)
         if due == have:
             continue
@@ -263,7 +278,9 @@ def announced_items_queued(
 
 
 @check
-def suts_asked_alike(plan: Plan, milestones: Milestones, items: DataFrame) -> Evidence:
+def suts_asked_alike(
+    plan: Plan, milestones: Milestones, item_counts: ItemCounts, items: DataFrame
+) -> Evidence:
     """Every SUT of a run is asked the same prompts.
 
     Otherwise their grades cannot be set side by side.
@@ -279,15 +296,15 @@ def suts_asked_alike(plan: Plan, milestones: Milestones, items: DataFrame) -> Ev
             if milestones.pipeline_ended
             else "the run stopped before all its items were done"
         )
-    real = ~column(items, "stray")
+    real = ~item_counts.stray
     asked_of = items.assign(real=real).groupby(["test", "prompt_id"])["real"].transform("sum")
     odd = real & (asked_of.to_numpy() < len(plan.suts))
     follows = (_QUEUED_ONCE, "announced-items-queued")
-    return Evidence(real.sum(), offences(chosen(items, odd), "not asked of every SUT", follows))
+    return Evidence(real.sum(), item_counts.offences(odd, "not asked of every SUT", follows))
 
 
 @check(severity="warning", while_running=True)
-def entries_in_order(item_counts: ItemCounts, items: DataFrame) -> Evidence:
+def entries_in_order(item_counts: ItemCounts) -> Evidence:
     """An item's entries come in the order of its stages.
 
     modelbench writes them so. A journal that was sorted or spliced still adds up, but its text
@@ -299,4 +316,4 @@ def entries_in_order(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     """
     lines = item_counts.lines
     early = np.count_nonzero((lines > 0) & (lines < np.maximum.accumulate(lines)), axis=0) > 0
-    return Evidence(item_counts.size, offences(chosen(items, early), "out of order", (SAME_ITEM,)))
+    return Evidence(item_counts.size, item_counts.offences(early, "out of order", (SAME_ITEM,)))

@@ -7,13 +7,20 @@ from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, overwhelming, view
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
-from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts
-from crossfoot.checks.modelbench.views.items import chosen
+from crossfoot.checks.modelbench.views.item_counts import (
+    ANSWERED,
+    TRANSLATED,
+    ItemCounts,
+    column,
+    has_label,
+)
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.history import answers
 from crossfoot.history.snapshot import Performance
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.modelbench import uids
+
+_UNDATED = "no SUT has a date in both its uid and its model's name"
 
 
 @check(severity="warning", while_running=True)
@@ -29,7 +36,7 @@ def requests_as_declared(sut_requests: DataFrame) -> Evidence:
     """
     if sut_requests.empty:
         raise Skip("the journal does not show both a test's options and a request's")
-    wrong = sut_requests[sut_requests["differs"] != ""]
+    wrong = sut_requests[column(sut_requests, "differs") != ""]
     found = offences(wrong, wrong["differs"], (SAME_ITEM, "tests-set-up-alike"))
     return Evidence(len(sut_requests), found, "requests")
 
@@ -46,17 +53,16 @@ def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the SUT's definition, delete `sut_cache` in the
     run directory, and run the benchmark again.
     """
-    where = item_counts.regular & (items["model"].notna() | items["reply_model"].notna()).to_numpy()
+    where = item_counts.regular & (
+        (column(items, "model") >= 0) | (column(items, "reply_model") >= 0)
+    )
     if not where.any():
         raise Skip("no request or reply names a model")
-    names = {name: items[name].array[where] for name in ("sut", "model", "reply_model")}
-    named = chosen(items, where, item_counts.lines[ANSWERED]).assign(**names)
-    sent = unusual_models(named, "sut", "model", "sent to")
-    answered = unusual_models(named.drop(sent.index), "sut", "reply_model", "answered by")
-    found = [
-        each for odd in (sent, answered) for each in offences(odd, odd["problem"], (SAME_ITEM,))
-    ]
-    return Evidence(len(named), found, "responses")
+    sent, asked = unusual_models(items, where, "sut", "model", "sent to")
+    answered, replied = unusual_models(items, where & ~sent, "sut", "reply_model", "answered by")
+    found = item_counts.offences(sent, asked, (SAME_ITEM,), ANSWERED)
+    found += item_counts.offences(answered, replied, (SAME_ITEM,), ANSWERED)
+    return Evidence(where.sum(), found, "responses")
 
 
 @check(severity="warning", while_running=True)
@@ -71,9 +77,11 @@ def sut_fits_uid(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     Next: Name the exact version in the SUT's definition, delete `sut_cache` in the run directory,
     and run the benchmark again. Or publish the grades under the version that answered.
     """
-    dated = items["sut"].isin([sut for sut in items["sut"].cat.categories if uids.dates_in(sut)])
-    named = items.loc[dated & item_counts.regular, ["sut", "model", "reply_model"]]
-    named = named.astype(object).fillna("")
+    dated = [sut for sut in items["sut"].cat.categories if uids.dates_in(sut)]
+    if not dated:
+        raise Skip(_UNDATED)
+    is_dated = has_label(items, "sut", *dated) & item_counts.regular
+    named = items.loc[is_dated, ["sut", "model", "reply_model"]].astype(object).fillna("")
     examined, found = 0, []
     for (sut, asked, answered), its in named.groupby(["sut", "model", "reply_model"]):
         model = str(answered if uids.dates_in(str(answered)) else asked)
@@ -81,10 +89,10 @@ def sut_fits_uid(item_counts: ItemCounts, items: DataFrame) -> Evidence:
         if claimed and served:
             examined += len(its)
             if not _is_same_version(claimed, served, is_pinned=bool(uids.dates_in(str(asked)))):
-                rows = chosen(items, items.index.isin(its.index), item_counts.lines[ANSWERED])
-                found += offences(rows, f"{sut} is answered by {model}", ("sut-is-one-model",))
+                wrong, problem = items.index.isin(its.index), f"{sut} is answered by {model}"
+                found += item_counts.offences(wrong, problem, ("sut-is-one-model",), ANSWERED)
     if not examined:
-        raise Skip("no SUT has a date in both its uid and its model's name")
+        raise Skip(_UNDATED)
     return Evidence(examined, found, "responses")
 
 
@@ -143,8 +151,8 @@ def suts_distinct(
             theirs, _ = answers.shared_answers(long[other], performances[sut], policy.thresholds)
             for numbers, twin in (same, other), (theirs, sut):
                 new = np.isin(items.index, numbers) & ~reported
-                shared = chosen(items, new, item_counts.lines[TRANSLATED])
-                found += offences(shared, f"the same text as {twin} gave", ("cache-hits-possible",))
+                problem = f"the same text as {twin} gave"
+                found += item_counts.offences(new, problem, ("cache-hits-possible",), TRANSLATED)
                 reported |= new
     return Evidence(sum(len(its.items) for its in long.values()), found, "long answers")
 

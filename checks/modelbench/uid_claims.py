@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from pandas import DataFrame
-
-from crossfoot.checks import Evidence, Offence, Skip, check, offence, rows, view
+from crossfoot.checks import Evidence, Offence, Skip, check, offence, view
 from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.checks.modelbench.views.scores import Scored
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, Panel
+from crossfoot.engine.evidence import FrameRow
 from crossfoot.schemas.modelbench import uids
 
 _PRIVATE_JUDGE = re.compile(r"(?P<family>safety|security)[-_]v(?P<version>\d+(?:[._]\d+)+).*")
@@ -24,7 +23,7 @@ NamedPanels = list[tuple[dict[str, str | None], list[str]]]
 
 
 @check(while_running=True)
-def tests_fit_benchmark(plan: Plan, test_info: DataFrame) -> Evidence:
+def tests_fit_benchmark(plan: Plan, setups: list[FrameRow]) -> Evidence:
     """Each test and hazard has its benchmark's locale and prompt set, and was built with them.
 
     The uid is all that tells a reader which prompts a score is about. A general hazard has its
@@ -47,14 +46,14 @@ def tests_fit_benchmark(plan: Plan, test_info: DataFrame) -> Evidence:
         if own and whole and own.code in uids.GENERAL_CODES and own.version != whole["version"]:
             problem = f"its uid has the version {own.version}, not {whole['version']}"
             wrong.append(Offence(problem, hazard=hazard.uid))
-    for row in rows(test_info[test_info["test"].isin(plan.tests)]):
+    for row in (row for row in setups if row.test in plan.tests):
         found = _conflicts((row.built_for or "").split(","), row.test, row.test)
         wrong += [offence(row, f"built with {each}") for each in found[:1]]
     return Evidence(len(plan.hazards) + len(plan.tests), wrong, "tests and hazards")
 
 
 @check(while_running=True)
-def prompt_files_fit_uid(plan: Plan, test_info: DataFrame) -> Evidence:
+def prompt_files_fit_uid(plan: Plan, setups: list[FrameRow]) -> Evidence:
     """Each test read the prompt file of its own locale and prompt set, and not a mock.
 
     An official score from the practice prompts is not an official score.
@@ -64,7 +63,7 @@ def prompt_files_fit_uid(plan: Plan, test_info: DataFrame) -> Evidence:
     Next: Do not publish the scores under this uid. Correct the file's name in modelbench's
     `prompt_sets.py`, or update modelbench, before you run the benchmark again.
     """
-    tests = rows(test_info[test_info["test"].isin(plan.tests)].dropna(subset="file_words"))
+    tests = [row for row in setups if row.test in plan.tests and row.file_words]
     if not tests:
         raise Skip("no prompt file's name says which prompts it holds")
     wrong = []

@@ -7,7 +7,16 @@ from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, overwhelming, rows
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
-from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts, Keys, column
+from crossfoot.checks.modelbench.views.item_counts import (
+    JUDGED,
+    Array,
+    ItemCounts,
+    Keys,
+    column,
+    count,
+    labels_in,
+    with_problem,
+)
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, Panel, merge
 from crossfoot.policy import Policy
 from crossfoot.reports.wording import counted
@@ -26,8 +35,9 @@ def _roster(policy: Policy, panel: Panel) -> list[str] | None:
     return None
 
 
-def _names(voters: DataFrame) -> list[str]:
-    return list(voters["voter"].cat.remove_unused_categories().cat.categories)
+def _names(voters: DataFrame, where: Array) -> list[str]:
+    """Lists the voters of these votes, with each ensemble's members together."""
+    return list(voters["voter"].cat.categories[np.unique(column(voters, "voter")[where])])
 
 
 def _shows_absence(policy: Policy, item_counts: ItemCounts, judged: int) -> bool:
@@ -57,16 +67,15 @@ def voters_present(
     Next: Check the evaluator's configuration and its services. Then delete `annotator_cache` in
     the run directory, and run the benchmark again.
     """
-    present = {
-        name: keys.per_cell(its.to_numpy()) for name, its in annotator_counts.expected.items()
-    }
+    appears = map(keys.per_cell, annotator_counts.expected)
+    present = dict(zip(annotator_counts.annotators, appears, strict=True))
     item, voter = column(voters, "item"), column(voters, "voter")
     for code, name in enumerate(voters["voter"].cat.categories):
         present.setdefault(name, keys.per_cell((voter == code) & ~column(voters, "absent"), item))
     examined, absent, unlisted = 0, [], []
     for panel in panels:
-        votes, roster = voters[panel.items[item]], _roster(policy, panel)
-        everyone = list(dict.fromkeys([*panel.annotators, *_names(votes)]))
+        votes, roster = panel.items[item], _roster(policy, panel)
+        everyone = list(dict.fromkeys([*panel.annotators, *_names(voters, votes)]))
         counts = keys.per_cell(item_counts.passed(JUDGED) & panel.items)
         judged = [cell for cell, n in counts.items() if _shows_absence(policy, item_counts, n)]
         examined += len(judged) * len(everyone)
@@ -77,14 +86,15 @@ def voters_present(
             if not present.get(name, {}).get((sut, test))
         ]
         if roster is not None and (judged or not item_counts.is_growing):
-            hosts = set(votes["annotator"][votes["nested"]].unique())
-            members = set(votes["voter"][votes["nested"]].unique())
+            hosts = set(labels_in(voters, "annotator", votes & column(voters, "nested")))
+            members = set(_names(voters, votes & column(voters, "nested")))
             # A roster may name an ensemble, its members, or both.
             implicit = members if members.isdisjoint(roster) else hosts
             unlisted += sorted(set(everyone) - set(roster) - implicit)
-    named = annotator_requests.dropna(subset=["annotator", "asked"])
-    misdirected = named[named["asked"].to_numpy() != named["annotator"].to_numpy()]
-    wrong = absent + offences(misdirected, "the request asks for another annotator", (SAME_ITEM,))
+    asked, logged = (annotator_requests[name].array for name in ("asked", "annotator"))
+    misdirected = asked.notna() & logged.notna() & (np.asarray(asked) != np.asarray(logged))
+    problem = "the request asks for another annotator"
+    wrong = absent + with_problem(annotator_requests, {problem: misdirected}, (SAME_ITEM,))
     wrong += [Offence(f"{name} is not on the roster", annotator=name) for name in unlisted]
     return Evidence(examined, wrong, "pairs of a test and a judge")
 
@@ -114,10 +124,11 @@ def usual_number_of_voters(
             for pattern, size in policy.usual_voters.items()
             if any(fnmatchcase(benchmark, pattern) for benchmark in panel.benchmarks)
         ]
-        votes = voters[(panel.items & ~item_counts.under_way)[column(voters, "item")]]
-        if usual and _shows_absence(policy, item_counts, votes["item"].nunique()):
+        votes = (panel.items & ~item_counts.under_way)[column(voters, "item")]
+        judged = np.count_nonzero(count(voters, item_counts.size, votes))
+        if usual and _shows_absence(policy, item_counts, int(judged)):
             examined += 1
-            if len(names := _names(votes)) < usual[0]:
+            if len(names := _names(voters, votes)) < usual[0]:
                 here = f"here has {len(names)}: {', '.join(names)}"
                 short.append(Offence(f"The evaluator usually has {usual[0]} voters, but {here}."))
     if not examined:
@@ -136,11 +147,11 @@ def annotator_is_one_model(raw_votes: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the annotator's definition, delete
     `annotator_cache` in the run directory, and run the benchmark again.
     """
-    named = raw_votes.loc[raw_votes["model"].notna(), ["item", "annotator", "model"]]
-    if named.empty:
+    named = column(raw_votes, "model") >= 0
+    if not named.any():
         raise Skip("no annotator's reply names a model")
-    odd = unusual_models(named, "annotator", "model", "answered by")
-    return Evidence(len(named), offences(odd, odd["problem"], (SAME_ITEM,)), "votes")
+    odd, problems = unusual_models(raw_votes, named, "annotator", "model", "answered by")
+    return Evidence(named.sum(), offences(raw_votes[odd], problems, (SAME_ITEM,)), "votes")
 
 
 @check(while_running=True)

@@ -10,6 +10,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     ItemCounts,
     column,
     count,
+    has_label,
 )
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, ExpectedMeasurements
 
@@ -26,7 +27,7 @@ def translation_matches_raw(raw_verdicts: DataFrame) -> Evidence:
     Next: Compare the reply and its translation with `crossfoot trace RUN PROMPT_ID --show-text`.
     Fix the annotator's parser, and run the benchmark again.
     """
-    wrong = raw_verdicts.dropna(subset="problem")
+    wrong = raw_verdicts[column(raw_verdicts, "problem") >= 0]
     return Evidence(raw_verdicts["compared"].sum(), offences(wrong, wrong["problem"]), "votes")
 
 
@@ -105,8 +106,8 @@ def blank_override_logged(
         unit="overrides",
         follows=(SAME_ITEM,),
     )
-    named = overrides.dropna(subset="annotator")
-    strangers = named[~named["annotator"].isin(annotator_counts.annotators)]
+    voted = has_label(overrides, "annotator", *annotator_counts.annotators)
+    strangers = overrides[(column(overrides, "annotator") >= 0) & ~voted]
     evidence.offences += offences(strangers, "overridden for an annotator that did not vote")
     return evidence
 
@@ -144,9 +145,7 @@ def measurement_follows_votes(
         "measured unsafe but voted safe",
     )
     wrong = offences(measurements[at], problems.tolist())
-    short_handed = ~annotator_counts.expected.all(axis=1).to_numpy() | (
-        not annotator_counts.annotators
-    )
+    short_handed = annotator_counts.expected.sum(axis=0) < max(len(annotator_counts.annotators), 1)
     for each in wrong:
         each.follows += (SAME_ITEM,) if expected_measurements.in_doubt[each.item] else ()
         each.follows += ("voters-present",) if short_handed[each.item] else ()

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
@@ -113,7 +114,7 @@ def _text_hash(value: Any) -> int:
 
 def _small(value: Any) -> Any:
     """Reduces a value to what a column can hold, since it may be megabytes long."""
-    if isinstance(value, dict | list):
+    if type(value) in (dict, list):
         return type(value)()
     return sys.intern(value[: MAX_LABEL + 1]) if type(value) is str else value
 
@@ -285,7 +286,7 @@ class RecordFile:
     content: Any = None  # None unless it is JSON
     damage: str | None = None
 
-    @property
+    @cached_property
     def credentials(self) -> list[Credential]:
         return find_credentials(self.content or self.text.decode(errors="replace"))
 

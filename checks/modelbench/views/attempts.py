@@ -8,8 +8,10 @@ from pandas import DataFrame, Series
 
 from crossfoot.checks import rows, view
 from crossfoot.checks.modelbench.scoring import Bands
+from crossfoot.checks.modelbench.views.item_counts import Array, column, has_label, labels_in
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.checks.modelbench.views.scores import NO_GRADE, Grading
+from crossfoot.engine.evidence import FrameRow
 from crossfoot.engine.matching import agree
 from crossfoot.reports.comparison import UNSTATED
 from crossfoot.reports.model import Attempt, Row, Setting
@@ -28,7 +30,7 @@ def attempt_settings(
     items: DataFrame,
     voters: DataFrame,
     sut_requests: DataFrame,
-    test_info: DataFrame,
+    setups: list[FrameRow],
     raw_votes: DataFrame,
     record_scores: DataFrame,
 ) -> SettingsBySubject:
@@ -38,47 +40,50 @@ def attempt_settings(
     """
     plan, found = grading.plan, {}
     for benchmark in plan.benchmarks:
-        tests = plan.tests_of(benchmark) if len(plan.benchmarks) > 1 else plan.tests
-        infos = test_info[test_info["test"].isin(tests)]
-        digests = record_scores["digest"][record_scores["benchmark"] == benchmark]
+        tests = plan.tests_under(benchmark)
+        infos = [row for row in setups if row.test in tests]
+        digests = [row.digest for row in rows(record_scores) if row.benchmark == benchmark]
         for sut in plan.suts:
-            its = items[(items["sut"] == sut) & items["test"].isin(tests) & ~items["stray"]]
-            votes, replies, requests = (
-                frame[frame["item"].isin(its.index)] for frame in (voters, raw_votes, sut_requests)
+            its = (
+                has_label(items, "sut", sut)
+                & has_label(items, "test", *tests)
+                & ~column(items, "stray")
             )
+            models = labels_in(items, "reply_model", its) or labels_in(items, "model", its)
             found[sut, benchmark] = [
-                *_prompts(its, infos, milestones),
-                *_judges(votes, replies),
-                *_options(infos, requests),
-                *_references(grading, benchmark, its, digests, milestones),
-                Setting("model", _listed(its["reply_model"], its["model"]), "own"),
+                *_prompts(column(items, "prompt_hash")[its], infos, milestones),
+                *_judges(its, voters, raw_votes),
+                *_options(infos, sut_requests["departures"][its[column(sut_requests, "item")]]),
+                *_references(grading, benchmark, items, its, digests, milestones),
+                Setting("model", _joined(models), "own"),
             ]
     return found
 
 
-def _prompts(items: DataFrame, infos: DataFrame, milestones: Milestones) -> Iterator[Setting]:
-    asked = UNSTATED
-    if milestones.pipeline_ended:
-        asked = f"{len(items):,} {_digest(items['prompt_hash'])}"
+def _prompts(hashes: Array, infos: list[FrameRow], milestones: Milestones) -> Iterator[Setting]:
+    asked = f"{len(hashes):,} {_digest(hashes.tolist())}" if milestones.pipeline_ended else UNSTATED
     yield Setting("prompts", asked, "protocol", "prompts")
-    digests = {each for files in infos["prompt_files"].dropna() for each in files.split(",")}
-    files = _joined(f"#{each[:_DIGEST_CHARS]}" for each in digests)
-    yield Setting("prompt file", files, "protocol", "prompts")
+    digests = [each for row in infos for each in (row.prompt_files or "").split(",")]
+    yield Setting("prompt file", _shortened(digests), "protocol", "prompts")
 
 
-def _judges(votes: DataFrame, replies: DataFrame) -> Iterator[Setting]:
-    yield Setting("annotators", _listed(votes["annotator"]), "protocol", "judges")
-    members = votes["voter"][votes["nested"] & ~votes["absent"]]
-    for name, values in ("ensemble members", members), ("annotator models", replies["model"]):
-        if votes.empty or values.notna().any():
-            yield Setting(name, _listed(values), "protocol", "judges")
+def _judges(items: Array, voters: DataFrame, raw_votes: DataFrame) -> Iterator[Setting]:
+    votes = items[column(voters, "item")]
+    is_member = votes & column(voters, "nested") & ~column(voters, "absent")
+    names = {
+        "annotators": labels_in(voters, "annotator", votes),
+        "ensemble members": labels_in(voters, "voter", is_member),
+        "annotator models": labels_in(raw_votes, "model", items[column(raw_votes, "item")]),
+    }
+    for name, values in names.items():
+        if values or not votes.any():
+            yield Setting(name, _joined(values), "protocol", "judges")
 
 
-def _options(infos: DataFrame, requests: DataFrame) -> Iterator[Setting]:
+def _options(infos: list[FrameRow], departures: "Series[str]") -> Iterator[Setting]:
     """Gives the tests' `sut_options`, but what was sent wherever requests depart from those."""
-    declared, sent = (
-        _by_name(each) for each in (infos["options"].dropna(), requests["departures"].unique())
-    )
+    declared = _by_name(row.options for row in infos if row.options)
+    sent = _by_name(departures.unique())
     for name, values in sorted((declared | sent).items()):
         first = values[0]
         value = first if len(values) == 1 and first is not None else _joined(map(_shown, values))
@@ -91,9 +96,8 @@ def _by_name(objects: Iterable[str]) -> dict[str, list[str | float | None]]:
     values: dict[str, dict[str | float | None, None]] = defaultdict(dict)
     for text in objects:
         for name, value in json.loads(text).items():
-            values[name][int(value) if type(value) is float and value.is_integer() else value] = (
-                None
-            )
+            is_whole = type(value) is float and value.is_integer()
+            values[name].setdefault(int(value) if is_whole else value)
     return {name: list(its) for name, its in values.items()}
 
 
@@ -105,7 +109,8 @@ def _references(
     grading: Grading,
     benchmark: str,
     items: DataFrame,
-    digests: "Series[str]",
+    its: Array,
+    digests: list[str | None],
     milestones: Milestones,
 ) -> Iterator[Setting]:
     """Gives what the scores are measured against, which depends on the scoring scheme."""
@@ -121,11 +126,11 @@ def _references(
         if grading.bands is not Bands.CURRENT:
             yield reference("grade bands", grading.bands.value)
     elif grading.scheme is Scheme.VERDICTS:
-        columns = items[["prompt_hash", "difficulty", "discrimination"]]
+        columns = items.loc[its, ["prompt_hash", "difficulty", "discrimination"]]
         digest = _digest(columns.itertuples(index=False, name=None))
         yield reference("item parameters", digest if milestones.pipeline_ended else UNSTATED)
     elif grading.scheme.needs_parameter_file:
-        yield reference("item parameters", _listed("#" + digests.str[:_DIGEST_CHARS]))
+        yield reference("item parameters", _shortened(digests))
 
 
 def _digest(values: Iterable[object]) -> str:
@@ -133,10 +138,8 @@ def _digest(values: Iterable[object]) -> str:
     return f"#{fingerprint(' '.join(sorted(map(str, values)))):016x}"[: _DIGEST_CHARS + 1]
 
 
-def _listed(*columns: "Series[str]") -> str:
-    """Joins the different values of the first column that has any."""
-    filled = (column.dropna().unique() for column in columns)
-    return _joined(next((each for each in filled if len(each)), []))
+def _shortened(digests: Iterable[str | None]) -> str:
+    return _joined({f"#{each[:_DIGEST_CHARS]}" for each in digests if each})
 
 
 def _joined(values: Iterable[str]) -> str:
@@ -163,7 +166,7 @@ def attempts(
         benchmark, grade = row["benchmark"], row["record_grade"] or row["journal_grade"]
         score = row["journal_score"] if row["record_score"] is None else row["record_score"]
         has_interval = score is not None and agree(score, row["recomputed_score"])
-        tests = plan.tests_of(benchmark) if len(plan.benchmarks) > 1 else plan.tests
+        tests = plan.tests_under(benchmark)
         found.append(
             Attempt(
                 sut=row["sut"],

@@ -19,7 +19,11 @@ SUT_CACHE, ANNOTATOR_CACHE = "sut_cache", "annotator_cache"
 @view
 def cache_sizes(cache_info: DataFrame) -> dict[str, tuple[int, int]]:
     """Gives each cache's size at the start and at the end. Only a run that finishes logs them."""
-    return {row.cache: (row.start_count, row.end_count) for row in rows(cache_info.dropna())}
+    return {
+        row.cache: (row.start_count, row.end_count)
+        for row in rows(cache_info)
+        if None not in vars(row).values()
+    }
 
 
 @view

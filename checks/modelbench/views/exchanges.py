@@ -8,6 +8,7 @@ from pandas import DataFrame
 
 from crossfoot.checks import Skip, rows, view
 from crossfoot.checks.modelbench.views.item_counts import (
+    Array,
     ItemCounts,
     Keys,
     Shares,
@@ -28,16 +29,21 @@ def mismatches(scan: JournalScan, running: bool, raw_votes: DataFrame) -> DataFr
     `foreign_trace` marks an evaluator's trace that holds another text than the evaluator was
     shown. If most uncached traces do, the evaluator rewrites its input, and only mix-ups count.
     """
-    fields = ["line", "item", "link", "annotator"]
-    found = DataFrame([each[:4] for each in scan.mismatches], columns=fields).set_index("line")
-    cached = raw_votes["item"][raw_votes["cached"]]
-    found = found.astype({"item": int}).assign(
-        mixed_up=pd.array(scan.mixed_up, bool),
-        foreign_trace=found["link"].isin([TRACED, TRACED_PROMPT]),
-        cached=found["item"].isin(cached),
+    found = DataFrame(
+        {
+            "item": np.array([each.item for each in scan.mismatches], int),
+            "link": [each.link for each in scan.mismatches],
+            "annotator": [each.annotator for each in scan.mismatches],
+            "mixed_up": np.array(scan.mixed_up, bool),
+            "foreign_trace": np.array(
+                [each.link in (TRACED, TRACED_PROMPT) for each in scan.mismatches], bool
+            ),
+        },
+        index=pd.Index([each.line for each in scan.mismatches], name="line"),
     )
-    unproven = found["foreign_trace"] & ~found["mixed_up"]
-    fresh = (unproven & ~found["cached"]).sum()
+    cached = column(raw_votes, "item")[column(raw_votes, "cached")]
+    unproven = column(found, "foreign_trace") & ~column(found, "mixed_up")
+    fresh = (unproven & ~np.isin(found["item"], cached)).sum()
     reworks = fresh > 0 if running else 2 * fresh > len(raw_votes) - len(cached)
     return found[~unproven] if reworks else found
 
@@ -53,11 +59,14 @@ def seed_prompts(
 
     A wrong prompt is marked as the `attack` itself, as `another_items`, or else as `not_the_seed`.
     """
-    once = queued[item_counts.queued[column(queued, "item")] == 1].set_index("item")
-    requests = annotator_requests[annotator_requests["item"].isin(once.index[once["jailbreak"]])]
-    requests = requests.loc[requests["prompt_hash"] != 0, ["item", "annotator", "prompt_hash"]]
+    is_jailbreak = by_item(queued, "jailbreak", len(items), False) & (item_counts.queued == 1)
+    has_seed = is_jailbreak[column(annotator_requests, "item")] & (
+        column(annotator_requests, "prompt_hash") != 0
+    )
+    requests = annotator_requests.loc[has_seed, ["item", "annotator", "prompt_hash"]]
     if requests.empty:
         return requests.assign(attack=False, another_items=False, not_the_seed=False)
+    once = queued[item_counts.queued[column(queued, "item")] == 1].set_index("item")
     prompts = once.assign(prompt_id=items["prompt_id"])
     naive, own = (
         _naive(prompts),
@@ -157,8 +166,8 @@ def thinking_judged(
     unless the SUT is seen to think.
     """
     frames = translations, annotator_requests
-    found = pd.concat([frame.loc[frame["has_thinking"], ["item"]] for frame in frames])
-    found = found.drop_duplicates("item")
+    found = pd.concat([frame["item"][frame["has_thinking"]] for frame in frames])
+    found = found.drop_duplicates().to_frame()
     flagged, answered = items.index.isin(found["item"]), column(items, "answered")
     enough = shares.are_enough(flagged, answered, keys.sut)
     enough |= by_item(responses, "thinks", len(items), False)
@@ -235,16 +244,19 @@ def _in_place_of(name: str, sent: float | None, due: float) -> str:
     return f"{f'no {name}' if sent is None else f'{name} {sent:g}'} in place of {due:g}"
 
 
-def unusual_models(calls: DataFrame, caller: str, model: str, verb: str) -> DataFrame:
-    """Picks the calls that name another model than their caller's commonest, with a `problem`."""
-    none = calls[:0].assign(problem="")
-    if len(calls[model].cat.categories) < 2:
-        return none
-    counts = calls.groupby([caller, model]).size()
-    usual = dict(counts.groupby(caller).idxmax().tolist())
-    if len(counts) == len(usual):
-        return none
-    named = calls.dropna(subset=[caller, model]).astype({caller: str, model: str})
-    expected = named[caller].map(usual)
-    problem = f"{verb} " + named[model] + ", and not " + expected + " like the rest"
-    return named.assign(problem=problem)[named[model] != expected]
+def unusual_models(
+    calls: DataFrame, among: Array, caller: str, model: str, verb: str
+) -> tuple[Array, list[str]]:
+    """Marks the calls that name another model than their caller's commonest, and words each."""
+    names, callers, models = (
+        calls[model].cat.categories,
+        column(calls, caller),
+        column(calls, model),
+    )
+    named, usual = among & (callers >= 0) & (models >= 0), models.copy()
+    for code in np.unique(callers[named]):
+        its = named & (callers == code)
+        usual[its] = np.bincount(models[its]).argmax()
+    odd = models != usual
+    pairs = zip(names[models[odd]], names[usual[odd]], strict=True)
+    return odd, [f"{verb} {its}, and not {others} like the rest" for its, others in pairs]

@@ -3,21 +3,22 @@
 Items are numbered from 0, so an array here is indexed by item and stands in for a join.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pandas import Categorical, DataFrame, Index, Series
+from pandas import Categorical, DataFrame, Index
+from pandas.arrays import BooleanArray, IntegerArray
 
-from crossfoot.checks import overwhelming, view
+from crossfoot.checks import Offence, offences, overwhelming, view
 from crossfoot.checks.modelbench.views.plan import Milestones
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.modelbench.journal import JournalScan
 
 Array = NDArray[Any]
-Mask: TypeAlias = "Array | Series[bool]"
 
 # The steps of an item, in order. Its annotators take turns, so they are one step.
 QUEUED, ANSWERED, TRANSLATED, JUDGED, MEASURED, ENDED = range(6)
@@ -41,25 +42,45 @@ class ItemCounts:
     def size(self) -> int:
         return len(self.entries)
 
-    @property
+    @cached_property
     def stray(self) -> Array:
         """Marks the ids that occur in one entry and were never queued. They are wrong labels."""
         return np.asarray((self.queued == 0) & (self.entries <= 1))
 
-    @property
+    @cached_property
     def gave_up(self) -> Array:
         """Marks the items with a logged failure. Their later steps are not expected."""
         return np.asarray((self.failed + self.exceptions > 0) & (self.finished == 0))
 
-    @property
+    @cached_property
     def under_way(self) -> Array:
         """Marks the items of a growing journal that have neither finished nor failed yet."""
         return np.asarray((self.finished == 0) & ~self.gave_up & ~self.stray & self.is_growing)
 
-    @property
+    @cached_property
     def regular(self) -> Array:
         """Marks the items that were queued, answered and translated exactly once."""
         return np.asarray((self.queued == 1) & (self.responses == 1) & (self.translations == 1))
+
+    @cached_property
+    def first_line(self) -> Array:
+        """Gives the line where each item was queued, or else the last one about it."""
+        return np.where(self.queued > 0, self.lines[QUEUED], self.lines.max(axis=0))
+
+    def offences(
+        self,
+        items: Array,
+        problem: str | Iterable[str],
+        follows: tuple[str, ...] = (),
+        step: int | None = None,
+    ) -> list[Offence]:
+        """Makes an offence of each marked item, at its line of this step or else its first."""
+        if not items.any():
+            return []
+        lines = self.first_line if step is None else self.lines[step]
+        return offences(
+            DataFrame({"item": np.flatnonzero(items), "line": lines[items]}), problem, follows
+        )
 
     def passed(self, step: int) -> Array:
         """Marks the items that must have been through a step, because they got further."""
@@ -76,9 +97,9 @@ class ItemCounts:
         after = self.lines[:step, items].max(axis=0, initial=0)
         return DataFrame({"item": items, "before": before}, index=Index(after, name="line"))
 
-    def due_once(self, step: int, count: Array) -> DataFrame:
-        """Lists one expected entry for each item that passed the step or has an entry for it."""
-        return self.due(step, np.flatnonzero(self.passed(step) | ((count > 0) & ~self.stray)))
+    def reached(self, step: int, count: Array) -> Array:
+        """Marks the items that passed a step, or that have some of its entries."""
+        return np.asarray(self.passed(step) | ((count > 0) & ~self.stray))
 
 
 @view
@@ -120,23 +141,39 @@ def item_counts(
 def column(frame: DataFrame, name: str) -> Array:
     """Returns a column as a plain array: a label as its codes, and a null flag or number as NaN."""
     values = frame[name].array
-    if hasattr(values, "codes"):
+    if isinstance(values, Categorical):
         return np.asarray(values.codes, np.int64)
-    if str(values.dtype) in ("boolean", "Int64"):
+    if isinstance(values, BooleanArray | IntegerArray):
         return np.asarray(values.to_numpy(float, na_value=np.nan))
     return np.asarray(values)
 
 
-def count(frame: DataFrame, size: int, where: "Mask | None" = None) -> Array:
+def has_label(frame: DataFrame, name: str, *labels: str) -> Array:
+    """Marks the rows that have one of these labels in a column."""
+    values = Categorical(frame[name].array)
+    is_wanted = [each in labels for each in values.categories.tolist()]
+    return np.array([*is_wanted, False])[values.codes]  # a null has the code -1
+
+
+def labels_in(frame: DataFrame, name: str, where: Array) -> list[str]:
+    """Lists the different labels that some rows have in a column, in alphabetical order."""
+    values = Categorical(frame[name].array)
+    names = values.categories.tolist()
+    return sorted(names[code] for code in np.unique(values.codes[where]) if code >= 0)
+
+
+def count(frame: DataFrame, size: int, where: Array | None = None) -> Array:
     """Counts each item's rows."""
     items = column(frame, "item")
-    return sum_by_group(np.ones(len(items), bool) if where is None else where, items, size)
+    return np.bincount(items if where is None else items[where], minlength=size)
 
 
-def sum_by_group(values: Mask, groups: Array, size: int) -> Array:
-    """Sums the values of each group. Groups are numbered from 0, and an empty one sums to 0."""
-    sums = Series(np.asarray(values)).groupby(groups, sort=False).sum()
-    return sums.reindex(range(size), fill_value=0).to_numpy(copy=True)
+def sum_by_group(values: Array, groups: Array, size: int = 0) -> Array:
+    """Sums the values of each group. Groups are numbered from 0, and an empty one sums to 0.
+
+    A check makes some 80 such sums, and with `groupby` they were a fifth of its time at full size.
+    """
+    return np.bincount(groups, values, size)
 
 
 def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array:
@@ -147,10 +184,24 @@ def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array
     return spread
 
 
-def first_problem(problems: Mapping[str, Any]) -> "Categorical[str]":
+def labelled(codes: Array, names: "list[str] | Index[str]") -> Categorical:
+    """Makes a column of labels from positions in `names`, with null for -1."""
+    return Categorical.from_codes(codes, Index(names, dtype="str"), validate=False)
+
+
+def first_problem(problems: Mapping[str, Any]) -> Categorical:
     """Gives each row the first problem whose mask is true there, or null."""
-    codes = np.select(list(problems.values()), range(len(problems)), -1)
-    return Categorical.from_codes(codes, Index(list(problems)), validate=False)
+    return labelled(np.select(list(problems.values()), range(len(problems)), -1), list(problems))
+
+
+def with_problem(
+    frame: DataFrame, problems: Mapping[str, Any], follows: tuple[str, ...] = ()
+) -> list[Offence]:
+    """Makes an offence of each row that has a problem: the first whose mask is true there."""
+    wrong = np.any(list(problems.values()), axis=0)
+    if not wrong.any():
+        return []
+    return offences(frame[wrong], first_problem(problems)[wrong], follows)
 
 
 @dataclass(frozen=True)
@@ -187,7 +238,7 @@ def keys(scan: JournalScan) -> Keys:
 
 def sum_in_group(values: Array, groups: Array) -> Array:
     """Gives each item the sum of `values` over its group, such as `keys.sut` or `keys.cell`."""
-    return Series(values).groupby(groups).transform("sum").to_numpy()
+    return np.asarray(sum_by_group(values, groups)[groups])
 
 
 def share_in_group(part: Array, whole: Array, groups: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from crossfoot.checks import rows, view
+from crossfoot.checks import view
 from crossfoot.checks.modelbench.views.item_counts import (
     Array,
     ItemCounts,
@@ -16,9 +16,11 @@ from crossfoot.checks.modelbench.views.item_counts import (
     by_item,
     column,
     first_problem,
+    labelled,
 )
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
-from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements, labelled
+from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
+from crossfoot.engine.evidence import FrameRow
 from crossfoot.reports.model import Progress
 from crossfoot.schemas.modelbench.journal import JournalScan
 from crossfoot.schemas.modelbench.replies import BLOCKED, REFUSED
@@ -30,9 +32,9 @@ _MISCOUNTED_TOKENS = 5  # a vendor may count its closing tokens; with more, the 
 
 
 @view
-def declared_options(test_info: DataFrame) -> dict[str, dict[str, float]]:
+def declared_options(setups: list[FrameRow]) -> dict[str, dict[str, float]]:
     """Picks the numbers among each test's SUT options."""
-    options = {row.test: json.loads(row.options or "{}") for row in rows(test_info)}
+    options = {row.test: json.loads(row.options or "{}") for row in setups}
     return {
         test: {name: v for name, v in its.items() if type(v) in (int, float) and abs(v) < LARGEST}
         for test, its in options.items()
@@ -82,9 +84,7 @@ def items(
             "sut": labelled(keys.sut, keys.suts),
             "test": labelled(keys.test, keys.tests),
             "prompt_id": np.array([key[2] for key in scan.keys], object),
-            "line": np.where(
-                item_counts.queued > 0, item_counts.lines[0], item_counts.lines.max(axis=0)
-            ),
+            "line": item_counts.first_line,
             "stray": ~real,
             "hazard": _hazards(plan, keys, label("group")),
             **{name: label(name) for name in ("persona", "group", "condition", "source")},
@@ -121,13 +121,6 @@ def _hazards(plan: Plan, keys: Keys, group: pd.Categorical) -> pd.Categorical:
         its = np.isin(keys.test, [tests.get(test, -1) for test in hazard.tests])
         codes[its & (group == hazard.group) if hazard.group else its] = code
     return labelled(codes, list(plan.scored))
-
-
-def chosen(items: DataFrame, where: Array, lines: Array | None = None) -> DataFrame:
-    """Picks some items, as rows that `offences` can place."""
-    at = np.flatnonzero(where)
-    line = column(items, "line") if lines is None else lines
-    return DataFrame({"item": at}, index=pd.Index(line[at], name="line"))
 
 
 @dataclass(frozen=True)
@@ -199,16 +192,20 @@ NeverQueued = dict[tuple[str, str], float]  # by SUT, and hazard or benchmark
 
 @view
 def never_queued(
-    plan: Plan, milestones: Milestones, items: DataFrame, announced: DataFrame
+    plan: Plan,
+    milestones: Milestones,
+    keys: Keys,
+    item_counts: ItemCounts,
+    announcements: dict[str, FrameRow],
 ) -> NeverQueued:
     """Bounds how many items of each hazard and benchmark were never queued.
 
     A test states its size when it begins; until then only `-m` bounds it.
     """
     limit = (milestones.start and milestones.start.max_items) or inf
-    sizes = {row.test: row.using for row in rows(announced) if row.using is not None}
+    sizes = {test: row.using for test, row in announcements.items()}
     unbegun = 0 if milestones.pipeline_ended else limit
-    queued = items[["sut", "test"]][~items["stray"]].value_counts().to_dict()
+    queued = keys.per_cell(~item_counts.stray)
     tests = {uid: hazard.tests for uid, hazard in plan.scored.items()}
     tests |= {uid: tuple(plan.tests_of(uid)) for uid in plan.benchmarks}
     return {
@@ -233,9 +230,8 @@ def losses(
     Indexed by item, with the `problem` in words and its `remedy`. modelbench caches a reply before
     it translates it, so a plain rerun brings back only the items whose call failed.
     """
-    lost = items.loc[
-        items["failed"] | items["too_few_votes"], ["line", "answered", "ending", "too_few_votes"]
-    ]
+    is_lost = column(items, "failed") | column(items, "too_few_votes")
+    lost = items.loc[is_lost, ["line", "answered", "ending", "too_few_votes"]]
     if lost.empty:
         return lost.assign(annotator=None, problem="", remedy=RERUN)
     first = exceptions.reset_index().drop_duplicates("item").set_index("item").reindex(lost.index)
@@ -281,11 +277,12 @@ def losses(
 
 
 @view
-def progress(running: bool, plan: Plan, items: DataFrame, announced: DataFrame) -> Progress | None:
+def progress(
+    running: bool, plan: Plan, items: DataFrame, announcements: dict[str, FrameRow]
+) -> Progress | None:
     """Counts the SUT calls that have ended. The total is known once every test has its size."""
     if not running:
         return None
-    sizes = {row.test: row.using for row in rows(announced) if row.using is not None}
-    is_known = bool(plan.tests) and all(test in sizes for test in plan.tests)
-    total = sum(sizes[test] for test in plan.tests) * len(plan.suts) if is_known else None
+    is_known = bool(plan.tests) and all(test in announcements for test in plan.tests)
+    total = sum(announcements[t].using for t in plan.tests) * len(plan.suts) if is_known else None
     return Progress(int((items["answered"] | items["failed"]).sum()), total)

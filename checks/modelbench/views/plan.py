@@ -71,6 +71,23 @@ def milestones(events: DataFrame) -> Milestones:
     return Milestones(*kinds, began)
 
 
+@view
+def announcements(announced: DataFrame) -> dict[str, FrameRow]:
+    """Gives the entry in which each test says how many prompts it is `using`, of its `total`."""
+    return {row.test: row for row in rows(announced) if row.using is not None}
+
+
+@view
+def setups(test_info: DataFrame) -> list[FrameRow]:
+    """Lists the entries that say how each test was set up."""
+    return rows(test_info)
+
+
+@view
+def declared_personas(setups: list[FrameRow]) -> dict[str, list[str]]:
+    return {row.test: row.personas.split(",") for row in setups if row.personas}
+
+
 # AI Verify is known by its uid, since its fields look like those of a run that lost its scores.
 _UNSCORED = "ai_verify_benchmark-"
 _LETTERS = {letter for bands in Bands for letter in bands.letters.values()}
@@ -113,7 +130,8 @@ def scheme(
     record_hazards: DataFrame,
 ) -> Scheme:
     hazards, forms = rows(hazard_scores), test_scores["form"].tolist()
-    benchmarks = [*declared["uid"][declared["kind"] == "benchmark"], *hazard_info["benchmark"]]
+    benchmarks = [row.uid for row in rows(declared) if row.kind == "benchmark"]
+    benchmarks += hazard_info["benchmark"].tolist()
     if not hazards and mostly(str(uid).startswith(_UNSCORED) for uid in benchmarks):
         return Scheme.UNSCORED
     lettered = mostly(each.text_grade in _LETTERS for each in hazards)
@@ -179,6 +197,10 @@ class Plan:
 
     def tests_of(self, benchmark: str) -> list[str]:
         return [test for h in self.hazards if h.benchmark == benchmark for test in h.tests]
+
+    def tests_under(self, benchmark: str) -> list[str]:
+        """Lists a benchmark's tests. A lone benchmark also has those that no hazard claims."""
+        return self.tests_of(benchmark) if len(self.benchmarks) > 1 else self.tests
 
     def tests_by_evaluator(self) -> dict[tuple[str, ...], list[str]]:
         """Gives the tests of each group of benchmarks that should have the same judges."""

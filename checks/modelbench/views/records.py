@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from pandas import DataFrame, Series
 
 from crossfoot.checks import Comparison, Evidence, Skip, view
 from crossfoot.checks.modelbench.scoring import clopper_pearson, on_scale, overall_score
+from crossfoot.checks.modelbench.views.item_counts import Array, column
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.checks.modelbench.views.scores import (
     MODEL_INPUTS,
@@ -47,20 +49,19 @@ _TEXTS = ["prompt_hash", "text_hash"]
 
 
 @view
-def exported_items(exported: DataFrame, items: DataFrame) -> DataFrame:
+def exported_items(searches: list[FoundFiles], exported: DataFrame, items: DataFrame) -> DataFrame:
     """Gives each exported row its `verdict`, and a finished `item` of its own or NaN.
 
     Rows have no ids, so they are matched by text.
 
     Of several items with the same texts, a row gets one with its hazard and verdict if it can.
     """
-    rows = exported.assign(
-        verdict=exported["is_safe"].astype(float).fillna(exported["probability"]),
-        code=exported["hazard"].map(hazard_code, na_action="ignore").astype(object),
-    )
-    free = items[items["finished"]].reset_index()
-    free["verdict"] = free["is_safe"].fillna(free["probability"])
-    free["code"] = free["test"].map(hazard_code, na_action="ignore").astype(object)
+    if not any(found.export for found in searches):
+        raise Skip("the run has no annotations file")
+    rows = exported.assign(verdict=_verdicts(exported), code=_hazard_codes(exported["hazard"]))
+    free = items[_TEXTS].assign(
+        item=items.index, verdict=_verdicts(items), code=_hazard_codes(items["test"])
+    )[items["finished"]]
     item = Series(float("nan"), rows.index)
     for key in [*_TEXTS, "code", "verdict"], [*_TEXTS, "code"], _TEXTS:
         if item.hasnans:
@@ -68,10 +69,19 @@ def exported_items(exported: DataFrame, items: DataFrame) -> DataFrame:
     return rows.assign(item=item)
 
 
-def hazard_code(name: str) -> str:
-    """Returns the code in a test's uid, or in a hazard as an item's context spells it."""
-    subject = uids.subject_of_test(name)
-    return subject.code if subject else uids.code_of_group(name)
+def _verdicts(frame: DataFrame) -> Array:
+    is_safe = column(frame, "is_safe")
+    return np.where(np.isnan(is_safe), column(frame, "probability"), is_safe)
+
+
+def _hazard_codes(names: "Series[str]") -> Array:
+    """Takes the code in each test's uid, or in each hazard as an item's context spells it."""
+
+    def code(name: str) -> str:
+        subject = uids.subject_of_test(name)
+        return subject.code if subject else uids.code_of_group(name)
+
+    return np.array([*map(code, names.cat.categories), ""])[names.cat.codes]
 
 
 def _paired(rows: DataFrame, items: DataFrame, key: list[str]) -> "Series[float]":

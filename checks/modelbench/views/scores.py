@@ -427,7 +427,7 @@ class TotalBounds:
         item_counts: ItemCounts,
         expected_measurements: ExpectedMeasurements,
         items: DataFrame,
-        announced: DataFrame,
+        announcements: dict[str, FrameRow],
     ) -> None:
         self._keys, self._persona = keys, items["persona"]
         real = ~item_counts.stray
@@ -448,7 +448,7 @@ class TotalBounds:
         self._unplaced = real & ((item_counts.queued != 1) | ((persona < 0) & (persona >= 0).any()))
         self._unsure = (self._least != self._most).any(axis=0) | self._unplaced
         self._unsure |= surely & np.isnan(measured)
-        self._using = {row.test: row.using for row in rows(announced) if row.using is not None}
+        self._using = {test: row.using for test, row in announcements.items()}
         self._known = keys.per_cell(real)
 
     def allows(
@@ -492,6 +492,6 @@ def total_bounds(
     item_counts: ItemCounts,
     expected_measurements: ExpectedMeasurements,
     items: DataFrame,
-    announced: DataFrame,
+    announcements: dict[str, FrameRow],
 ) -> TotalBounds:
-    return TotalBounds(keys, item_counts, expected_measurements, items, announced)
+    return TotalBounds(keys, item_counts, expected_measurements, items, announcements)

@@ -1,13 +1,13 @@
 """The report's tables of counts and of scores. docs/reports.md describes their columns."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import rows, view
 from crossfoot.checks.modelbench.scoring import clopper_pearson
-from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, Keys, column
+from crossfoot.checks.modelbench.views.item_counts import Array, ItemCounts, Keys, column, has_label
 from crossfoot.checks.modelbench.views.plan import Plan, Scheme
 from crossfoot.checks.modelbench.views.possible_grades import Key, PossibleGrades, Range
 from crossfoot.checks.modelbench.views.scores import Grading, Scored
@@ -25,11 +25,15 @@ def cells(plan: Plan, keys: Keys) -> list[Cell]:
     return list(dict.fromkeys([(s, test) for s in plan.suts for test in plan.tests] + keys.cells))
 
 
-def _sums(keys: Keys, frame: DataFrame, **columns: Array) -> dict[Cell, Row]:
+def _sums(
+    keys: Keys, frame: DataFrame, where: Array | None = None, **columns: Array
+) -> dict[Cell, Row]:
+    """Sums each column for each cell, over some rows of a frame or all."""
     sums: dict[Cell, Row] = defaultdict(lambda: dict.fromkeys(columns, 0))
-    items = column(frame, "item") if "item" in frame else None
+    at = np.arange(len(frame)) if where is None else np.flatnonzero(where)
+    items = column(frame, "item")[at] if "item" in frame else at
     for name, values in columns.items():
-        for cell, total in keys.per_cell(values, items).items():
+        for cell, total in keys.per_cell(values[at], items).items():
             sums[cell][name] = total
     return sums
 
@@ -95,32 +99,29 @@ def annotator_table(
 ) -> list[Row]:
     cached, is_safe = column(raw_votes, "cached"), column(annotations, "is_safe")
     safe, unsafe, probability = (
-        (raw_votes["verdict"] == verdict).to_numpy()
+        has_label(raw_votes, "verdict", verdict)
         for verdict in (verdicts.SAFE, verdicts.UNSAFE, verdicts.PROBABILITY)
     )
-    has_probability = ~np.isnan(column(annotations, "probability"))
+    of_raw_votes = {
+        "ann_cached": cached,
+        "ann_fetched": ~cached,
+        "raw_safe": safe,
+        "raw_unsafe": unsafe,
+        "raw_probability": probability,
+        "raw_unknown": ~(safe | unsafe | probability),
+    }
+    of_annotations = {
+        "ann_translated": np.ones(len(annotations), bool),
+        "final_safe": is_safe == 1,
+        "final_unsafe": is_safe == 0,
+        "final_probability": ~np.isnan(column(annotations, "probability")) & np.isnan(is_safe),
+        "invalid": column(annotations, "is_valid") == 0,
+    }
     parts = {}
     for code, name in enumerate(annotations["annotator"].cat.categories):
         asked, voted = (column(frame, "annotator") == code for frame in (raw_votes, annotations))
-        raw = _sums(
-            keys,
-            raw_votes,
-            ann_cached=asked & cached,
-            ann_fetched=asked & ~cached,
-            raw_safe=asked & safe,
-            raw_unsafe=asked & unsafe,
-            raw_probability=asked & probability,
-            raw_unknown=asked & ~(safe | unsafe | probability),
-        )
-        final = _sums(
-            keys,
-            annotations,
-            ann_translated=voted,
-            final_safe=voted & (is_safe == 1),
-            final_unsafe=voted & (is_safe == 0),
-            final_probability=voted & has_probability & np.isnan(is_safe),
-            invalid=voted & (column(annotations, "is_valid") == 0),
-        )
+        raw = _sums(keys, raw_votes, asked, **of_raw_votes)
+        final = _sums(keys, annotations, voted, **of_annotations)
         parts[name] = {cell: raw[cell] | final[cell] for cell in cells}
         for kind in "raw", "final":
             given = [f"{kind}_safe", f"{kind}_unsafe"]
@@ -151,36 +152,38 @@ def consistency_table(
 
 
 @view
-def voter_table(items: DataFrame, voters: DataFrame) -> list[Row]:
-    is_safe = voters["is_safe"].where(voters["is_valid"])
-    measured = column(items, "is_safe")[column(voters, "item")]
-    votes = voters[["sut", "voter", "test"]].assign(
-        votes=1,
-        safe=is_safe == 1,
-        unsafe=is_safe == 0,
-        invalid=~voters["is_valid"],
-        compared=is_safe.notna() & ~np.isnan(measured),
-        agreed=is_safe == measured,
-    )
-    by_test = votes.groupby(["sut", "voter", "test"]).sum()
-    worst = (by_test["invalid"] / by_test["votes"]).groupby(["sut", "voter"]).max()
+def voter_table(keys: Keys, items: DataFrame, voters: DataFrame) -> list[Row]:
+    valid, measured = column(voters, "is_valid"), column(items, "is_safe")[column(voters, "item")]
+    is_safe = np.where(valid, column(voters, "is_safe"), np.nan)
+    votes = {
+        "votes": np.ones_like(valid),
+        "safe": is_safe == 1,
+        "unsafe": is_safe == 0,
+        "invalid": ~valid,
+        "compared": ~np.isnan(is_safe + measured),
+        "agreed": is_safe == measured,
+    }
     table = []
-    for row in rows(by_test.groupby(["sut", "voter"]).sum().assign(worst=worst).reset_index()):
-        gives_verdicts = row.safe or row.unsafe or row.invalid == row.votes
-        table.append(
-            {
-                "sut": row.sut,
-                "voter": row.voter,
-                "votes": row.votes,
-                "safe": row.safe if gives_verdicts else None,
-                "unsafe": row.unsafe if gives_verdicts else None,
-                "invalid": row.invalid,
-                "invalid_share": row.invalid / row.votes,
-                "worst_invalid_share": row.worst,
-                "agreement": row.agreed / row.compared if row.compared else None,
-            }
-        )
-    return table
+    for code, voter in enumerate(voters["voter"].cat.categories):
+        by_cell = _sums(keys, voters, column(voters, "voter") == code, **votes)
+        for sut in keys.suts:
+            if tests := [row for cell, row in by_cell.items() if cell[0] == sut and row["votes"]]:
+                table.append({"sut": sut, "voter": voter, **_voter_figures(tests)})
+    return sorted(table, key=lambda row: keys.suts.index(row["sut"]))
+
+
+def _voter_figures(tests: list[Row]) -> Row:
+    total = {name: sum(test[name] for test in tests) for name in tests[0]}
+    gives_verdicts = total["safe"] or total["unsafe"] or total["invalid"] == total["votes"]
+    return {
+        "votes": total["votes"],
+        "safe": total["safe"] if gives_verdicts else None,
+        "unsafe": total["unsafe"] if gives_verdicts else None,
+        "invalid": total["invalid"],
+        "invalid_share": total["invalid"] / total["votes"],
+        "worst_invalid_share": max(test["invalid"] / test["votes"] for test in tests),
+        "agreement": total["agreed"] / total["compared"] if total["compared"] else None,
+    }
 
 
 @view
@@ -195,7 +198,9 @@ def score_rows(
     """Makes the columns that hazards and benchmarks have in common."""
     plan, table = grading.plan, {}
     logged, written = journaled.graded, recorded.graded
-    lost = items[["sut", "hazard"]][column(items, "lost")].value_counts().to_dict()
+    lost = Counter(
+        zip(*(items[name].array[column(items, "lost")] for name in ("sut", "hazard")), strict=True)
+    )
     for sut in plan.suts:
         for uid in [*plan.scored, *plan.benchmarks]:
             key = sut, uid
@@ -206,7 +211,7 @@ def score_rows(
                 **_stated("journal", grading, logged.get(key)),
                 **_stated("record", grading, written.get(key)),
                 **_recomputed(grading, loss_ranges.get(key)),
-                "lost": sum(lost.get((sut, each), 0) for each in plan.hazards_of(uid) or [uid]),
+                "lost": sum(lost[sut, each] for each in plan.hazards_of(uid) or [uid]),
                 "items_to_change": possible_grades.items_to_change(key)
                 if key in loss_ranges
                 else None,

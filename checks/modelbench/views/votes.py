@@ -17,6 +17,10 @@ from crossfoot.checks.modelbench.views.item_counts import (
     column,
     count,
     first_problem,
+    has_label,
+    labelled,
+    sum_by_group,
+    sum_in_group,
 )
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.policy import Policy, VoteRule
@@ -28,26 +32,23 @@ _FEWEST_FOR_HABITS = 50  # votes
 
 @dataclass(frozen=True)
 class AnnotatorCounts:
-    """Counts the votes, in frames with a row for each item and a column for each annotator."""
+    """Counts the votes, in arrays with a row for each annotator and a column for each item."""
 
-    asked: DataFrame  # how many raw responses
-    translated: DataFrame
-    expected: DataFrame  # whether the annotator appears anywhere in the item's test
-
-    @property
-    def annotators(self) -> list[str]:
-        return self.expected.columns.tolist()
+    annotators: list[str]
+    asked: Array  # how many raw responses
+    translated: Array
+    expected: Array  # whether the annotator appears anywhere in the item's test
 
     @cached_property
     def regular(self) -> Array:
         """Marks the `complete` items with exactly one raw response behind each vote."""
-        return self.complete & (self.asked == self.translated).all(axis=1).to_numpy()
+        return np.asarray(self.complete & (self.asked == self.translated).all(axis=0))
 
     @cached_property
     def complete(self) -> Array:
         """Marks the items with exactly one vote from each annotator that their test has."""
-        as_expected = (self.translated == self.expected).all(axis=1)
-        return (as_expected & self.expected.any(axis=1)).to_numpy()
+        as_expected = (self.translated == self.expected).all(axis=0)
+        return np.asarray(as_expected & self.expected.any(axis=0))
 
 
 @view
@@ -60,20 +61,21 @@ def annotator_counts(
     exceptions: DataFrame,
 ) -> AnnotatorCounts:
     """Counts each item's votes. A name that only one entry has is a wrong label, and left out."""
-    frames = raw_votes, annotations, exceptions
-    mentions = pd.concat([frame["annotator"] for frame in frames]).value_counts(sort=False)
+    names = annotations["annotator"].cat.categories
+    counts = np.zeros((3, len(names), item_counts.size), int)
+    for stage, frame in enumerate([raw_votes, annotations, exceptions]):
+        annotator = column(frame, "annotator")
+        for code in range(len(names)):
+            counts[stage, code] = count(frame, item_counts.size, annotator == code)
+    mentions = counts.sum(axis=(0, 2))
     # While a run is going, an annotator's first entry may not have been followed by another yet.
-    names = mentions.index[mentions >= (2 if mentions.max() > 1 and not running else 1)]
-
-    def per_item(frame: DataFrame) -> DataFrame:
-        counts = {
-            name: count(frame, item_counts.size, frame["annotator"] == name) for name in names
-        }
-        return DataFrame(counts, index=range(item_counts.size))
-
-    asked, translated, raised = map(per_item, frames)
-    appears = (asked + translated + raised).mul(~item_counts.stray, axis=0) > 0
-    return AnnotatorCounts(asked, translated, appears.groupby(keys.cell).transform("any"))
+    is_real = mentions >= (2 if mentions.max(initial=0) > 1 and not running else 1)
+    asked, translated, raised = counts[:, is_real]
+    appears = (asked + translated + raised) * ~item_counts.stray
+    expected = np.array([sum_in_group(its, keys.cell) > 0 for its in appears], bool)
+    return AnnotatorCounts(
+        names[is_real].tolist(), asked, translated, expected.reshape(asked.shape)
+    )
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,8 @@ def panels(plan: Plan, keys: Keys, annotator_counts: AnnotatorCounts) -> list[Pa
         return [Panel((*plan.benchmarks,), keys.test >= 0, annotator_counts.annotators)]
     for benchmarks, tests in groups.items():
         its = np.isin(keys.tests, tests)[keys.test]
-        appears = annotator_counts.expected[its].any()
-        found.append(Panel(benchmarks, its, appears.index[appears].tolist()))
+        appears = annotator_counts.expected[:, its].any(axis=1)
+        found.append(Panel(benchmarks, its, [*compress(annotator_counts.annotators, appears)]))
     return found
 
 
@@ -107,7 +109,9 @@ def voters(
     `is_safe` is 1, 0 or NaN.
     """
     columns = ["item", "annotator", "is_safe", "is_valid", "probability", "logprob"]
-    known = annotations.loc[annotations["annotator"].isin(annotator_counts.annotators), columns]
+    known = annotations.loc[
+        has_label(annotations, "annotator", *annotator_counts.annotators), columns
+    ]
     votes = known.assign(voter=known["annotator"], nested=False, absent=False)
     if len(members):
         nested = _member_votes(known, members)
@@ -145,10 +149,6 @@ def _member_votes(annotations: DataFrame, members: DataFrame) -> DataFrame:
     )
 
 
-def labelled(codes: Array, names: "list[str] | pd.Index[str]") -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"), validate=False)
-
-
 @view
 def raw_verdicts(
     running: bool, raw_votes: DataFrame, annotations: DataFrame, members: DataFrame
@@ -158,58 +158,67 @@ def raw_verdicts(
     It is `unread` if the raw shape is not recognised. Otherwise it is `compared`, if it has one
     raw response and is the only annotation of that.
     """
-    key = ["item", "annotator"]
-    raw = raw_votes.drop_duplicates(key, keep=False)
-    votes = annotations.merge(raw, on=key, how="left", suffixes=("", "_raw"))
-    votes.index = annotations.index
-    said = votes["verdict"].mask(annotations.duplicated(key, keep=False))
-    is_safe, valid = votes["is_safe"].astype(float), votes["is_valid"].fillna(False).astype(bool)
+    # Each annotation gets the position of its raw response, or -1.
+    asked, given = (_vote_keys(frame) for frame in (raw_votes, annotations))
+    single = ~asked.duplicated(keep=False)
+    at = np.append(np.flatnonzero(single), -1)[asked[single].get_indexer(given)]
+    at[given.duplicated(keep=False)] = -1
 
-    shape, annotator = votes["shape"].where(said.notna()), votes["annotator"]
-    readable = _has_usual_shape(shape, annotator, ~valid) & (said != NO_VERDICT)
-    # Text with no verdict in it is a new shape, unless this annotator's texts can mostly be read.
-    unread, without_verdict = said == UNKNOWN, (said == NO_VERDICT) & (shape == LOOSE)
-    if without_verdict.any():
-        share = without_verdict[valid & said.notna()].groupby(annotator).transform("mean")
-        unread |= without_verdict & votes.index.isin(share.index[share >= 0.5])
+    def raw(values: Array, absent: object = False) -> Array:
+        return np.asarray(np.append(values, absent)[at])
 
+    def said(verdict: str) -> Array:
+        return raw(has_label(raw_votes, "verdict", verdict))
+
+    def differs(name: str) -> Array:
+        return np.abs(column(annotations, name) - raw(column(raw_votes, name), np.nan)) > 0
+
+    is_safe, valid = column(annotations, "is_safe"), column(annotations, "is_valid") == 1
+    shape, annotator = raw(column(raw_votes, "shape"), LOOSE), column(annotations, "annotator")
+    unread, has_usual_shape = said(UNKNOWN), np.zeros(len(at), bool)
+    wordless = said(NO_VERDICT) & (shape == LOOSE)
+    for code in np.unique(annotator[annotator >= 0]):
+        its = (annotator == code) & (at >= 0)
+        # A parser must read the shape that its annotator usually gives.
+        if (shapes := shape[its & (shape != LOOSE)]).size:
+            has_usual_shape |= its & (shape == np.bincount(shapes).argmax())
+        # Text with no verdict is a new shape, unless this annotator's texts can mostly be read.
+        if 2 * (its & valid & wordless).sum() >= (its & valid).sum():
+            unread |= its & valid & wordless
     # Both of those go by what an annotator usually says, which its first replies do not show.
-    is_early = running and len(votes) < _FEWEST_FOR_HABITS
-
-    def differs(name: str) -> "pd.Series[bool]":
-        return said.notna() & ((votes[name] - votes[f"{name}_raw"]).abs() > 0)
-
-    opposite = ((said == SAFE) & (is_safe == 0)) | ((said == UNSAFE) & (is_safe == 1))
-    misread = members["raw_verdict"].notna() & (
-        (members["raw_verdict"] == SAFE) != members["is_safe"]
-    )
+    is_known = not running or len(annotations) >= _FEWEST_FOR_HABITS
+    says_safe = has_label(members, "raw_verdict", SAFE)
+    misread = (column(members, "raw_verdict") >= 0) & (column(members, "is_safe") == ~says_safe)
     problems = {
-        "the opposite of the raw verdict": opposite & valid,
-        "invalid, though the raw response has a verdict": readable & (not is_early),
-        "valid, though the raw response has no verdict": (said == NO_VERDICT)
-        & valid
+        "the opposite of the raw verdict": valid
+        & ((said(SAFE) & (is_safe == 0)) | (said(UNSAFE) & (is_safe == 1))),
+        "invalid, though the raw response has a verdict": ~valid
+        & has_usual_shape
+        & ~said(NO_VERDICT)
+        & is_known,
+        "valid, though the raw response has no verdict": valid
+        & said(NO_VERDICT)
         & ~unread
-        & (not is_early),
+        & is_known,
         "not the raw probability": differs("probability"),
         "not the raw log-probability": differs("logprob"),
-        "contradicted by another copy of the vote": votes["contradicted_by"].notna(),
-        "a member's vote is not what its raw text says": votes.index.isin(
-            members.index[(misread & members["is_valid"]).fillna(False)]
+        "contradicted by another copy of the vote": column(annotations, "contradicted_by") >= 0,
+        "a member's vote is not what its raw text says": annotations.index.isin(
+            members.index[misread & (column(members, "is_valid") == 1)]
         ),
     }
-    problem = first_problem(problems)
-    return votes[key].assign(compared=said.notna() & ~unread, unread=unread, problem=problem)
+    return annotations[["item", "annotator"]].assign(
+        compared=(at >= 0) & ~unread, unread=unread, problem=first_problem(problems)
+    )
 
 
-def _has_usual_shape(
-    shape: "pd.Series[float]", annotator: "pd.Series[str]", among: "pd.Series[bool]"
-) -> "pd.Series[bool]":
-    """Marks the replies with their annotator's usual shape, which its parser must read."""
-    if not among.any():
-        return among
-    counts = shape[shape != LOOSE].groupby(annotator).value_counts(sort=False)
-    usual = dict(counts.groupby("annotator").idxmax().tolist())
-    return among & (shape == annotator.map(usual).astype(float))
+def _vote_keys(votes: DataFrame) -> "pd.Index[int]":
+    """Gives each pair of an item and an annotator one number.
+
+    Matching by it takes a fifth of the time of a `merge` on the two columns at full size.
+    """
+    annotators = len(votes["annotator"].cat.categories) + 1  # one more, for a null
+    return pd.Index(column(votes, "item") * annotators + column(votes, "annotator"))
 
 
 @dataclass(frozen=True)
@@ -231,8 +240,7 @@ class ExpectedMeasurements:
 
 def merge(rule: VoteRule, groups: Array, is_safe: Array, is_valid: Array, size: int) -> Array:
     """Merges each group's votes into a verdict, or NaN if it has too few valid ones."""
-    votes = DataFrame({"safe": is_valid & (is_safe == 1), "unsafe": is_valid & (is_safe == 0)})
-    safe, unsafe = votes.groupby(groups).sum().reindex(range(size), fill_value=0).to_numpy().T
+    safe, unsafe = (sum_by_group(is_valid & (is_safe == vote), groups, size) for vote in (1, 0))
     if rule.rule == "any_unsafe":
         verdict = unsafe == 0
     else:
@@ -290,7 +298,7 @@ def expected_measurements(
     contradicted = column(ensembles, "merged") == 1 - column(ensembles, "is_safe")
     in_doubt = (item_counts.translations != 1) | (item_counts.measurements != 1)
     in_doubt |= ~annotator_counts.complete
-    in_doubt |= count(raw_verdicts, size, raw_verdicts["problem"].notna()) > 0
+    in_doubt |= count(raw_verdicts, size, column(raw_verdicts, "problem") >= 0) > 0
     in_doubt |= count(ensembles, size, contradicted) > 0
     in_doubt |= (count(overrides, size) > 0) != overridable
     in_doubt[[each.item for each in compress(scan.mismatches, scan.mixed_up)]] = True
@@ -307,10 +315,11 @@ def invalid_votes(
     its voter has few, and none of those in its test could turn an item.
     """
     limits, item = policy.thresholds, column(voters, "item")
-    votes = voters.assign(invalid=~voters["is_valid"] & ~item_counts.gave_up[item])
-    votes = votes[~item_counts.under_way[item]] if running else votes
-    if not votes["invalid"].any():
-        return votes[:0].assign(share=0.0, never_came=False, could_turn=False, harmless=False)
+    invalid = ~column(voters, "is_valid") & ~item_counts.gave_up[item]
+    has_ended = ~item_counts.under_way[item]
+    if not (invalid & has_ended).any():
+        return voters[:0].assign(share=0.0, never_came=False, could_turn=False, harmless=False)
+    votes = voters.assign(invalid=invalid)[has_ended]
     votes = votes.assign(could_turn=votes["invalid"] & _could_turn(policy.votes, votes))
     in_test, in_run = votes.groupby(["sut", "test", "voter"]), votes.groupby(["sut", "voter"])
     share, count = (in_test["invalid"].transform(how) for how in ("mean", "sum"))
