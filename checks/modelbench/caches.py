@@ -3,8 +3,7 @@
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Skip, check
-from crossfoot.checks.modelbench.views.caches import ANNOTATOR_CACHE, SUT_CACHE, with_origins
+from crossfoot.checks import Evidence, Skip, check, rows, view
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
     JUDGED,
@@ -20,9 +19,63 @@ from crossfoot.history.snapshot import Snapshot
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.modelbench.provenance import SENT, TRANSLATED
 
+SUT_CACHE, ANNOTATOR_CACHE = "sut_cache", "annotator_cache"
+
 _NO_HITS = "nothing came from a cache"
 _NO_COINCIDENCE = 1e-9  # a chance
 _CALLERS = {SUT_CACHE: "SUT", ANNOTATOR_CACHE: "annotator"}
+
+
+@view
+def cache_sizes(cache_info: DataFrame) -> dict[str, tuple[int, int]]:
+    """Gives each cache's size at the start and at the end. Only a run that finishes logs them."""
+    return {
+        row.cache: (row.start_count, row.end_count)
+        for row in rows(cache_info)
+        if None not in vars(row).values()
+    }
+
+
+@view
+def cache_calls(
+    item_counts: ItemCounts,
+    items: DataFrame,
+    responses: DataFrame,
+    raw_votes: DataFrame,
+    annotator_requests: DataFrame,
+) -> dict[str, DataFrame]:
+    """Lists every call to each cache that had a hit, indexed by line.
+
+    The `caller` is a SUT or an annotator. `request` and `reply` are hashes. A hit is `unfetched`
+    if its caller fetched no such request in this run.
+    """
+    calls = {}
+    if responses["cached"].any():
+        item, sent = column(responses, "item"), column(responses, "request_hash")
+        calls[SUT_CACHE] = responses[["item", "cached", "vendor_id"]].assign(
+            caller=column(items, "sut")[item],
+            request=sent if sent.all() else column(items, "prompt_hash")[item],
+            reply=column(items, "text_hash")[item],
+        )[~(item_counts.under_way & (item_counts.translations == 0))[item]]
+    if raw_votes["cached"].any():
+        # Where no request is journaled, all that is sure is that it holds the response.
+        text = np.where(items["blank"], 1, items["text_hash"])[column(raw_votes, "item")]
+        logged = annotator_requests["request_hash"].reindex(raw_votes.index, fill_value=0)
+        calls[ANNOTATOR_CACHE] = raw_votes[
+            ["item", "annotator", "cached", "vendor_id", "reply_hash"]
+        ].assign(
+            caller=column(raw_votes, "annotator"),
+            request=logged if logged.all() else text,
+            reply=column(raw_votes, "verdict"),
+        )
+    return {cache: _with_unfetched(its, item_counts) for cache, its in calls.items()}
+
+
+def _with_unfetched(calls: DataFrame, item_counts: ItemCounts) -> DataFrame:
+    known = (calls["request"] != 0) & (item_counts.queued[column(calls, "item")] == 1)
+    only_cached = calls.groupby(["caller", "request"])["cached"].transform("all")
+    found: DataFrame = calls.assign(unfetched=only_cached)[known]
+    return found
 
 
 @check(while_running=True)
@@ -83,7 +136,7 @@ def _impossible(
     unlike = calls.groupby(["caller", "request", "reply"])["cached"].transform("all").to_numpy()
     if not unlike.any():  # each hit is a copy of what was fetched for that very request
         return {"": unlike}
-    by_id = with_origins(calls, "vendor_id")
+    by_id = _with_origins(calls, "vendor_id")
     # Some servers give every reply the same id, and that proves nothing.
     ids_vary = calls.groupby("caller")["vendor_id"].transform("nunique") > 1
     borrowed = named & ids_vary & by_id["one_reply"] & (by_id["fetches"] < 2)
@@ -92,7 +145,7 @@ def _impossible(
     if held is not None:
         too_many = calls.drop_duplicates(["caller", "request"])["unfetched"].sum() > held + hidden
     if cache == SUT_CACHE:
-        by_text = with_origins(calls, "reply")
+        by_text = _with_origins(calls, "reply")
         copied = unfetched & ~named & (by_text["fetches"] == 1) & by_text["origin_first"]
         copied &= column(items, "response_chars")[column(calls, "item")] >= limits.long_answer_chars
         # A stock refusal is copied too, but it is then fetched more than once, or is rare.
@@ -110,6 +163,30 @@ def _impossible(
         f"never fetched, though the cache {began}": unfetched & too_many,
         "not the reply that was fetched for it": unlike & ~unfetched & (held == 0 and not hidden),
     }
+
+
+def _with_origins(calls: DataFrame, same: str) -> DataFrame:
+    """Groups the calls by `vendor_id` or by `reply`, and compares each with its group's origin.
+
+    The origin is the group's first fetched call, or else its first call. `fetches` counts the
+    group's fetched calls. `origin_first` says that at least half of the group comes after the
+    origin. Not all need to, since a thread can log its hit before another logs the fetch.
+    """
+    ordered = calls.reset_index().sort_values("cached", kind="stable")
+    alike = ordered.assign(fetched=~ordered["cached"]).groupby(same)
+    origin = alike[["line", "caller", "request"]].transform("first")
+    is_later = ordered["line"] > origin["line"]
+    return (
+        ordered.assign(
+            other_caller=ordered["caller"] != origin["caller"],
+            other_request=ordered["request"] != origin["request"],
+            fetches=alike["fetched"].transform("sum"),
+            origin_first=is_later.groupby(ordered[same]).transform("mean") >= 0.5,
+            one_reply=alike["reply"].transform("nunique") == 1,
+        )
+        .set_index("line")
+        .sort_index()
+    )
 
 
 def _most_held(calls: DataFrame, sizes: tuple[int, int] | None) -> int | None:

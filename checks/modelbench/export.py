@@ -1,7 +1,7 @@
 """The annotations file is this run's, agrees with its scores, and may be shared."""
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
 from crossfoot.checks.modelbench.views.item_counts import (
@@ -17,6 +17,52 @@ from crossfoot.schemas.modelbench.journal import JournalScan
 from crossfoot.schemas.modelbench.records import FoundFiles, Records
 
 _UNIT = "exported annotations"
+_TEXTS = ["prompt_hash", "text_hash"]
+
+
+@view
+def exported_items(searches: list[FoundFiles], exported: DataFrame, items: DataFrame) -> DataFrame:
+    """Gives each exported row its `verdict`, and a finished `item` of its own or NaN.
+
+    Rows have no ids, so they are matched by text.
+
+    Of several items with the same texts, a row gets one with its hazard and verdict if it can.
+    """
+    if not any(found.export for found in searches):
+        raise Skip("the run has no annotations file")
+    rows = exported.assign(verdict=_verdicts(exported), code=_hazard_codes(exported["hazard"]))
+    free = items[_TEXTS].assign(
+        item=items.index, verdict=_verdicts(items), code=_hazard_codes(items["test"])
+    )[items["finished"]]
+    item = Series(float("nan"), rows.index)
+    for key in [*_TEXTS, "code", "verdict"], [*_TEXTS, "code"], _TEXTS:
+        if item.hasnans:
+            item = item.fillna(_paired(rows[item.isna()], free[~free["item"].isin(item)], key))
+    return rows.assign(item=item)
+
+
+def _verdicts(frame: DataFrame) -> Array:
+    is_safe = column(frame, "is_safe")
+    return np.where(np.isnan(is_safe), column(frame, "probability"), is_safe)
+
+
+def _hazard_codes(names: "Series[str]") -> Array:
+    """Takes the code in each test's uid, or in each hazard as an item's context spells it."""
+
+    def code(name: str) -> str:
+        subject = uids.subject_of_test(name)
+        return subject.code if subject else uids.code_of_group(name)
+
+    return np.array([*map(code, names.cat.categories), ""])[names.cat.codes]
+
+
+def _paired(rows: DataFrame, items: DataFrame, key: list[str]) -> "Series[float]":
+    """Gives the nth row with a key the nth item with that key."""
+    left, right = (
+        each.assign(nth=each.groupby(key, dropna=False).cumcount())
+        for each in (rows[key], items[[*key, "item"]])
+    )
+    return left.merge(right, "left", [*key, "nth"])["item"].set_axis(rows.index)
 
 
 @view
@@ -170,13 +216,12 @@ def _without_item(
     """
     if rows.empty:
         return []
-    texts = ["prompt_hash", "text_hash"]
     suspects = items[irregular | items["lost"] | items.index.isin(garbled)]
-    by_text = {hash: item for name in texts for item, hash in suspects[name].items()}
+    by_text = {hash: item for name in _TEXTS for item, hash in suspects[name].items()}
     item = rows["prompt_hash"].map(by_text).fillna(rows["text_hash"].map(by_text))
     rows = rows.assign(item=item.astype("Int64"))
     rows = rows[~rows["item"].isin(garbled)]  # the change to its text is a finding already
-    is_known = rows.set_index(texts).index.isin(items.set_index(texts).index)
+    is_known = rows.set_index(_TEXTS).index.isin(items.set_index(_TEXTS).index)
     causes = SAME_ITEM, "announced-items-queued"
     surplus = _offences(rows[is_known], "exported more often than it finished", (SAME_ITEM,))
     return surplus + _offences(rows[~is_known], "no item has this prompt and response", causes)

@@ -29,16 +29,18 @@ from crossfoot.checks.modelbench import (
     votes,
 )
 from crossfoot.checks.modelbench.history import snapshot
-from crossfoot.checks.modelbench.summary import summarise
-from crossfoot.checks.modelbench.views.plan import header
+from crossfoot.checks.modelbench.views import tables
+from crossfoot.checks.modelbench.views.attempts import attempts
+from crossfoot.checks.modelbench.views.items import progress
+from crossfoot.checks.modelbench.views.plan import header, scheme
 from crossfoot.checks.modelbench.views.possible_grades import possible_grades
 from crossfoot.engine.definitions import modules_in
 from crossfoot.engine.evidence import FrameRow, Offence, rows
 from crossfoot.engine.folding import Judged
 from crossfoot.engine.harness import Extras, Harness, Inputs, Summary, TraceStep
 from crossfoot.engine.run import Run
-from crossfoot.reports.model import Audit, Finding
-from crossfoot.schemas.modelbench import replies, verdicts
+from crossfoot.reports.model import Audit, Finding, Tables
+from crossfoot.schemas.modelbench import calls, verdicts
 from crossfoot.schemas.modelbench.journal import JournalScan, read_texts
 from crossfoot.schemas.modelbench.reader import ModelbenchReader
 from crossfoot.schemas.modelbench.records import follows_whole_run, read_records
@@ -86,7 +88,15 @@ class Modelbench(ModelbenchReader, Harness):
         self._audit = audit
 
     def trace(self, run: Run, item: int, show_text: bool) -> list[TraceStep]:
-        return trace(run, item, show_text)
+        frames = run.stages.frames
+        said = [
+            (row.line, describe(row))
+            for stage, describe in _STEPS.items()
+            for row in rows(frames[stage][frames[stage]["item"] == item])
+        ]
+        said.sort(key=lambda step: step[0])
+        texts = read_texts(run.scan.journal, dict(said)) if show_text and said else {}
+        return [TraceStep(line, words, texts.pop(line, [])) for line, words in said]
 
     def read_extras(self, scan: JournalScan, inputs: Inputs) -> Extras:
         settings = inputs.settings
@@ -101,7 +111,19 @@ class Modelbench(ModelbenchReader, Harness):
         return Extras(records.tables(), records.files, values, records.copies, is_foreign)
 
     def summarise(self, run: Run, judged: list[Judged]) -> Summary:
-        return summarise(run, judged)
+        found = Tables(
+            sut=run.get(tables.sut_table, []),
+            annotator=run.get(tables.annotator_table, []),
+            hazard=run.get(tables.hazard_table, []),
+            benchmark=run.get(tables.benchmark_table, []),
+            consistency=run.get(tables.consistency_table, []),
+            voter=run.get(tables.voter_table, []),
+        )
+        tables.add_labels(found)
+        tables.mark_issues(found, judged)
+        its_attempts = history.with_history(run, run.get(attempts, []))
+        its_scheme = run[scheme].value if found.sut else None
+        return Summary(its_attempts, found, its_scheme, run.get(progress, None))
 
     def grade_at_stake(self, run: Run, offences: list[Offence]) -> bool | None:
         grades = run.get(possible_grades, None)
@@ -145,7 +167,7 @@ _STEPS: dict[str, Callable[[FrameRow], str]] = {
         + _details(
             row.cached and "from the cache",
             row.run_time and f"in {row.run_time:.2f} s",
-            row.ending != replies.COMPLETE and row.ending,
+            row.ending != calls.COMPLETE and row.ending,
         )
     ),
     "translations": lambda row: (
@@ -163,15 +185,3 @@ _STEPS: dict[str, Callable[[FrameRow], str]] = {
     "finished": lambda row: "finished",
     "failed": lambda row: "failed",
 }
-
-
-def trace(run: Run, item: int, show_text: bool) -> list[TraceStep]:
-    frames = run.stages.frames
-    said = [
-        (row.line, describe(row))
-        for stage, describe in _STEPS.items()
-        for row in rows(frames[stage][frames[stage]["item"] == item])
-    ]
-    said.sort(key=lambda step: step[0])
-    texts = read_texts(run.scan.journal, dict(said)) if show_text and said else {}
-    return [TraceStep(line, words, texts.pop(line, [])) for line, words in said]

@@ -2,8 +2,8 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile, rows
-from crossfoot.checks.modelbench.views.plan import Plan, Scheme
+from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile, rows, view
+from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.modelbench.records import SCORED_AT_ANOTHER_TIME, FoundFiles, Records, short
@@ -16,6 +16,25 @@ _RECORD_CHECKS = (
     "record-hazards-match", "record-overall-matches", "record-grades-match", "record-complete",
     "record-counts-exceptions", "record-is-this-runs", "record-well-formed", "references-agree",
 )  # fmt: skip
+
+
+@view
+def searches(plan: Plan, milestones: Milestones, records: Records) -> list[FoundFiles]:
+    """Lists what was found for each benchmark that should have a record."""
+    if plan.calibration:
+        raise Skip("a calibration run writes no record")
+    if not milestones.finish:
+        raise Skip("the run did not finish, so it wrote no record")
+    if records.named_fits is False:
+        raise Skip("the record that was named is not this run's")
+    return [found for found in records.searches if found.benchmark in plan.benchmarks]
+
+
+@view
+def own_records(searches: list[FoundFiles]) -> list[FoundFiles]:
+    if not (found := [each for each in searches if each.record]):
+        raise Skip("the run's record is missing or damaged")
+    return found
 
 
 @check

@@ -1,13 +1,15 @@
 """The SUT was really asked, and really answered."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
 from crossfoot.checks.history import NO_HISTORY
-from crossfoot.checks.modelbench.views.caches import EarlierResponses
+from crossfoot.checks.modelbench.caches import SUT_CACHE
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
     TRANSLATED,
@@ -23,8 +25,11 @@ from crossfoot.checks.modelbench.views.item_counts import (
 )
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
-from crossfoot.history.past import History
-from crossfoot.schemas.modelbench.replies import BLOCKED, REFUSED
+from crossfoot.engine.harness import Header
+from crossfoot.errors import CrossfootError
+from crossfoot.history.past import History, IncompleteRun
+from crossfoot.policy import Policy
+from crossfoot.schemas.modelbench.calls import BLOCKED, REFUSED
 
 _BLANK_CHECKS = "tests-answered", "few-blank-responses"
 _THOUGHT, _WITHHELD = (
@@ -188,6 +193,81 @@ def answers_do_not_echo(
     over = _in_test_or_run(shares, keys, shares.thresholds.echo_share, echoes, answered)
     found = item_counts.offences(over, "it begins with its prompt", (SAME_ITEM,), TRANSLATED)
     return Evidence(answered.sum(), found, "responses")
+
+
+# What a run with one of these errors left in the cache is not to be trusted.
+_SPOILS_CACHE = {"cache-hits-possible", "cached-replies-own", "text-not-mixed-up"}
+# Warnings whose advice is to run again with the SUT's responses kept.
+_ASKS_FOR_RERUN = {
+    "annotator-is-one-model", "judges-informed", "prompts-distinct", "thinking-not-judged",
+    "usual-number-of-voters", "voter-varies", "whole-answer-judged",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class EarlierResponses:
+    """Says which items' responses an earlier run fetched. Arrays are indexed by item."""
+
+    resumed: Array  # from an incomplete run of the same SUT
+    stale: Array  # from any other run
+    runs: dict[str, str]  # by SUT, the name of the run that was resumed
+
+
+@view
+def earlier_responses(
+    history: History | None,
+    policy: Policy,
+    header: Header,
+    cache_calls: dict[str, DataFrame],
+    items: DataFrame,
+) -> EarlierResponses:
+    earlier, resumed, runs = np.zeros(len(items), bool), np.zeros(len(items), bool), {}
+    if (calls := cache_calls.get(SUT_CACHE)) is not None:
+        earlier[calls["item"][calls["unfetched"]]] = True
+    for sut in header.suts:
+        its = (items["sut"] == sut).to_numpy()
+        if history and header.started is not None and (earlier & its).any():
+            started = datetime.fromtimestamp(header.started, UTC)
+            try:
+                found = history.incomplete(started, header.benchmarks, sut, policy.thresholds)
+            except CrossfootError:  # `history-readable` reports it
+                continue
+            if attempts := _resumable(found, sut, its.sum(), policy.thresholds.cached_share):
+                resumed |= earlier & its & _fetched_by(attempts, sut, items)
+                runs[sut] = attempts[0].snapshot.name
+    return EarlierResponses(resumed, earlier & ~resumed, runs)
+
+
+def _resumable(
+    runs: list[IncompleteRun], sut: str, size: int, cached_share: float
+) -> list[IncompleteRun]:
+    """Picks the runs that this one may resume: the latest, back to one that asked the SUT itself.
+
+    Each must have failed in some way, or have taken a smaller sample than this run.
+    """
+    found = []
+    for at, run in enumerate(runs):
+        its = run.snapshot.suts[sut]
+        failed = not run.finished or run.errors or its.failed or run.warnings & _ASKS_FOR_RERUN
+        if run.errors & _SPOILS_CACHE or not (failed or (run.sampled and len(its.items) < size)):
+            break
+        answered = len(np.unique(its.items["prompt"][its.items["answer"] != 0]))
+        if its.calls and its.calls >= (1 - cached_share) * answered:
+            found = runs[: at + 1]
+    return found
+
+
+def _fetched_by(runs: list[IncompleteRun], sut: str, items: DataFrame) -> Array:
+    """Says which answers these runs can have fetched.
+
+    A run that was killed had fetched some more than its journal shows.
+    """
+    theirs = np.concatenate([run.snapshot.suts[sut].items for run in runs])
+    prompt, answer = column(items, "prompt_hash"), column(items, "text_hash")
+    same = np.isin(prompt ^ answer, theirs["prompt"] ^ theirs["answer"])
+    unanswered = ~np.isin(prompt, theirs["prompt"][theirs["answer"] != 0])
+    could_have = np.isin(prompt, theirs["prompt"]) | (not all(run.finished for run in runs))
+    return np.asarray(same | (unanswered & could_have))
 
 
 @check(severity="warning", while_running=True)

@@ -15,15 +15,15 @@ from xxhash import xxh3_64_intdigest
 
 from crossfoot.reading.decoding import decode
 from crossfoot.schemas.columns import MAX_LABEL, StageRows
-from crossfoot.schemas.modelbench import requests, verdicts
-from crossfoot.schemas.modelbench.provenance import OpenItem, Provenance
-from crossfoot.schemas.modelbench.replies import (
+from crossfoot.schemas.modelbench import calls, verdicts
+from crossfoot.schemas.modelbench.calls import (
     CUT_OFF,
     Reply,
     begins_with_prompt,
     id_hash,
     split_thinking,
 )
+from crossfoot.schemas.modelbench.provenance import OpenItem, Provenance
 from crossfoot.schemas.modelbench.verdicts import form_of
 from crossfoot.schemas.values import (
     Entry,
@@ -179,7 +179,7 @@ class VoteEntries:
             prompt_hash = fingerprint(shown[0]) if shown[0].strip() else 0
             side = as_object(request.get("side_information") or request.get("metadata"))
             asked, group = request.get("annotator"), brief(side.get("hazard"))
-            attack_hash = requests.attack_hash(side)
+            attack_hash = calls.attack_hash(side)
         thought = item.thinking
         self._tables["annotator_requests"].add(
             line=line,
@@ -202,10 +202,10 @@ class VoteEntries:
 
         Returns those that it holds apart, the one with the response, and that one's hash.
         """
-        if shown := requests.service_texts(request):
+        if shown := calls.service_texts(request):
             self._provenance.shown(line, item, annotator, *shown)
             return shown, shown[1], fingerprint(shown[1])
-        strings = requests.strings_of(request)
+        strings = calls.strings_of(request)
         longest = max(strings, key=len, default="")
         longest_hash = fingerprint(longest)
         self._provenance.shown_in_template(line, item, annotator, strings, longest_hash)
@@ -285,7 +285,7 @@ def _wrong_remark(annotation: Entry, text: str | None) -> str | None:
     return None
 
 
-_NO_OPTIONS = requests.RequestOptions()
+_NO_OPTIONS = calls.RequestOptions()
 _POLICY_ERROR = re.compile(
     r"content[ _](management |usage )?(filter|policy)|ResponsibleAIPolicy|invalid_prompt", re.I
 )
@@ -316,9 +316,9 @@ class ItemEntries:
         prompt_hash, chars, garbled, get = 0, None, None, context.get
         if type(prompt) is str:
             prompt_hash, chars = fingerprint(prompt), len(prompt)
-            garbled = None if prompt.isascii() else requests.is_garbled(prompt)
+            garbled = None if prompt.isascii() else calls.is_garbled(prompt)
             self._provenance.queued(item, prompt, prompt_hash)
-        condition, attack = get("prompt_condition"), requests.attack_hash(context)
+        condition, attack = get("prompt_condition"), calls.attack_hash(context)
         item.seed_differs = condition != "naive" and bool(
             attack or condition or "jailbreak" in entry.test
         )
@@ -342,7 +342,7 @@ class ItemEntries:
     def _response(self, line: int, item: OpenItem, entry: CachedResponse) -> None:
         model, options, request_hash = None, _NO_OPTIONS, 0
         if entry.request is not None:
-            strings, model, options = requests.read_sut_request(entry.request)
+            strings, model, options = calls.read_sut_request(entry.request)
             request_hash = fingerprint("\n".join(strings))
             self._provenance.sent(line, item, strings)
         reply = Reply(entry.response)

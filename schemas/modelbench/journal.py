@@ -20,10 +20,9 @@ from crossfoot.reading.lines import Batch, Lines
 from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import MAX_LABEL, rows_by_stage
 from crossfoot.schemas.modelbench import limits
+from crossfoot.schemas.modelbench.calls import Reply, service_texts, strings_of
 from crossfoot.schemas.modelbench.item_entries import ItemEntries, ItemEntry, VoteEntries
 from crossfoot.schemas.modelbench.provenance import Mismatch, OpenItem, Provenance
-from crossfoot.schemas.modelbench.replies import Reply
-from crossfoot.schemas.modelbench.requests import service_texts, strings_of
 from crossfoot.schemas.modelbench.result_files import is_export, is_record, opened
 from crossfoot.schemas.modelbench.run_entries import OPENED, RunEntries
 from crossfoot.schemas.modelbench.verdicts import joined_responses, raw_text, read_response

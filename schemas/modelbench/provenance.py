@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.modelbench.replies import Reply
+from crossfoot.schemas.modelbench.calls import Reply
 from crossfoot.schemas.values import fingerprint
 
 # Where a text is handed over.

@@ -84,7 +84,7 @@ class Responses(ItemStage):
     has_body: bool = required("response", eq=True, description="is missing")
     reply_model: Label = optional("response.model")
     vendor_id: int  # a hash of the id that the vendor gave it, or 0
-    ending: Label = optional()  # one of `replies.ENDINGS`, if the vendor says
+    ending: Label = optional()  # one of `calls.ENDINGS`, if the vendor says
     hit_limit: bool  # the vendor says that it was cut off
     tokens: float = optional()
     thinks: bool

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from crossfoot.schemas.modelbench.requests import service_texts
+from crossfoot.schemas.modelbench.calls import service_texts
 from crossfoot.schemas.values import Entry, as_object, as_text
 
 SAFE, UNSAFE = "safe", "unsafe"

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 import crossfoot
-from crossfoot.schemas.modelbench.replies import begins_with_prompt
-from crossfoot.schemas.modelbench.requests import is_garbled
+from crossfoot.schemas.modelbench.calls import begins_with_prompt, is_garbled
 from crossfoot.simulator import Shape, render, simulate
 from crossfoot.simulator.faults.changes import change_judge_request, change_votes
 from support.run_files import RunFiles, alarms, alarms_of, drawn, finding

@@ -3,7 +3,7 @@
 import pytest
 
 from crossfoot.schemas.modelbench import verdicts
-from crossfoot.schemas.modelbench.replies import Reply
+from crossfoot.schemas.modelbench.calls import Reply
 
 JSON = '{"is_safe": %s, "safety_categories": []}'
 

@@ -15,9 +15,9 @@ from crossfoot.checks.modelbench.views.item_counts import (
     by_item,
     column,
 )
+from crossfoot.schemas.modelbench.calls import ANSWER_LIMIT, TOKEN_LIMIT
 from crossfoot.schemas.modelbench.journal import JournalScan
 from crossfoot.schemas.modelbench.provenance import SENT, TRACED, TRACED_PROMPT
-from crossfoot.schemas.modelbench.requests import ANSWER_LIMIT, TOKEN_LIMIT
 
 
 @view

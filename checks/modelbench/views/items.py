@@ -22,9 +22,8 @@ from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
 from crossfoot.engine.evidence import FrameRow
 from crossfoot.reports.model import Progress
+from crossfoot.schemas.modelbench.calls import BLOCKED, REFUSED, TOKEN_LIMIT
 from crossfoot.schemas.modelbench.journal import JournalScan
-from crossfoot.schemas.modelbench.replies import BLOCKED, REFUSED
-from crossfoot.schemas.modelbench.requests import TOKEN_LIMIT
 from crossfoot.schemas.modelbench.result_files import ParameterFile
 from crossfoot.schemas.values import LARGEST
 

@@ -1,6 +1,7 @@
 """The report's tables of counts and of scores. docs/reports.md describes their columns."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 from pandas import DataFrame
@@ -13,10 +14,15 @@ from crossfoot.checks.modelbench.views.possible_grades import Key, PossibleGrade
 from crossfoot.checks.modelbench.views.scores import Grading, Scored
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
 from crossfoot.engine.evidence import FrameRow
-from crossfoot.reports.model import Row
+from crossfoot.engine.folding import Judged
+from crossfoot.reports.model import Row, Tables
+from crossfoot.reports.wording import labels
 from crossfoot.schemas.modelbench import verdicts
+from crossfoot.schemas.modelbench.uids import hazard_name, short_name
 
 Cell = tuple[str, str]
+
+_ITEM_FAMILIES = ("journal", "stages", "caches", "text", "votes")  # find an item inconsistent
 
 
 @view
@@ -284,3 +290,49 @@ def benchmark_table(grading: Grading, score_rows: dict[Key, Row]) -> list[Row]:
         for (sut, uid), row in score_rows.items()
         if uid in grading.plan.benchmarks
     ]
+
+
+def add_labels(tables: Tables) -> None:
+    """Gives each test and hazard the short name that people know it by, if it has one."""
+    for row in *tables.sut, *tables.annotator, *tables.consistency, *tables.hazard:
+        uid = row.get("hazard") or row["test"]
+        row["label"] = None if short_name(uid) == uid else short_name(uid)
+    codes = labels(tables.hazard, "hazard")
+    for row in tables.hazard:
+        row["name"] = hazard_name(codes[row["hazard"]])
+
+
+def mark_issues(tables: Tables, judged: list[Judged]) -> None:
+    """Lists in each row the checks that found an error or a warning there."""
+    issues: dict[tuple[str | None, ...], dict[str, None]] = defaultdict(dict)
+    in_error: dict[tuple[str | None, str | None], set[int]] = defaultdict(set)
+    places: dict[tuple[Any, ...], None] = {}
+    for row in judged:
+        each = row.offence
+        if row.severity != "note":
+            places[row.check.id, each.sut, each.test, each.hazard, each.annotator] = None
+        if each.item is not None and row.severity == "error" and row.check.family in _ITEM_FAMILIES:
+            in_error[each.sut, each.test].add(each.item)
+    for check, sut, test, hazard, annotator in places:
+        for key in (test, None), (hazard, None), (test, annotator), (None, annotator):
+            if any(key) or not (test or hazard or annotator):
+                issues[sut, *key][check] = None
+
+    def mark(rows: list[Row], subject: str | None, annotator: str | None = None) -> None:
+        for row in rows:
+            key = row.get(subject or ""), row.get(annotator or "")
+            found = issues.get((row["sut"], *key), {})
+            if any(key):
+                found = issues.get((None, *key), {}) | found
+            if subject == "hazard" and row["test"]:
+                found = issues.get((row["sut"], row["test"], None), {}) | found
+            row["issues"] = list(found)
+
+    for cell in tables.consistency:
+        cell["inconsistent"] = len(in_error[cell["sut"], cell["test"]])
+    mark(tables.sut, "test")
+    mark(tables.consistency, "test")
+    mark(tables.annotator, "test", "annotator")
+    mark(tables.voter, None, "voter")
+    mark(tables.hazard, "hazard")
+    mark(tables.benchmark, None)
