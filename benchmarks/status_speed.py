@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from crossfoot import pipeline
 from crossfoot.engine.harness import Inputs
 from crossfoot.policy import Thresholds
-from crossfoot.releases.peers import runs_digest
+from crossfoot.releases.attempts import runs_digest
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, simulate
 from crossfoot.storage.store import Store

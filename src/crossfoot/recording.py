@@ -6,6 +6,7 @@ The flow calls `inputs_for`, `store_report` and `notify` in turn, around the ste
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache, cached_property
 from os.path import basename
 from typing import Any
 
@@ -16,28 +17,85 @@ from crossfoot.alerts.incidents import NOTHING_NEW
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.engine.harness import Inputs
 from crossfoot.engine.run import Run
+from crossfoot.history.past import IncompleteRun, Past, StoredAttempt
+from crossfoot.policy import Thresholds
 from crossfoot.reading import files
 from crossfoot.redaction import redact
 from crossfoot.releases.accept import Acceptance, decide
-from crossfoot.releases.checks import extensions_digest
-from crossfoot.releases.history import StoredHistory
-from crossfoot.releases.in_force import put_in_force, settings_in_force
+from crossfoot.releases.attempts import start_of, stored_attempt
+from crossfoot.releases.checks import extensions_digest, put_in_force, settings_in_force
 from crossfoot.releases.status import Status
 from crossfoot.rendering.attachments import attachments
 from crossfoot.reports.board import Running
 from crossfoot.reports.context import JobRun, Links
-from crossfoot.reports.model import RunReport
+from crossfoot.reports.model import Attempt, RunReport
 from crossfoot.reports.wording import first_problem
 from crossfoot.schemas.discovery import READERS, recognise
 from crossfoot.schemas.reader import Scan
 from crossfoot.settings import Settings, with_policy_overrides
 from crossfoot.storage.files import StoreError
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import absolute, place_of, safe_name, sortable, time_in_name
+from crossfoot.storage.names import Entry, absolute, place_of, safe_name, sortable, time_in_name
 from crossfoot.storage.store import LostAttempt, Store
-from crossfoot.storage.summaries import Circumstances, JobStart
+from crossfoot.storage.summaries import AttemptSummary, CheckSummary, Circumstances, JobStart
 
 _NO_LINKS = Links()
+
+
+class StoredHistory:
+    """Answers the history checks' questions about a run of one harness, from the store."""
+
+    def __init__(self, status: Status, harness: str) -> None:
+        self._status, self._harness = status, harness
+        self._read: dict[Entry, StoredAttempt] = {}  # the first that was asked for in each report
+
+    def baseline(self, attempt: Attempt, started: datetime) -> StoredAttempt | None:
+        judged = self._status.baseline(self._harness, attempt, started)
+        return self._attempt(judged.check, judged.brief) if judged else None
+
+    def first_with_replies(self, digest: str, started: datetime) -> StoredAttempt | None:
+        first = self._first_replies.get(digest)
+        return self._attempt(*first) if first and start_of(first[0]) <= started else None
+
+    def before(self, started: datetime, benchmarks: Sequence[str]) -> Past:
+        peers, limits = self._status.judge.peers, self._status.settings.policy.thresholds
+        return peers.past(peers.before(started, benchmarks, limits.history_peers))
+
+    def incomplete(
+        self, started: datetime, benchmarks: Sequence[str], sut: str, limits: Thresholds
+    ) -> list[IncompleteRun]:
+        peers, found = self._status.judge.peers, []
+        for check in peers.before(started, benchmarks, limits.history_runs):
+            if (started - start_of(check)).total_seconds() > limits.resume_seconds:
+                break
+            if sut not in check.suts:
+                continue
+            if not (snapshot := peers.snapshot(check)):
+                break
+            sampled = any(attempt.sampled for attempt in check.attempts)
+            is_whole = check.finished and not (sampled or snapshot.suts[sut].failed)
+            if check.verdict == "pass" and is_whole:
+                break
+            errors, warnings = (
+                {each.check for each in check.findings if each.severity == severity}
+                for severity in ("error", "warning")
+            )
+            found.append(IncompleteRun(snapshot, check.finished, errors, warnings, sampled))
+        return found
+
+    def _attempt(self, check: CheckSummary, brief: AttemptSummary) -> StoredAttempt:
+        """Reads an attempt. A report of many tasks, and its snapshot, are read only once."""
+        known = self._read.get(check.entry)
+        if known and known.run.attempts:
+            return known._replace(attempt=known.run.attempts[check.attempts.index(brief)])
+        found = stored_attempt(self._status.store, check, brief)
+        self._read[check.entry] = found = found._replace(snapshot=cache(found.snapshot))
+        return found
+
+    @cached_property
+    def _first_replies(self) -> dict[str | None, tuple[CheckSummary, AttemptSummary]]:
+        """The first attempt with each digest of replies."""
+        dated = [each for each in self._status.runs() if each.started]
+        return {it.replies: (check, it) for check in reversed(dated) for it in check.attempts}
 
 
 def inputs_for(

@@ -8,7 +8,7 @@ from crossfoot import pipeline
 from crossfoot.engine import conclusion
 from crossfoot.engine.harness import Inputs
 from crossfoot.history.snapshot import SNAPSHOT, encode
-from crossfoot.releases.history import StoredHistory
+from crossfoot.recording import StoredHistory
 from crossfoot.releases.status import Status
 from crossfoot.schemas.discovery import scan_run
 from crossfoot.settings import Settings

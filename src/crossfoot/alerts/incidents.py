@@ -60,7 +60,7 @@ class Problem(msgspec.Struct, kw_only=True):
         return job is not None and self.job in (job, (job[0], None))
 
 
-class Ending(NamedTuple):
+class EndedProblem(NamedTuple):
     """A problem that is over."""
 
     problem: Problem

@@ -12,14 +12,13 @@ from crossfoot.alerts.message import Alert
 from crossfoot.alerts.outbox import in_first_that_works, with_fallbacks
 from crossfoot.alerts.problems import SUMMED_UP, Occasion
 from crossfoot.redaction import redact
-from crossfoot.releases.in_force import put_in_force
+from crossfoot.releases.checks import put_in_force
 from crossfoot.releases.status import Status
 from crossfoot.reports.context import JobRun, Links
 from crossfoot.reports.model import RunReport, Verdict
 from crossfoot.settings import Settings
 from crossfoot.storage.files import DamagedFile, Files, StoreError
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import digest, place_of, run_name, safe_name
+from crossfoot.storage.names import Entry, digest, place_of, run_name, safe_name
 from crossfoot.storage.store import Store
 
 _NO_ALERT = "A trial sends no alert."

@@ -12,11 +12,10 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from crossfoot.alerts import run_messages
-from crossfoot.alerts.incidents import NOTHING_NEW, Ending, Ledger, Problem
+from crossfoot.alerts.incidents import NOTHING_NEW, EndedProblem, Ledger, Problem
 from crossfoot.alerts.message import Alert, Level
-from crossfoot.releases.attempts import Judged, Series
-from crossfoot.releases.checks import Rules
-from crossfoot.releases.in_force import settings_in_force
+from crossfoot.releases.attempts import JudgedAttempt, Series
+from crossfoot.releases.checks import Rules, settings_in_force
 from crossfoot.releases.status import Status
 from crossfoot.reports.context import JobRun, Links
 from crossfoot.reports.model import Finding, RunReport
@@ -146,10 +145,10 @@ def open_for_job(ledger: Ledger, job: JobRun, level: Level) -> Problem | None:
     return problem
 
 
-def endings(ledger: Ledger, status: Status, is_firm: bool) -> list[Ending]:
+def endings(ledger: Ledger, status: Status, is_firm: bool) -> list[EndedProblem]:
     """Ends the problems that the state of the subjects no longer bears out, and returns them.
 
-    A change of policy alone ends a problem only if the settings are firm, as `in_force.py` says.
+    A change of policy alone ends a problem only if the settings are firm, as `put_in_force` says.
     """
     found = []
     for problem in ledger.incidents.problems:
@@ -205,7 +204,7 @@ def _problems_of(
             yield standing[0], problem, earlier
 
 
-def _watched(status: Status, series: Series) -> Iterator[Judged]:
+def _watched(status: Status, series: Series) -> Iterator[JudgedAttempt]:
     """Gives the attempts whose findings are news: the current one, and any it may hide."""
     current = status.current(series)
     yield current
@@ -255,16 +254,16 @@ def _replaces(new: Problem, earlier: Problem) -> bool:
 
 def _ended_by(
     ledger: Ledger, status: Status, occasion: Occasion, early: list[Problem], has_problems: bool
-) -> Iterator[Ending]:
+) -> Iterator[EndedProblem]:
     """Ends the problems that the check itself has answered: early ones, failures and the job's."""
     check, job, incidents = occasion.check, occasion.job, ledger.incidents
     is_ready = not has_problems and status.standing(check.entry).state == "ready"
     incidents.remove(early)
     for problem in () if has_problems else early:
-        yield Ending(problem, "The finished run has no such finding." if is_ready else "")
+        yield EndedProblem(problem, "The finished run has no such finding." if is_ready else "")
     if failure := incidents.find("work", check.place):
         incidents.remove([failure])
-        yield Ending(failure, f"{run_name(check.journal)} has now been checked.")
+        yield EndedProblem(failure, f"{run_name(check.journal)} has now been checked.")
     if job and check.attempts and _note_start(ledger, job):
         for problem in [it for it in incidents.problems if it.kind in ("job", "early")]:
             started = problem.job_started or job.started
@@ -273,10 +272,10 @@ def _ended_by(
             pending = filter(status.is_pending, _losses_of(status, problem))
             if not any(map(status.held_by, pending)):  # a sample makes up for no whole run
                 incidents.remove([problem])
-                yield Ending(problem, "A later run of the job has been checked.")
+                yield EndedProblem(problem, "A later run of the job has been checked.")
 
 
-def _ending_of_early(status: Status, problem: Problem) -> Ending | None:
+def _ending_of_early(status: Status, problem: Problem) -> EndedProblem | None:
     """Ends the problem of a run that never had its final check, once a later attempt is ready."""
     for current in map(status.current, _series_of(status, problem)):
         if (
@@ -284,13 +283,13 @@ def _ending_of_early(status: Status, problem: Problem) -> Ending | None:
             and problem.started
             and current.rank > sortable(problem.started)
         ):
-            return Ending(problem, _LATER_ATTEMPT)
+            return EndedProblem(problem, _LATER_ATTEMPT)
     return None
 
 
 def _ending_of_attempt(
     status: Status, problem: Problem, series: Series, is_firm: bool
-) -> Ending | None:
+) -> EndedProblem | None:
     """Ends a problem once its subject is ready. A decision that falls short ends its incident."""
     current = status.current(series)
     own = next((it for it in _watched(status, series) if _is_of_run(problem, it.check)), None)
@@ -301,16 +300,16 @@ def _ending_of_attempt(
         return None
     if decisions := (own or current).decisions:
         if (own or current).state == "ready":
-            return Ending(problem, acceptance(decisions[-1]), decisions[-1].by)
-        return Ending(problem, by=decisions[-1].by) if own and problem.incidents else None
+            return EndedProblem(problem, acceptance(decisions[-1]), decisions[-1].by)
+        return EndedProblem(problem, by=decisions[-1].by) if own and problem.incidents else None
     if current.state != "ready":
-        return Ending(problem) if problem.sampled else None
+        return EndedProblem(problem) if problem.sampled else None
     if by_policy:
-        return Ending(problem, "It passes under the policy that is now in force.")
-    return Ending(problem, "Its run now passes." if own is current else _LATER_ATTEMPT)
+        return EndedProblem(problem, "It passes under the policy that is now in force.")
+    return EndedProblem(problem, "Its run now passes." if own is current else _LATER_ATTEMPT)
 
 
-def _is_cleared_by_policy(status: Status, problem: Problem, judged: Judged) -> bool:
+def _is_cleared_by_policy(status: Status, problem: Problem, judged: JudgedAttempt) -> bool:
     """Says whether a run has had another policy, and its files were not mended under this one."""
     checks, objection = judged.run.checks, status.rules.objection
     failed_here = any(it.run.content == problem.digest and not objection(it) for it in checks)
@@ -318,7 +317,7 @@ def _is_cleared_by_policy(status: Status, problem: Problem, judged: Judged) -> b
     return any(map(objection, checks)) and not is_mended
 
 
-def _ending_of_loss(status: Status, problem: Problem) -> Ending | None:
+def _ending_of_loss(status: Status, problem: Problem) -> EndedProblem | None:
     """Ends the problem of a lost attempt once it is accepted, checked or followed by others."""
     its = _losses_of(status, problem)
     keys = [each.key for each in its] or [*filter(None, [problem.digest])]
@@ -328,8 +327,10 @@ def _ending_of_loss(status: Status, problem: Problem) -> Ending | None:
     subjects = {series for lost in its for series in status.losses.subjects(lost)}
     is_ready = all(status.current(series).state == "ready" for series in subjects)
     if decisions:
-        return Ending(problem, acceptance(decisions[-1]) if is_ready else "", decisions[-1].by)
-    return Ending(problem, _LATER_ATTEMPT if is_ready else "")
+        return EndedProblem(
+            problem, acceptance(decisions[-1]) if is_ready else "", decisions[-1].by
+        )
+    return EndedProblem(problem, _LATER_ATTEMPT if is_ready else "")
 
 
 def _losses_of(status: Status, problem: Problem) -> list[LostAttempt]:

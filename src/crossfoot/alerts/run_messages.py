@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from crossfoot.alerts import service_messages
-from crossfoot.alerts.incidents import Ending, Problem
+from crossfoot.alerts.incidents import EndedProblem, Problem
 from crossfoot.alerts.job_messages import job_lines, rerun_line
 from crossfoot.alerts.message import Alert, Level, audience_of, code, shell
 from crossfoot.reports import wording
@@ -74,7 +74,7 @@ def early(run: RunReport, problem: Problem, stop: str, links: Links, job: JobRun
 
 
 def recovered(
-    endings: Sequence[Ending],
+    endings: Sequence[EndedProblem],
     check: CheckSummary | None = None,
     links: Links = Links(),  # noqa: B008
     job: JobRun | None = None,

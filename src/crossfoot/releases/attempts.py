@@ -4,23 +4,24 @@ What is decided here does not change when a later attempt arrives. `status.py` p
 that counts today, and adds whatever else casts doubt on it.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
+from crossfoot.errors import CrossfootError
 from crossfoot.history import drift
-from crossfoot.history.drift import MISDATED, SHARED_REPLIES, Drift
-from crossfoot.history.past import StoredAttempt
-from crossfoot.history.snapshot import SNAPSHOT, UnreadableSnapshot
+from crossfoot.history.drift import DRIFT_CHECKS, MISDATED, SHARED_REPLIES, Drift
+from crossfoot.history.past import Past, StoredAttempt
+from crossfoot.history.snapshot import SNAPSHOT, Snapshot, UnreadableSnapshot, decode
 from crossfoot.policy import Policy
 from crossfoot.releases.checks import StoredRun, check_order
-from crossfoot.releases.peers import Peers, runs_digest, start_of
 from crossfoot.reports.board import State
 from crossfoot.reports.comparison import Identity, changes_over_time, is_repair
 from crossfoot.reports.model import (
@@ -55,7 +56,7 @@ class Tried(NamedTuple):
     brief: AttemptSummary
 
 
-class Judged(msgspec.Struct, frozen=True, gc=False):
+class JudgedAttempt(msgspec.Struct, frozen=True, gc=False):
     """An attempt and its state."""
 
     run: StoredRun
@@ -85,7 +86,9 @@ class Judged(msgspec.Struct, frozen=True, gc=False):
             return self.lost.address
         return self.check.entry.path if self.findings and not self.check.crashed else None
 
-    def in_review(self, reason: str, next_step: str, lost: LostAttempt | None = None) -> "Judged":
+    def in_review(
+        self, reason: str, next_step: str, lost: LostAttempt | None = None
+    ) -> "JudgedAttempt":
         return msgspec.structs.replace(
             self, state="review", reason=reason, next_step=next_step, lost=lost
         )
@@ -150,15 +153,17 @@ class Judge:
     ) -> None:
         self._store, self._policy, self._today = store, settings.policy, today
         self._series, self._decisions, self._releases = series, decisions, settings.releases
-        self._judged: dict[Series, list[Judged]] = {}
+        self._judged: dict[Series, list[JudgedAttempt]] = {}
 
-    def attempts(self, series: Series) -> list[Judged]:
+    def attempts(self, series: Series) -> list[JudgedAttempt]:
         """Lists a subject's attempts, oldest first. Each is compared with the last sound one."""
         if series not in self._judged:
             self._judged[series] = self._in_turn(series)
         return self._judged[series]
 
-    def is_repair(self, series: Series, earlier: Judged, attempt: Attempt, rank: str) -> bool:
+    def is_repair(
+        self, series: Series, earlier: JudgedAttempt, attempt: Attempt, rank: str
+    ) -> bool:
         """Says whether a rerun changed its settings to those of the other rows of a release.
 
         The earlier attempt was then never ready in that release, and is nothing to compare with.
@@ -189,7 +194,7 @@ class Judge:
         return None if is_own else first
 
     @cached_property
-    def peers(self) -> Peers:
+    def peers(self) -> "Peers":
         tried = (it for its in self._series.values() for each in its for it in each.tried)
         runs = {id(each.run): each.run for each in tried}.values()
         return Peers(self._store, (max(run.standing, key=check_order) for run in runs))
@@ -204,10 +209,10 @@ class Judge:
                     first[key] = tried
         return first
 
-    def _in_turn(self, series: Series) -> list[Judged]:
+    def _in_turn(self, series: Series) -> list[JudgedAttempt]:
         comparisons = _Comparisons(self._store, series, self._policy, self._today)
         has_peers = series.harness == "modelbench"  # only its answers are compared one by one
-        judged: list[Judged] = []
+        judged: list[JudgedAttempt] = []
         earlier = previous = None  # the last sound attempt, and the last with a whole score
         for rank, tied in groupby(_ranked(series.tried), key=lambda pair: pair[0]):
             its = []
@@ -232,7 +237,7 @@ class Judge:
 
     def _judge(
         self, tried: Tried, rank: str, changes: list[Finding], borrowed: list[Finding]
-    ) -> Judged:
+    ) -> JudgedAttempt:
         run, check, brief = tried
         stored = [check.findings[at] for at in brief.findings]
         stored += [it for it in borrowed if all(each.check != it.check for each in stored)]
@@ -242,14 +247,14 @@ class Judge:
             and brief.scored
             and check.files
         ):
-            return Judged(run, check, brief, rank)
+            return JudgedAttempt(run, check, brief, rank)
         replaced = drift.DRIFT_CHECKS | {each.check for each in derived}
         findings = [*(each for each in stored if each.check not in replaced), *derived]
         findings.sort(key=lambda each: SEVERITIES.index(each.severity))
         decisions = self._decisions.get(check.run.content, [])
         waiting = [it for it in findings if not any(accepts(each, it) for each in decisions)]
         used = [each for each in decisions if any(accepts(each, it) for it in findings)]
-        return Judged(run, check, brief, rank, *_state(tried, waiting, used), waiting, used)
+        return JudgedAttempt(run, check, brief, rank, *_state(tried, waiting, used), waiting, used)
 
     def _derived(self, tried: Tried, stored: Sequence[Finding]) -> list[Finding]:
         """Lists the findings that depend on the rest of the store, and that a report may lack."""
@@ -333,7 +338,7 @@ class _Comparisons:
         self._is_changed = False
 
     def findings(
-        self, earlier: Judged | None, previous: Judged | None, later: Tried
+        self, earlier: JudgedAttempt | None, previous: JudgedAttempt | None, later: Tried
     ) -> list[Finding]:
         """Lists what has changed since `earlier`, the last sound attempt."""
         stated = _changes(later.check.findings[at] for at in later.brief.findings)
@@ -357,7 +362,7 @@ class _Comparisons:
             self._is_changed = True
         return self._known[key] or (stated if was_compared else [])
 
-    def borrowed(self, later: Tried, peers: Peers) -> list[Finding]:
+    def borrowed(self, later: Tried, peers: "Peers") -> list[Finding]:
         """Lists what an attempt has taken from earlier runs, unless its check saw just those."""
         _, check, brief = later
         if not (brief.has_settings and brief.scored and check.started):
@@ -416,3 +421,51 @@ def stored_attempt(store: Store, check: CheckSummary, brief: AttemptSummary) -> 
 
 def _changes(findings: Iterable[Finding]) -> list[Finding]:
     return [each for each in findings if each.check in drift.DRIFT_CHECKS]
+
+
+class Peers:
+    """The stored runs by their benchmarks and their starts. Each is given as its standing check."""
+
+    def __init__(self, store: Store, checks: Iterable[CheckSummary]) -> None:
+        self._store = store
+        self._checks: dict[frozenset[str], list[CheckSummary]] = defaultdict(list)
+        dated = (each for each in checks if each.started)
+        for check in sorted(dated, key=lambda each: (start_of(each), each.digest or "")):
+            self._checks[frozenset(check.benchmarks)].append(check)
+
+    def before(self, started: datetime, benchmarks: Iterable[str], most: int) -> list[CheckSummary]:
+        """Lists the newest runs of just these benchmarks that started earlier, newest first."""
+        checks = self._checks[frozenset(benchmarks)]
+        end = bisect_left(checks, started, key=start_of)
+        return checks[max(0, end - most) : end][::-1]
+
+    def past(self, checks: Sequence[CheckSummary]) -> Past:
+        """Reads the latest sound run of each model among some, which are newest first."""
+        past = Past(searched=len(checks), digest=runs_digest([it.digest for it in checks]))
+        for check in checks:
+            new = [sut for sut in check.suts if sut not in past.latest]
+            try:
+                if new and _is_sound(check) and (snapshot := self.snapshot(check)):
+                    past.latest |= dict.fromkeys(new, snapshot)
+            except CrossfootError:
+                past.unreadable.append(check.entry.path)
+        return past
+
+    def snapshot(self, check: CheckSummary) -> Snapshot | None:
+        content = self._store.reports.attachment(check.entry, SNAPSHOT)
+        return None if content is None else decode(content)
+
+
+def start_of(check: CheckSummary) -> datetime:
+    return datetime.fromisoformat(check.started or "")
+
+
+def runs_digest(digests: Sequence[str | None]) -> str | None:
+    """Gives `Attempt.peers`, from the digests of the runs that were searched."""
+    return digest(" ".join(filter(None, digests))) if digests else None
+
+
+def _is_sound(check: CheckSummary) -> bool:
+    """Whether a run's own numbers hold. How it compared with other runs does not count."""
+    errors = {each.check for each in check.findings if each.severity == "error"}
+    return check.finished and not check.crashed and errors <= DRIFT_CHECKS | {SHARED_REPLIES}

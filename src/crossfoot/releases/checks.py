@@ -1,4 +1,4 @@
-"""Which of the checks of one run stand.
+"""Which checks count: those under the settings in force, and of one run those that stand.
 
 A run can be checked many times: at several places, under several policies, and with its files
 changed or missing. Only the order of the checks at one place matters, since it is the order in
@@ -13,12 +13,16 @@ from os.path import basename
 from typing import NamedTuple
 
 import msgspec
+from pydantic import ValidationError
 
+from crossfoot.policy import Policy, Section
 from crossfoot.reading import files
-from crossfoot.settings import Settings
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import digest
+from crossfoot.settings import Release, Settings
+from crossfoot.storage.names import Entry, digest
+from crossfoot.storage.store import Store
 from crossfoot.storage.summaries import CheckSummary, policy_digest
+
+_SETTINGS_FILE = "settings.json"
 
 
 class Rules(NamedTuple):
@@ -44,6 +48,15 @@ class Rules(NamedTuple):
         return None
 
 
+class _NotedSettings(Section):
+    """The settings that a store's pages and incidents follow."""
+
+    policy: Policy
+    plugins: list[str]
+    releases: dict[str, Release]
+    is_firm: bool
+
+
 class StoredRun(msgspec.Struct, gc=False):
     """One run, with all its checks but for trials."""
 
@@ -52,6 +65,37 @@ class StoredRun(msgspec.Struct, gc=False):
     fuller: list[CheckSummary]  # they no longer count, but found errors in files now missing
     rank: str  # attempts are in this order
     is_misdated: bool  # it is dated after its first check, or in the future
+
+
+def put_in_force(store: Store, settings: Settings, is_firm: bool) -> None:
+    """Notes these settings in the store. Only firm ones replace firm ones.
+
+    Settings are firm if they come from a settings file or from `serve`. Anyone can check a run from
+    another folder, or with a variable set, and that must not tell the team that a score is ready.
+    """
+    known = _noted(store)
+    own = _NotedSettings(
+        policy=settings.policy,
+        plugins=settings.plugins,
+        releases=settings.releases,
+        is_firm=is_firm,
+    )
+    if own != known and (is_firm or not (known and known.is_firm)):
+        store.files.write(_SETTINGS_FILE, own.model_dump_json(exclude_defaults=True).encode())
+
+
+def settings_in_force(store: Store, settings: Settings) -> Settings:
+    """Gives a command's own settings if they come from a file, and else those in the store."""
+    if settings.policy_is_from_file or not (known := _noted(store)):
+        return settings
+    noted = {"policy": known.policy, "plugins": known.plugins, "releases": known.releases}
+    return settings.model_copy(update=noted)
+
+
+def _noted(store: Store) -> _NotedSettings | None:
+    with suppress(ValidationError):
+        return _NotedSettings.model_validate_json(store.files.read(_SETTINGS_FILE) or b"")
+    return None
 
 
 def extensions_digest(settings: Settings) -> str:

@@ -18,7 +18,7 @@ from crossfoot.releases.status import Status
 from crossfoot.releases.table import CellScore, MeasuredCell, measured_cells, scored_parts
 from crossfoot.reports.board import Board, Difference
 from crossfoot.reports.comparison import unlike_rows
-from crossfoot.storage.identity import Entry
+from crossfoot.storage.names import Entry
 
 SIGNIFICANCE = 0.05  # the chance that any difference in one column is called real wrongly
 

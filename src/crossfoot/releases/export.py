@@ -19,7 +19,7 @@ from msgspec.structs import asdict, replace
 
 from crossfoot.errors import CrossfootError, Refusal
 from crossfoot.history.drift import PEER_CHECKS
-from crossfoot.releases.attempts import Judged, accepts
+from crossfoot.releases.attempts import JudgedAttempt, accepts
 from crossfoot.releases.status import Status
 from crossfoot.releases.table import public_names, release_table
 from crossfoot.rendering import board as board_formats, html, release_table as table_formats
@@ -43,7 +43,7 @@ def export(status: Status, board: Board, target: Path) -> str:
     if not board.ready:
         raise Refusal("Nothing was exported, because not every subject is ready.")
     pairs = _with_attempts(status, board)
-    by_check: dict[str, list[Judged]] = defaultdict(list)
+    by_check: dict[str, list[JudgedAttempt]] = defaultdict(list)
     for _, judged in pairs:
         by_check[judged.check.entry.path].append(judged)
     checks = [its[0].check for its in by_check.values()]
@@ -82,7 +82,7 @@ def export(status: Status, board: Board, target: Path) -> str:
     )
 
 
-def _with_attempts(status: Status, board: Board) -> list[tuple[Subject, Judged]]:
+def _with_attempts(status: Status, board: Board) -> list[tuple[Subject, JudgedAttempt]]:
     """Gives each row of a ready board the attempt that it rests on."""
     if board.release:
         parts = (part for cell in status.cells(board.release) for part in cell.parts)
@@ -103,7 +103,7 @@ def _with_rows(
     return replace(table, rows=[replace(it, cells=[*map(linked, it.cells)]) for it in table.rows])
 
 
-def _public_report(status: Status, run: RunReport, exported: Sequence[Judged]) -> RunReport:
+def _public_report(status: Status, run: RunReport, exported: Sequence[JudgedAttempt]) -> RunReport:
     """Cuts a report down to the exported attempts. Advice and waivers are the team's own affair."""
     names = {(each.brief.sut, each.brief.benchmark) for each in exported}
     attempts = [each for each in run.attempts if (each.sut, each.benchmark) in names]

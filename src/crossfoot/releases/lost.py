@@ -8,11 +8,10 @@ from itertools import takewhile
 from posixpath import basename, dirname
 from typing import NamedTuple
 
-from crossfoot.releases.attempts import Judged, Series
+from crossfoot.releases.attempts import JudgedAttempt, Series
 from crossfoot.releases.checks import StoredRun, check_order, time_of_check
 from crossfoot.reports.model import Decision
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import task_in_name, time_in_name
+from crossfoot.storage.names import Entry, task_in_name, time_in_name
 from crossfoot.storage.reports import Listing
 from crossfoot.storage.store import LostAttempt
 from crossfoot.storage.summaries import CheckSummary, JobStart
@@ -47,12 +46,12 @@ class Losses:
         self.unchecked.sort(key=lambda each: (each.started, each.address), reverse=True)
         self.open = [each for each in self.unchecked if each.key not in decisions]
 
-    def after(self, series: Series, judged: Judged) -> list[LostAttempt]:
+    def after(self, series: Series, judged: JudgedAttempt) -> list[LostAttempt]:
         """Lists those that may be later attempts at a subject, the latest first."""
         later = takewhile(lambda each: each.started >= judged.rank, self.unchecked)
         return [it for it in later if series in self.subjects(it) and self.follows(it, judged)]
 
-    def follows(self, lost: LostAttempt, judged: Judged) -> bool:
+    def follows(self, lost: LostAttempt, judged: JudgedAttempt) -> bool:
         """Says whether a lost attempt may have begun after another attempt."""
         is_earlier = not judged.run.is_misdated and _came_before(lost, judged.check)
         return lost.started >= judged.rank and not is_earlier

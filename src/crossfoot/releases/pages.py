@@ -24,9 +24,9 @@ from msgspec.structs import replace
 
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.logs import log
-from crossfoot.releases.attempts import Judged
+from crossfoot.releases.attempts import JudgedAttempt
+from crossfoot.releases.checks import settings_in_force
 from crossfoot.releases.export import export
-from crossfoot.releases.in_force import settings_in_force
 from crossfoot.releases.status import RunStanding, Status
 from crossfoot.releases.table import release_table
 from crossfoot.rendering import board as board_formats, figures, html, layout
@@ -40,8 +40,7 @@ from crossfoot.reports.board import STATES, Board, Subject
 from crossfoot.reports.model import SEVERITIES, Decision, Finding, RunReport
 from crossfoot.settings import Settings
 from crossfoot.storage.files import DamagedFile, Files
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import digest
+from crossfoot.storage.names import Entry, digest
 from crossfoot.storage.reports import PAGE, ROWS
 from crossfoot.storage.store import LostAttempt, Store
 from crossfoot.storage.summaries import CheckSummary
@@ -653,7 +652,7 @@ def _banner_and_remarks(standing: RunStanding, held: list[Concern]) -> tuple[Ban
     return Banner(*badge, headlines[standing.state]), remarks
 
 
-def _attempt(judged: Judged, has_report: bool) -> ListedAttempt:
+def _attempt(judged: JudgedAttempt, has_report: bool) -> ListedAttempt:
     brief, outcome = judged.brief, str(judged.state)
     if judged.state == "ready":
         outcome = "accepted" if judged.decisions else "passed"

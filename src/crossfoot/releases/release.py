@@ -1,15 +1,16 @@
 """A release as a table: which attempts fill each cell, and whether they can stand side by side."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crossfoot.history.changes import Z_95
 from crossfoot.history.drift import SHARED_REPLIES
-from crossfoot.releases.attempts import CHECK_AGAIN, Judged, Name, Series
+from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series
+from crossfoot.releases.subjects import Subjects, unless_file_is_shared
 from crossfoot.reports import comparison
 from crossfoot.reports.board import STATES, State, Subject
 from crossfoot.reports.model import Attempt, MetricValue, Setting
@@ -18,16 +19,13 @@ from crossfoot.settings import Release, ReleaseColumn, Where
 from crossfoot.storage.reports import PAGE
 from crossfoot.storage.summaries import AttemptSummary
 
-if TYPE_CHECKING:
-    from crossfoot.releases.status import Status
-
 
 class Pick(NamedTuple):
     """The attempt that a board shows for a model on a task, or the lack of one."""
 
     name: Name
     series: Series | None = None
-    judged: Judged | None = None
+    judged: JudgedAttempt | None = None
     row: str | None = None  # its labels in a release
     column: str | None = None
     lack: str = "No run was checked."
@@ -36,7 +34,7 @@ class Pick(NamedTuple):
 
 class Part(NamedTuple):
     subject: Subject
-    judged: Judged | None
+    judged: JudgedAttempt | None
 
 
 class Cell(NamedTuple):
@@ -49,11 +47,11 @@ class Cell(NamedTuple):
     parts: list[Part]
 
 
-def picks(status: "Status", release: Release) -> list[Pick]:
+def picks(subjects: Subjects, release: Release) -> list[Pick]:
     """Fills a release's table, by column, then by task, then by row."""
     rows, found = release.all_rows, []
     suts = {row.sut for row in rows.values()}
-    series = [each for name, its in status.series.items() if name[0] in suts for each in its]
+    series = [each for name, its in subjects.series.items() if name[0] in suts for each in its]
     members: dict[str, set[str]] = defaultdict(set)
     for each in series:
         for group in {group for tried in each.tried for group in tried.brief.groups}:
@@ -61,15 +59,15 @@ def picks(status: "Status", release: Release) -> list[Pick]:
     columns = release.all_columns
     tasks = {it: sorted(members[c.benchmark]) or [c.benchmark] for it, c in columns.items()}
     wanted = {task for its in tasks.values() for task in its}
-    status.read_ahead(each for each in series if each.name[1] in wanted)
+    subjects.read_ahead(each for each in series if each.name[1] in wanted)
     for label, column in columns.items():
         for task in tasks[label]:
             wheres = {it: ((row.sut, task), row.where | column.where) for it, row in rows.items()}
             own = [
                 it._replace(column=label, metric=column.metric)
-                for it in _picked(status, wheres, column)
+                for it in _picked(subjects, wheres, column)
             ]
-            found += _side_by_side(status, own, column, release.may_differ)
+            found += _side_by_side(subjects, own, column, release.may_differ)
     by_check = defaultdict(list)
     for pick in found:
         if pick.judged:
@@ -82,11 +80,11 @@ def picks(status: "Status", release: Release) -> list[Pick]:
     ]
 
 
-def cells(status: "Status", picked: Sequence[Pick]) -> list[Cell]:
+def cells(subjects: Subjects, picked: Sequence[Pick]) -> list[Cell]:
     """Groups a release's picks by cell. A cell stands as its worst part does."""
     parts = defaultdict(list)
     for pick in picked:
-        parts[pick.row or "", pick.column or ""].append(Part(row(status, pick), pick.judged))
+        parts[pick.row or "", pick.column or ""].append(Part(row(subjects, pick), pick.judged))
     found = []
     for labels, its in parts.items():
         worst = max((each.subject for each in its), key=lambda each: STATES.index(each.state))
@@ -94,7 +92,7 @@ def cells(status: "Status", picked: Sequence[Pick]) -> list[Cell]:
     return found
 
 
-def row(status: "Status", pick: Pick) -> Subject:
+def row(subjects: Subjects, pick: Pick) -> Subject:
     """Makes the board's row for a pick."""
     (sut, benchmark), series, judged = pick[:3]
     if not (series and judged):
@@ -108,7 +106,7 @@ def row(status: "Status", pick: Pick) -> Subject:
             column=pick.column,
         )
     check, brief = judged.check, judged.brief
-    if pick.metric and (value := _metric(status.attempt(judged), pick.metric)):
+    if pick.metric and (value := _metric(subjects.attempt(judged), pick.metric)):
         brief = _with_metric(brief, value)
     return Subject(
         sut=sut,
@@ -126,7 +124,7 @@ def row(status: "Status", pick: Pick) -> Subject:
         report=check.entry.attachment_path(PAGE) if check.has_page else check.entry.path,
         id=series.id,
         harness=series.harness,
-        variant=told_apart(series, status.series[series.name]),
+        variant=told_apart(series, subjects.series[series.name]),
         row=pick.row,
         column=pick.column,
         next_step=judged.next_step,
@@ -145,32 +143,11 @@ def told_apart(series: Series, named: Sequence[Series]) -> str | None:
     return ", ".join(f"{it} = {series.settings.get(it, comparison.NOT_SET)}" for it in differing)
 
 
-def unless_file_is_shared(judged: Judged, shown: Iterable[Judged], board: str = "") -> Judged:
-    """Withdraws `ready` if the result file to export also holds a score that cannot go out.
-
-    `shown` are the attempts on the board. Only the result files that the store keeps are exported.
-    """
-    check = judged.check
-    if judged.state != "ready" or not (check.copies and check.attempts[1:]):
-        return judged
-    states = {(it.brief.sut, it.brief.benchmark): it.state for it in shown if it.check is check}
-    for other in check.attempts:
-        if (state := states.get((other.sut, other.benchmark))) != "ready":
-            absent = f"is not what {board} publishes" if board else "a later attempt has replaced"
-            how = f"is {'waiting for review' if state == 'review' else state}" if state else absent
-            return judged.in_review(
-                f"Its result file also holds the score of {other.sut} on {other.benchmark}, "
-                f"which {how}.",
-                f"Run {judged.brief.sut} again by itself, or have both scores go out together.",
-            )
-    return judged
-
-
 def _picked(
-    status: "Status", wheres: Mapping[str, tuple[Name, Where]], column: ReleaseColumn
+    subjects: Subjects, wheres: Mapping[str, tuple[Name, Where]], column: ReleaseColumn
 ) -> Iterator[Pick]:
     """Picks the attempts at one task for each row, which `wheres` gives by label."""
-    fitting = {label: _fitting(status, *its) for label, its in wheres.items()}
+    fitting = {label: _fitting(subjects, *its) for label, its in wheres.items()}
     variants = [{(each.harness, each.variant) for each in its} for its in fitting.values() if its]
     shared = set.intersection(*variants) if variants[1:] else set()
     for label, (name, where) in wheres.items():
@@ -182,24 +159,24 @@ def _picked(
             lack = f"No run with {asked} was checked." if where else "No run was checked."
             yield Pick(name, row=label, lack=lack)
         elif len(its) > 1:
-            yield Pick(name, *_ambiguous(status, its), label)
+            yield Pick(name, *_ambiguous(subjects, its), label)
         else:
             ((series, attempts),) = its.items()
-            repeats = _repeats(status, series, attempts, column.repeats)
+            repeats = _repeats(subjects, series, attempts, column.repeats)
             for judged in repeats:
-                yield Pick(name, series, _as_asked(status, judged, where, column), label)
+                yield Pick(name, series, _as_asked(subjects, judged, where, column), label)
             if len(repeats) < column.repeats:
                 lack = f"It has attempts with {len(repeats)} of {column.repeats} different seeds."
                 yield Pick(name, row=label, lack=lack)
 
 
-def _fitting(status: "Status", name: Name, where: Where) -> dict[Series, list[Judged]]:
+def _fitting(subjects: Subjects, name: Name, where: Where) -> dict[Series, list[JudgedAttempt]]:
     """Gives the subjects that a name and a `where` can mean, each with the attempts that count.
 
     A subject with only samples or predictions is left out, unless there is no other.
     """
-    named = status.series.get(name, [])
-    found = {series: status.judge.attempts(series) for series in named}
+    named = subjects.series.get(name, [])
+    found = {series: subjects.judge.attempts(series) for series in named}
     if where:
         stated = {series: _settings_of(series) for series in named}
         of_subjects = {
@@ -209,7 +186,7 @@ def _fitting(status: "Status", name: Name, where: Where) -> dict[Series, list[Ju
         }
         rest = {key: value for key, value in where.items() if key not in of_subjects}
         found = {
-            series: [it for it in attempts if _may_have(status, it, rest)]
+            series: [it for it in attempts if _may_have(subjects, it, rest)]
             for series, attempts in found.items()
             if comparison.matches(stated[series], of_subjects)
         }
@@ -221,20 +198,22 @@ def _settings_of(series: Series) -> list[Setting]:
     return [Setting(name, value, "variant") for name, value in series.settings.items()]
 
 
-def _may_have(status: "Status", judged: Judged, where: Where) -> bool:
+def _may_have(subjects: Subjects, judged: JudgedAttempt, where: Where) -> bool:
     """Says whether an attempt has these settings, or does not say."""
     if not (where and judged.brief.has_settings):
         return True
-    settings = status.attempt(judged).settings
+    settings = subjects.attempt(judged).settings
     is_unstated = not settings or any(
         it.value == comparison.UNSTATED and comparison.is_named(it, where) for it in settings
     )
     return is_unstated or comparison.matches(settings, where)
 
 
-def _ambiguous(status: "Status", fitting: Mapping[Series, list[Judged]]) -> tuple[Series, Judged]:
+def _ambiguous(
+    subjects: Subjects, fitting: Mapping[Series, list[JudgedAttempt]]
+) -> tuple[Series, JudgedAttempt]:
     """Gives the row of a name that fits several subjects. It shows the worst of them."""
-    latest = {series: status.latest(series, attempts) for series, attempts in fitting.items()}
+    latest = {series: subjects.latest(series, attempts) for series, attempts in fitting.items()}
     series = max(latest, key=lambda each: (STATES.index(latest[each].state), latest[each].rank))
     kind = "checkpoints" if len({each.model for each in latest}) > 1 else "variants of the task"
     apart = "; ".join(told_apart(each, list(latest)) or "" for each in list(latest)[:3])
@@ -244,16 +223,18 @@ def _ambiguous(status: "Status", fitting: Mapping[Series, list[Judged]]) -> tupl
     return series, _doubted(latest[series], f"Its name fits {len(latest)} {kind}: {apart}.", step)
 
 
-def _repeats(status: "Status", series: Series, attempts: list[Judged], count: int) -> list[Judged]:
+def _repeats(
+    subjects: Subjects, series: Series, attempts: list[JudgedAttempt], count: int
+) -> list[JudgedAttempt]:
     """Picks the latest attempts with `count` different seeds, or as many as there are."""
-    found = [status.latest(series, attempts)]
+    found = [subjects.latest(series, attempts)]
     if count == 1 or not found[0].is_whole:
         return found
-    seen = {comparison.seeds(status.attempt(found[0]).settings)}
+    seen = {comparison.seeds(subjects.attempt(found[0]).settings)}
     earlier = (it for it in reversed(attempts) if it.is_whole and it.run is not found[0].run)
     for _, tied in groupby(earlier, key=lambda each: (each.rank, each.check.run.key)):
-        judged = status.worst(tied)
-        seeds = comparison.seeds(status.attempt(judged).settings) if judged else ()
+        judged = subjects.worst(tied)
+        seeds = comparison.seeds(subjects.attempt(judged).settings) if judged else ()
         if judged and judged.brief.has_settings and seeds not in seen:
             seen.add(seeds)
             found.append(judged)
@@ -262,13 +243,15 @@ def _repeats(status: "Status", series: Series, attempts: list[Judged], count: in
     return found
 
 
-def _as_asked(status: "Status", judged: Judged, where: Where, column: ReleaseColumn) -> Judged:
+def _as_asked(
+    subjects: Subjects, judged: JudgedAttempt, where: Where, column: ReleaseColumn
+) -> JudgedAttempt:
     """Withdraws `ready` if an attempt cannot show that it is what the release asks for."""
     if judged.state != "ready":
         return judged
     if where and not judged.brief.has_settings:
         return judged.in_review("Its report has no settings to hold against `where`.", CHECK_AGAIN)
-    attempt = status.attempt(judged)
+    attempt = subjects.attempt(judged)
     if column.metric and not _metric(attempt, column.metric):
         names = [each.metric for each in attempt.metrics if each.benchmark == attempt.benchmark]
         return judged.in_review(
@@ -295,14 +278,14 @@ def _with_metric(brief: AttemptSummary, value: MetricValue) -> AttemptSummary:
 
 
 def _side_by_side(
-    status: "Status", picked: list[Pick], column: ReleaseColumn, may_differ: Sequence[str]
+    subjects: Subjects, picked: list[Pick], column: ReleaseColumn, may_differ: Sequence[str]
 ) -> list[Pick]:
     """Withdraws `ready` from the rows that were not measured alike, or share their replies."""
     has_repeats, labels, attempts = column.repeats > 1, {}, {}
     for at, pick in enumerate(picked):
-        if (it := pick.judged) and it.is_whole and it.brief.scored and status.has_report(it):
+        if (it := pick.judged) and it.is_whole and it.brief.scored and subjects.has_report(it):
             labels[at] = f"{pick.row} ({it.check.started})" if has_repeats else pick.row or ""
-            attempts[labels[at]] = status.attempt(it)
+            attempts[labels[at]] = subjects.attempt(it)
     harnesses = {each.series.harness for each in picked if each.series}
     harness = harnesses.pop() if len(harnesses) == 1 else None
     unlike = comparison.unlike_rows(attempts, may_differ, has_repeats, harness)
@@ -324,7 +307,7 @@ def _side_by_side(
     return found
 
 
-def _doubted(judged: Judged, reason: str, next_step: str) -> Judged:
+def _doubted(judged: JudgedAttempt, reason: str, next_step: str) -> JudgedAttempt:
     """Puts an attempt in review, or adds the reason to those that it has."""
     if judged.state == "ready":
         return judged.in_review(reason, next_step)

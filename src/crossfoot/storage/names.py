@@ -1,4 +1,4 @@
-"""Turns journals and ids into names that are safe in any store."""
+"""The names of things in the store. Whatever they are made from, they are safe in any store."""
 
 import hashlib
 import os
@@ -8,14 +8,39 @@ from datetime import UTC, datetime
 from posixpath import basename
 from typing import NamedTuple
 
+import msgspec
+
 from crossfoot.errors import CrossfootError
 from crossfoot.reading.files import Version, is_url, reason, version
 from crossfoot.redaction import redact
+
+UNKNOWN_START = "unknown"
 
 _TIME_IN_NAME = re.compile(
     r"(?P<time>\d{4}-?\d\d-?\d\d[T-]\d\d-?\d\d-?\d\d(?:[.-]\d{6})?)(?P<zone>[+-]\d\d-\d\d)?"
 )
 _TASK_IN_NAME = re.compile(r"[+-]\d\d-\d\d_(.+)_[A-Za-z0-9]{22}\.")
+
+
+class Entry(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
+    """The name of one stored report. Entries sort by the run's start."""
+
+    started: str
+    place: str
+    checked: str
+    benchmark_key: str
+
+    @property
+    def path(self) -> str:
+        """The report's file, relative to the store's root."""
+        return f"{self._stem}.json"
+
+    def attachment_path(self, name: str) -> str:
+        return f"{self._stem}/{name}"
+
+    @property
+    def _stem(self) -> str:
+        return f"runs/{self.benchmark_key}/{self.started}+{self.place}+{self.checked}"
 
 
 class TimeInName(NamedTuple):

@@ -25,8 +25,7 @@ from msgspec.structs import replace
 
 from crossfoot.reports.model import FORMAT_VERSION, Attempt, RunReport
 from crossfoot.storage.files import DamagedFile, Files, StoreError
-from crossfoot.storage.identity import UNKNOWN_START, Entry, identify
-from crossfoot.storage.names import safe_name, sortable
+from crossfoot.storage.names import UNKNOWN_START, Entry, place_of, safe_name, sortable
 from crossfoot.storage.summaries import CheckSummary, Circumstances, summarise
 from crossfoot.storage.upgrade import checks_without_reports, upgraded
 
@@ -114,7 +113,7 @@ class Reports:
         now, circumstances = datetime.now(UTC), replace(circumstances, number=self.next_number())
         entry = Entry(
             started=sortable(report.started) if report.started else UNKNOWN_START,
-            place=identify(report).place,
+            place=place_of(report.journal),
             checked=f"{sortable(now)}-{token_hex(2)}",
             benchmark_key=benchmark_key(report.benchmarks),
         )

@@ -3,22 +3,24 @@
 decisions/CONTENT+DECIDED-RANDOM.json    what a person accepted
 lost/STARTED+PLACE+NUMBER+HARNESSES      an attempt that has no usable report
 running/PLACE.json                       a run that is under way
+watched/FOLDER.json                      the runs that a folder held at its first sweep
 """
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
 import msgspec
 
+from crossfoot.redaction import redact
 from crossfoot.reports.board import Running
 from crossfoot.reports.model import Decision, RunOutline
 from crossfoot.storage.files import DamagedFile, Files, StoreError
-from crossfoot.storage.identity import identify
-from crossfoot.storage.names import digest, place_of
+from crossfoot.storage.names import absolute, digest, location_key, place_of
 from crossfoot.storage.reports import Reports
-from crossfoot.storage.summaries import JobStart
+from crossfoot.storage.summaries import JobStart, identify
 
 
 class Store:
@@ -30,6 +32,7 @@ class Store:
         self.decisions = Decisions(self.files)
         self.lost = LostAttempts(self.files)
         self.running = RunsUnderWay(self.files)
+        self.backlogs = Backlogs(self.files)
 
 
 class Decisions:
@@ -165,6 +168,37 @@ class RunsUnderWay:
             with suppress(DamagedFile):
                 found.append(self._files.read_json(f"running/{name}", Running))
         return list(filter(None, found))
+
+
+class Backlogs:
+    """The runs that each watched folder held at its very first sweep, until they are summed up.
+
+    A backlog is a set of redacted journals.
+    """
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def get(self, folder: str) -> set[str] | None:
+        """Returns None before the first sweep, or if the file is damaged."""
+        return self._read(f"{location_key(folder)}.json")
+
+    def put(self, folder: str, backlog: Collection[str]) -> None:
+        by_place = {location_key(journal): journal for journal in sorted(backlog)}
+        self._files.write(f"watched/{location_key(folder)}.json", msgspec.json.encode(by_place))
+
+    def holds(self, journal: str) -> bool:
+        """Says whether a summary that is still to come will tell of this run."""
+        place = redact(absolute(journal))
+        with suppress(StoreError):  # in doubt, the run gets an alert of its own
+            return any(place in (self._read(name) or ()) for name in self._files.names("watched"))
+        return False
+
+    def _read(self, name: str) -> set[str] | None:
+        with suppress(DamagedFile):
+            stored = self._files.read_json(f"watched/{name}", dict[str, str])
+            return None if stored is None else set(map(redact, stored.values()))
+        return None
 
 
 def spare_folder(identity: str) -> Path:

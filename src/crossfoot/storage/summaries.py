@@ -16,13 +16,20 @@ from pydantic import ValidationError
 
 from crossfoot.policy import Policy
 from crossfoot.reports.comparison import Identity, identity
-from crossfoot.reports.model import Attempt, Finding, RunReport, Verdict
+from crossfoot.reports.model import Attempt, Finding, RunOutline, RunReport, Verdict
 from crossfoot.reports.wording import advice, checks_of, stated
-from crossfoot.storage.identity import Entry, RunIdentity, identify
-from crossfoot.storage.names import digest, run_name
+from crossfoot.storage.names import Entry, digest, place_of, run_name
 
 _RECORD_FAMILIES = ("record", "record_figures", "export")
 _AMOUNT = re.compile(r"(?!1 of 1 )[\d,]+ of [\d,]+ [\w -]+(?=:)")
+
+
+class RunIdentity(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A run, by its start, by its content and by its place."""
+
+    key: str  # the same for every check of the run, even after a move or an edit
+    content: str | None  # the same for copies of its files; decisions are stored under it
+    place: str  # where its main file was
 
 
 class JobStart(msgspec.Struct, frozen=True, array_like=True):
@@ -104,6 +111,21 @@ class CheckSummary(
     def fits_name(self, journal: str) -> bool:
         """Says whether its bytes under this name are its run. All empty files are alike."""
         return self.run.content == self.digest or run_name(self.journal) == run_name(journal)
+
+
+def identify(run: RunOutline) -> RunIdentity:
+    """Gives the identity of the run that a report is about."""
+    # Runs that die early leave the same bytes, such as none. Only their names tell them apart.
+    name = None if run.run_id or run.finished else run_name(run.journal)
+    content = digest(f"{run.digest} {name}") if run.digest and name else run.digest
+    key: tuple[object, ...]
+    if run.started:
+        # An id can come from a file's name, so it counts only if the start is in whole seconds.
+        start = run.started if "." in run.started else f"{run.started} {run.run_id}"
+        key = run.harness, start, *sorted(run.suts), *sorted(run.benchmarks)
+    else:
+        key = (run.files[0].sha256, name) if run.files else (run.journal,)
+    return RunIdentity(digest(repr(key)), content, place_of(run.journal))
 
 
 def summarise(
@@ -210,6 +232,7 @@ def _without_examples(run: RunReport, finding: Finding) -> Finding:
         grade_at_stake=finding.grade_at_stake,
         possible_grades=finding.possible_grades,
         problem=problem or finding.message,
+        held=finding.held,
     )
 
 

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from crossfoot.reports.model import Attempt, MetricValue, RunReport
 from crossfoot.reports.wording import stated
 from crossfoot.storage.files import DamagedFile, Files
-from crossfoot.storage.identity import UNKNOWN_START, Entry
-from crossfoot.storage.names import sortable
+from crossfoot.storage.names import UNKNOWN_START, Entry, sortable
 
 _NO_METRIC = "bypass"  # lm-eval's stand-in for a metric under --predict_only
 
