@@ -8,7 +8,7 @@ from math import nan
 from types import NoneType
 from typing import Any, NamedTuple
 
-from msgspec import defstruct
+from msgspec import Struct, defstruct
 from msgspec.structs import astuple
 
 MAX_LABEL = 512  # characters; a longer string is not an id, and is not kept
@@ -37,7 +37,7 @@ class StageRows:
         self.chunks: dict[str, list[Chunk]] = defaultdict(list)
         self.size = 0
         self.add: Callable[..., object] = self._add_first
-        self._names: list[str] = []
+        self._names: Sequence[str] = []
         self._waiting: list[Any] = []  # row after row, in the order of `_names`
 
     def _add_first(self, /, **row: Any) -> None:
@@ -50,6 +50,11 @@ class StageRows:
             methods = {"__post_init__": lambda made: extend(astuple(made))}
             self.add = defstruct("Row", self._names, namespace=methods, gc=False)
         self.add(**row)
+
+    def append(self, row: Struct) -> None:
+        """Adds a row that is already such a struct. A stage uses either this or `add`."""
+        self._names = row.__struct_fields__
+        self._waiting.extend(astuple(row))
 
     def __getstate__(self) -> dict[str, Any]:
         """Sends only the packed rows to another process."""
