@@ -1,4 +1,9 @@
 import gc
+import os
+from pathlib import Path
+
+# Each Python process that a test starts runs the sitecustomize.py in this folder.
+os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "startup")
 
 
 def pytest_collection_finish():
