@@ -19,16 +19,22 @@ from crossfoot.alerts.notifier import Notifier
 from crossfoot.engine.harness import Inputs
 from crossfoot.engine.run import Run
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
-from crossfoot.flows import flow_page
 from crossfoot.flows.flow_run import (
     current_flow_run,
     current_link,
     failed_state,
     flow_settings,
+    in_brief,
     is_attended,
     is_retried,
+    label_flow_run,
+    log_causes,
     opened_parameter,
     past_states,
+    publish_artifacts,
+    report_links,
+    subject_tags,
+    trial_note,
 )
 from crossfoot.logs import log
 from crossfoot.reading import files
@@ -38,8 +44,8 @@ from crossfoot.releases.status import Status
 from crossfoot.reports.context import JobRun, Links
 from crossfoot.reports.model import RunReport, Verdict, unchecked
 from crossfoot.schemas.discovery import find_journals, only_journal, recognise, scan_run
-from crossfoot.service.failures import presentable
-from crossfoot.service.local_server import LocalServer, prefect_server
+from crossfoot.service.connection import prefect_server, presentable
+from crossfoot.service.local_server import LocalServer
 from crossfoot.service.queueing import (
     ALERT_NOT_DELIVERED,
     BAD_REQUEST,
@@ -218,7 +224,7 @@ def _successor(journal: str, settings: Settings) -> str | None:
             return later[0] if len(later) == 1 else None
         for each in later[:_MOST_CANDIDATES]:
             header = pipeline.read(each, Inputs(settings)).header
-            if subjects <= flow_page.subject_tags(header.suts, header.benchmarks):
+            if subjects <= subject_tags(header.suts, header.benchmarks):
                 return each
         return later[0] if not since and len(later) == 1 else None
     return None
@@ -241,18 +247,18 @@ def _publish_and_end(
 ) -> State[Any]:
     verdict, notes = report.verdict, [request.note] if request.note else []
     if report.trial:
-        notes.append(flow_page.trial_note(request.overrides))
+        notes.append(trial_note(request.overrides))
     elif verdict != "error":  # a check with fewer of the run's files clears no error
         standing = Status(request.store, request.settings).standing(entry)
         if standing.state == "blocked":
             verdict = "error"
             notes.append(f"An error that an earlier check found still stands. {standing.reason}")
-    flow_page.log_causes(report)
+    log_causes(report)
     publish(report, links, notes)
     if current_flow_run().deployment_id:  # `run` does this once, after all its checks
         refresh_pages(request.settings)
 
-    message = " ".join([*notes, flow_page.in_brief(report)] if verdict == report.verdict else notes)
+    message = " ".join([*notes, in_brief(report)] if verdict == report.verdict else notes)
     if report.crashed:
         state = failed_state(CHECKS_CRASHED, CheckError(message, report))
     else:
@@ -381,7 +387,7 @@ def store(request: CheckRequest, run: Run, report: RunReport) -> tuple[Entry, Li
     entry = recording.store_report(
         request.store, run, report, flow_run_url=link, overrides=request.overrides
     )
-    links = flow_page.links(request.store.files, entry)
+    links = report_links(request.store.files, entry)
     log.info(f"Report: {links.report}")
     if links.rows:
         log.info(f"Offending rows: {links.rows}")
@@ -407,5 +413,5 @@ def alert(request: CheckRequest, entry: Entry, links: Links, job: JobRun | None)
 @_task("publish")
 def publish(report: RunReport, links: Links, notes: list[str]) -> None:
     """Names and tags the flow run, and publishes the summary and the tables as artifacts."""
-    flow_page.label(report)
-    flow_page.publish(report, links, notes)
+    label_flow_run(report)
+    publish_artifacts(report, links, notes)

@@ -1,13 +1,18 @@
-"""What every flow needs of its own flow run: its inputs, its log and its final state."""
+"""A flow's dealings with its own flow run: what it was asked, and what its page in the UI shows."""
 
+import json
 import logging
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import pairwise
 from typing import Any, ParamSpec
+from urllib.parse import quote
 
-from prefect import get_client
+import msgspec
+from prefect import get_client, get_run_logger
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext
 from prefect.logging import get_logger
@@ -18,7 +23,12 @@ from prefect.utilities.urls import url_for
 from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.logs import STANDARD_LOGGER
 from crossfoot.redaction import redact
-from crossfoot.service.failures import presentable
+from crossfoot.rendering import markdown
+from crossfoot.reports import wording
+from crossfoot.reports.context import Links
+from crossfoot.reports.model import Finding, RunReport
+from crossfoot.reports.plain import printable
+from crossfoot.service.connection import pages_url, presentable
 from crossfoot.service.queueing import (
     CHECK_FLOW,
     CHECKER_FAILED,
@@ -28,8 +38,15 @@ from crossfoot.service.queueing import (
     is_automatic,
 )
 from crossfoot.settings import Settings, load_settings
+from crossfoot.storage.files import Files
+from crossfoot.storage.identity import Entry
+from crossfoot.storage.names import run_name
+from crossfoot.storage.reports import PAGE, ROWS
 
 Arguments = ParamSpec("Arguments")
+_MOST_TAGS = 10  # of each kind
+_MOST_ROWS = 500
+_LONGEST_MESSAGE = 600
 
 
 def current_flow_run() -> FlowRun:
@@ -122,3 +139,91 @@ _to_prefect.addFilter(lambda _record: FlowRunContext.get() is not None)
 STANDARD_LOGGER.addHandler(_to_prefect)
 get_logger("task_runs").addFilter(_is_not_from_a_check)
 get_logger("flow_runs").addFilter(_is_not_our_own_ending)
+
+
+def trial_note(overrides: dict[str, Any]) -> str:
+    why = f"the policy overrides {json.dumps(overrides)}" if overrides else "another run's record"
+    return f"A trial with {redact(why)}: it changes no state."
+
+
+def in_brief(report: RunReport) -> str:
+    """Sums a report up in one line, for the state of the flow run."""
+    crashed = [f"The check {check.id} crashed." for check in report.crashed]
+    causes = [*crashed, *(finding.message for finding in _causes(report))]
+    return _cut(_unlinked(" ".join([wording.meaning(report), *causes[:1]])), _LONGEST_MESSAGE)
+
+
+def log_causes(report: RunReport) -> None:
+    """Puts the findings in the flow run's log, since its page opens there."""
+    for finding in _causes(report):
+        level = logging.ERROR if finding.severity == "error" else logging.WARNING
+        get_run_logger().log(level, "%s: %s", finding.check, _unlinked(finding.message))
+
+
+def label_flow_run(report: RunReport) -> None:
+    """Names and tags the flow run."""
+    flow_run, ours = current_flow_run(), ("sut", "benchmark", "trial")
+    tags = {tag for tag in flow_run.tags if tag.partition(":")[0] not in ours}
+    tags |= subject_tags(report.suts[:_MOST_TAGS], report.benchmarks[:_MOST_TAGS])
+    trial = ["trial"] if report.trial else []
+    words = [*trial, _cut(", ".join(report.suts), 60), _cut(run_name(report.journal), 120)]
+    name = " ".join(filter(None, words))
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, name=name, tags=sorted({*tags, *trial}))
+
+
+def subject_tags(suts: Sequence[str], benchmarks: Sequence[str]) -> set[str]:
+    tags = [*(f"sut:{each}" for each in suts), *(f"benchmark:{each}" for each in benchmarks)]
+    return {_cut(tag, 120) for tag in tags}
+
+
+def report_links(files: Files, entry: Entry) -> Links:
+    """Links to a stored report: by URL if a `serve` shows the store, and else by its path."""
+    flow_run = current_link()
+    with get_client(sync_client=True) as client:
+        pages = pages_url(client, files) if flow_run else None
+
+    def place(name: str) -> str:
+        path = entry.attachment_path(name)
+        return pages + quote(path, safe="/+") if pages else files.address(path)
+
+    has_rows = files.age(entry.attachment_path(ROWS)) is not None
+    return Links(place(PAGE), place(ROWS) if has_rows else None, flow_run)
+
+
+def publish_artifacts(report: RunReport, links: Links, notes: list[str]) -> None:
+    """Publishes a summary that stands on its own, and the tables, as artifacts."""
+    places = {"HTML report": links.report, "Offending rows (CSV)": links.rows}
+    opening = [
+        *(f"**{markdown.escaped(note)}**" for note in notes),
+        " · ".join(_link(name, place) for name, place in places.items() if place),
+    ]
+    summary = markdown.joined([*opening, markdown.summary(report)])
+    description = markdown.joined([markdown.escaped(in_brief(report)), *opening])
+    create_markdown_artifact(summary, "crossfoot-summary", description)
+    for name, rows in msgspec.structs.asdict(report.tables).items():
+        if rows:
+            shown = msgspec.json.decode(msgspec.json.encode(rows[:_MOST_ROWS]))  # NaN becomes null
+            cut = f"The first {_MOST_ROWS} of {len(rows):,} rows." if rows[_MOST_ROWS:] else None
+            create_table_artifact(shown, f"crossfoot-{name}-table", cut)
+
+
+def _link(name: str, place: str) -> str:
+    is_page = place.startswith(("http://", "https://"))
+    return f"[{name}](<{place}>)" if is_page else f"{name}: {markdown.code(place)}"
+
+
+def _causes(report: RunReport) -> list[Finding]:
+    """Returns the findings that decide the verdict, errors first."""
+    findings = (finding for finding in report.findings if finding.severity != "note")
+    return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _unlinked(text: str) -> str:
+    """Breaks up a URL in an id, of which the UI's log would make a link."""
+    return re.sub(r"(?<=http)(s?://)", r" \1", printable(text), flags=re.IGNORECASE)
+
+
+def _cut(text: str, limit: int) -> str:
+    shown = printable(text)
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

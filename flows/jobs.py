@@ -4,6 +4,7 @@ from typing import Any
 
 from prefect import flow, get_client
 from prefect.client.schemas.objects import State
+from prefect.settings import temporary_settings
 
 from crossfoot.errors import UsageError
 from crossfoot.flows.flow_run import (
@@ -15,6 +16,8 @@ from crossfoot.flows.flow_run import (
 )
 from crossfoot.service.jobs.runner import JobRunner
 from crossfoot.service.queueing import BAD_REQUEST, CHECKER_FAILED, JOB_FLOW
+
+_ANSWER_SECONDS = 15
 
 
 @flow(name=JOB_FLOW, flow_run_name="job {job}", persist_result=False, retries=0)
@@ -29,7 +32,11 @@ def run_job(job: str, suts: list[str] = [], resume: bool = False) -> State[Any]:
             what it has fetched. With no models chosen, it takes those that failed or were not run.
     """
     settings = flow_settings()
-    with get_client(sync_client=True) as client:
+    # A server that fails must not hold up a stop. The monitor does later what is left undone.
+    with (
+        temporary_settings({"client.max_retries": 0}),
+        get_client({"timeout": _ANSWER_SECONDS}, sync_client=True) as client,
+    ):
         try:
             return JobRunner(job, settings, client, current_flow_run()).run(suts, resume)
         except UsageError as error:

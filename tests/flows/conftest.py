@@ -20,11 +20,9 @@ def api(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     copy_prefect_home(tmp_path_factory, folder)
     env = environment(folder, **keeps_events)
-    with (
-        patch.dict(os.environ, env, clear=True),
-        temporary_settings({"server.api.auth_string": PASSWORD}),
-    ):
+    with patch.dict(os.environ, env, clear=True):
         server = LocalServer("api")
+    server.open(PASSWORD)
     server.wait()
     yield Api(int(server.address.rpartition(":")[2]))
     server.stop()
@@ -32,7 +30,7 @@ def api(tmp_path_factory):
 
 @pytest.fixture
 def client(api):
-    from crossfoot.deployments.catalog import check_deployments
+    from crossfoot.deployments import check_deployments
 
     updates = {"api.url": api.url, "api.auth_string": PASSWORD, "ui_url": api.ui}
     with temporary_settings(updates), get_client(sync_client=True) as client:

@@ -8,6 +8,7 @@ import zstandard
 
 from crossfoot.alerts.notifier import Notifier
 from crossfoot.releases.status import Status
+from crossfoot.reports.model import Progress
 from crossfoot.service.early import EarlyLooks, Look
 from crossfoot.service.sweep import FolderSweep
 from support.inspect_logs import InspectLog, sample, samples
@@ -131,7 +132,7 @@ def looks_at_a_full_size_run(seconds):
     for now in range(1, seconds):
         size = FULL_SIZE * now // seconds
         if last.is_outdated(size, now):
-            last = Look(size, now, 0.3 + 3 * size / FULL_SIZE)
+            last = last.next(size, now, 0.3 + 3 * size / FULL_SIZE, Progress(size, FULL_SIZE))
             items.append(size)
             cpu += last.cpu_seconds
     return items, cpu
@@ -144,6 +145,8 @@ def test_looks_are_close_together_and_cost_under_a_twentieth_of_a_core(hours):
     assert cpu < 0.05 * hours * 3600
 
 
-def test_even_a_very_fast_run_is_looked_at_often_while_it_is_small():
-    items, _ = looks_at_a_full_size_run(seconds=300)
+@pytest.mark.parametrize("minutes", [3, 5, 10, 15])
+def test_even_a_very_fast_run_is_looked_at_early_and_often(minutes):
+    items, _ = looks_at_a_full_size_run(minutes * 60)
     assert sum(each < 0.04 * FULL_SIZE for each in items) >= 3
+    assert max(later - earlier for earlier, later in pairwise(items)) < 0.03 * FULL_SIZE

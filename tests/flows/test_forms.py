@@ -9,7 +9,7 @@ from prefect.states import AwaitingRetry
 from crossfoot.flows.accepting import accept_run
 from crossfoot.flows.checking import check_run
 from crossfoot.releases.status import Status
-from crossfoot.service.local_server import announce_pages
+from crossfoot.service.connection import announce_pages
 from crossfoot.service.queueing import requeue
 from crossfoot.storage.files import Files
 from support.operations import edit_score, new_run, run_id

@@ -18,12 +18,12 @@ from prefect.flow_engine import run_flow
 from prefect.states import Completed, Running
 
 from crossfoot.alerts.notifier import Notifier
-from crossfoot.deployments.catalog import job_deployments
+from crossfoot.deployments import job_deployments
 from crossfoot.errors import UsageError
 from crossfoot.flows.jobs import run_job
 from crossfoot.reading.files import sha256
 from crossfoot.releases.status import Status
-from crossfoot.service.jobs.monitor import JobMonitor
+from crossfoot.service.jobs.lifecycle import JobMonitor
 from crossfoot.service.jobs.runner import Controls, JobRunner
 from crossfoot.service.locks import lock
 from crossfoot.settings import Settings, load_settings
@@ -123,7 +123,7 @@ class Nightly(Benchmark):
 @pytest.fixture
 def job(tmp_path, webhook, api, client, store, clock, monkeypatch):
     monkeypatch.setattr("crossfoot.service.jobs.runner.POLL_SECONDS", 0.1)
-    monkeypatch.setattr("crossfoot.service.jobs.monitor.RUNNER_SECONDS", 0)
+    monkeypatch.setattr("crossfoot.service.jobs.lifecycle.RUNNER_SECONDS", 0)
     nightly = Nightly(tmp_path, api, client, store, clock, webhook)
     yield nightly
     assert nightly.processes == []

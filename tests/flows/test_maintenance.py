@@ -8,11 +8,10 @@ import pytest
 from prefect.states import Completed
 
 from crossfoot.alerts.notifier import Notifier
-from crossfoot.deployments.catalog import job_deployments
+from crossfoot.deployments import job_deployments
 from crossfoot.errors import CrossfootError
 from crossfoot.releases.status import Status
-from crossfoot.service.runner import DeploymentRunner
-from crossfoot.service.serving import Maintenance
+from crossfoot.service.serving import DeploymentRunner, Maintenance
 from crossfoot.settings import Settings, load_settings
 from crossfoot.storage.store import Store
 from support.operations import check, new_run

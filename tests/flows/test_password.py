@@ -6,7 +6,7 @@ import pytest
 from prefect.settings import get_current_settings, temporary_settings
 
 from crossfoot.errors import UsageError
-from crossfoot.service.local_server import password, password_source, running_server
+from crossfoot.service.connection import password, password_source, running_server
 
 SERVER, CLIENT = "server.api.auth_string", "api.auth_string"
 

@@ -8,7 +8,7 @@ import httpx
 from prefect.client.orchestration import PrefectClient
 
 from crossfoot.service.prefect_internals import next_due
-from crossfoot.service.runner import DeploymentRunner
+from crossfoot.service.serving import DeploymentRunner
 
 
 def test_the_server_application_answers_and_asks_for_the_password(api):
@@ -37,7 +37,7 @@ def test_a_runner_goes_on_while_the_server_is_out_of_reach(client, monkeypatch):
         raise httpx.ConnectError("refused")
 
     monkeypatch.setattr(PrefectClient, "get_scheduled_flow_runs_for_deployments", fail)
-    monkeypatch.setattr("crossfoot.service.runner._POLL_SECONDS", 0.05)
+    monkeypatch.setattr("crossfoot.service.serving._POLL_SECONDS", 0.05)
     DeploymentRunner(client, limit=None).run_until(stopping)
     assert len(polls) >= 6
 

@@ -5,7 +5,7 @@ from prefect.events import emit_event
 from prefect.states import Cancelled, Crashed, Failed, Running
 
 from crossfoot.alerts.notifier import Notifier
-from crossfoot.deployments.catalog import job_deployments
+from crossfoot.deployments import job_deployments
 from crossfoot.errors import CrossfootError
 from crossfoot.flows.fan_out import queue_checks
 from crossfoot.service.queueing import submit

@@ -1,7 +1,6 @@
 """The commands that use Prefect or send alerts: `run`, `serve`, `submit` and `test-alert`."""
 
 import os
-from collections.abc import Iterator, Sequence
 from urllib.parse import urlencode
 
 import click
@@ -40,23 +39,27 @@ def run_command(
     # The report and Crossfoot's own log say all that Prefect's console would.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
-    from crossfoot.alerts.channels import validate_channels
-    from crossfoot.service.failures import only_presentable_errors
-    from crossfoot.service.local_server import prefect_server
-    from crossfoot.settings import load_settings
+    from crossfoot.service.local_server import own_server
 
     journals, missing = journals_at(paths)
-    settings = load_settings()
+    if not os.environ.get("PREFECT_API_URL"):  # it stays unused if a profile names a server
+        own_server("api", 0)
+
+    from crossfoot.service.connection import only_presentable_errors, prefect_server
+
     with only_presentable_errors(), prefect_server() as server:
         # The server starts while these are imported.
         from prefect import get_client
 
+        from crossfoot.alerts.channels import validate_channels
         from crossfoot.alerts.notifier import Notifier
         from crossfoot.flows.checking import call_check_run
         from crossfoot.releases.pages import refresh_pages
         from crossfoot.service.supervisor import mark_delivered, prune
+        from crossfoot.settings import load_settings
         from crossfoot.storage.store import Store
 
+        settings = load_settings()
         validate_channels(settings)
         reports, codes = {}, [missing]
         # A journal's name holds its start, and each run is compared with those stored before it.
@@ -102,8 +105,8 @@ def serve_command(
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
 
     from crossfoot.alerts.channels import unsent_note, validate_channels
-    from crossfoot.service import local_server
-    from crossfoot.service.failures import only_presentable_errors
+    from crossfoot.service import connection
+    from crossfoot.service.local_server import DEFAULT_PORT, LocalServer
     from crossfoot.service.locks import only_serve
     from crossfoot.service.sweep import folders_to_sweep
     from crossfoot.service.watched_folder import require_folder
@@ -116,49 +119,49 @@ def serve_command(
     folders = folders_to_sweep(settings, watch)
     for folder in folders:
         require_folder(folder)
-    ui_port = local_server.DEFAULT_PORT if port is None else port
+    ui_port = DEFAULT_PORT if port is None else port
     with (
-        only_presentable_errors(),
+        connection.only_presentable_errors(),
         only_serve(store.files) as renew_lock,
-        local_server.prefect_server("all", ui_port) as own,
+        connection.prefect_server("all", ui_port) as own,
     ):
         if own and sweep_only:
             raise UsageError("--sweep-only needs the work pool's server in PREFECT_API_URL.")
-        server = own or local_server.LocalServer("pages", ui_port + 1 if port is None else port)
+        server = own or LocalServer("pages", ui_port + 1 if port is None else port)
+        server.open(connection.password())
 
         # The server starts while these are imported.
         from prefect import get_client
         from prefect.settings import get_current_settings
 
         from crossfoot.catalogue import load_catalogue
-        from crossfoot.deployments.catalog import all_deployments
+        from crossfoot.deployments import all_deployments
         from crossfoot.service.serving import Service
         from crossfoot.service.site import PAGES_PATH
 
         load_catalogue(settings)  # a mistake in the policy or a plugin shows now, and not at night
         server.wait()
-        pages = f"{(settings.reports_url or server.public_address + PAGES_PATH).rstrip('/')}/"
-        local_server.announce_pages(pages, store.files)
+        # A proxy in front of our own Prefect UI is in front of the pages too.
+        ui_url = get_current_settings().ui_url or ""
+        origin = ui_url.rstrip("/").removesuffix("/v2") if own else server.address
+        pages = f"{(settings.reports_url or origin + PAGES_PATH).rstrip('/')}/"
+        connection.announce_pages(pages, store.files)
 
         lines = [f"Watching {redact(folder)}" for folder in folders]
         if not sweep_only:
             lines += [f"Job {name}: {job.schedule}" for name, job in settings.jobs.items()]
         if note := unsent_note(settings):
             lines.append(note)
-        lines.append(f"Password: {local_server.password_source()}")
-        lines += _page_links(pages, list(settings.releases))
-        lines.append(f"Prefect UI: {redact(get_current_settings().ui_url or '')}")
+        lines.append(f"Password: {connection.password_source()}")
+        lines.append(f"Board and reports: {pages}")
+        for name in settings.releases:
+            lines.append(f"Release {name}: {pages}?{urlencode({'release': name})}")
+        lines.append(f"Prefect UI: {redact(ui_url)}")
         with get_client(sync_client=True) as client:
             service = Service(
                 settings, store, watch, None if sweep_only else all_deployments, client
             )
             service.run(server, lambda: click.echo("\n".join(lines)), renew_lock)
-
-
-def _page_links(pages: str, releases: Sequence[str]) -> Iterator[str]:
-    yield f"Board and reports: {pages}"
-    for name in releases:
-        yield f"Release {name}: {pages}?{urlencode({'release': name})}"
 
 
 @click.command("submit")
@@ -170,7 +173,6 @@ def submit_command(context: click.Context, paths: tuple[str, ...], config: str |
 
     Uses the configured Prefect server, else that of `crossfoot serve` on its usual port.
     """
-    from crossfoot.service.failures import only_presentable_errors
     from crossfoot.settings import load_settings
 
     journals, code = journals_at(paths)
@@ -180,7 +182,7 @@ def submit_command(context: click.Context, paths: tuple[str, ...], config: str |
     from prefect.client.schemas.objects import DeploymentStatus
     from prefect.utilities.urls import url_for
 
-    from crossfoot.service.local_server import running_server
+    from crossfoot.service.connection import only_presentable_errors, running_server
     from crossfoot.service.queueing import Unreadable, check_deployment, submit
 
     with (

@@ -71,7 +71,8 @@ class Revision:
     @cached_property
     def sha256s(self) -> list[str]:
         with self._reading():
-            return [files.sha256(path) for path in self.probe.files]
+            known = self.probe.sha256s
+            return [known.get(path) or files.sha256(path) for path in self.probe.files]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

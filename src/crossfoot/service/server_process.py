@@ -1,5 +1,9 @@
-"""The process of a `LocalServer`. It prints a line once it answers, and ends with its input."""
+"""The process of a `LocalServer`. As a program it serves only Prefect's API, and site.py the rest.
 
+It reads the password from its input, prints a line once it answers, and ends when its input does.
+"""
+
+import json
 import logging
 import os
 import select
@@ -7,34 +11,34 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
 
 import uvicorn
+from prefect.context import refresh_global_settings_context
 from prefect.settings import get_current_settings
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect
 
-from crossfoot.redaction import redact
-from crossfoot.service.local_server import STOP_SECONDS, password
+from crossfoot.service.local_server import STOP_SECONDS
 from crossfoot.service.locks import lock
 from crossfoot.service.prefect_internals import server_app
-from crossfoot.settings import load_settings
 
 
-def main(contents: str, descriptor: str) -> None:
+def serve(make_app: Callable[[str], Starlette]) -> None:
+    """Serves on the socket in the first argument. `make_app` is given the password."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the flows that are being stopped still need it
     parent = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # only that one line goes to the parent
+    if not (line := sys.stdin.readline()):
+        return
+    password = os.environ["PREFECT_SERVER_API_AUTH_STRING"] = json.loads(line)
+    refresh_global_settings_context()
 
-    app = Starlette() if contents == "pages" else server_app(with_ui=contents == "all")
-    if contents != "api":  # these come first, since the UI takes any other path
-        from crossfoot.service import site  # the server of a single `run` starts sooner without it
-
-        prefect_ui = "../" if contents == "all" else redact(get_current_settings().ui_url or "")
-        app.router.routes[:0] = site.routes(load_settings, password(), prefect_ui or None)
+    app = make_app(password)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
     for name in "prefect.server", "uvicorn.error":
         logging.getLogger(name).addFilter(_is_not_a_disconnection)
-    listener = socket.socket(fileno=int(descriptor))
+    listener = socket.socket(fileno=int(sys.argv[1]))
     thread = threading.Thread(target=server.run, args=([listener],))
     # Two first starts at once would both create Prefect's tables.
     with lock(get_current_settings().home / "crossfoot.lock", wait=True):
@@ -60,4 +64,4 @@ def _is_not_a_disconnection(record: logging.LogRecord) -> bool:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(lambda _password: server_app(with_ui=False))

@@ -3,17 +3,24 @@
 A duty that keeps failing is an alert. While all of them succeed, a heartbeat is sent.
 """
 
+import asyncio
 import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
+from typing import cast
+from uuid import UUID
 
+import psutil
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
+from prefect.runner import Runner
 from prefect.settings import temporary_settings
 
 from crossfoot import recording
@@ -24,13 +31,13 @@ from crossfoot.logs import log
 from crossfoot.reading.files import is_url
 from crossfoot.redaction import redact
 from crossfoot.releases.pages import write_pages
+from crossfoot.service.connection import presentable
 from crossfoot.service.early import EarlyLooks
-from crossfoot.service.failures import presentable
-from crossfoot.service.jobs.monitor import JobMonitor
+from crossfoot.service.jobs.lifecycle import JobMonitor
 from crossfoot.service.local_server import LocalServer
 from crossfoot.service.locks import RENEW_SECONDS
+from crossfoot.service.prefect_internals import make_runners_outlast_failures
 from crossfoot.service.queueing import REPEATABLE_FLOWS
-from crossfoot.service.runner import DeploymentRunner
 from crossfoot.service.supervisor import Supervisor, prune
 from crossfoot.service.sweep import FolderSweep, Rechecks, folders_to_sweep
 from crossfoot.settings import Settings, load_settings
@@ -46,7 +53,10 @@ _BUSY_RECHECK_SECONDS = 5
 _REMOTE_SECONDS = 3  # between sweeps, at least: object stores charge for each listing
 _PRUNE_SECONDS = 3600
 _RECONNECT_SECONDS = 10
-_STOP_SECONDS = 90
+_RUNNER_STOP_SECONDS = 10  # how long the runners get to end their own flow runs
+_STOP_SECONDS = 80
+_POLL_SECONDS = 2
+_STOP_POLL_SECONDS = 0.5
 
 
 class Service:
@@ -101,9 +111,9 @@ class Service:
                 for runner in (self._check_runner, self._other_runner)
             ]
         while not self._stopping.wait(1):
-            if not server.is_alive:
+            if server.process.poll() is not None:
                 self._end_without_server()
-        self._stop(threads)
+        self._stop(threads, server)
 
     def _deploy(self, settings: Settings) -> None:
         if self._deployments:
@@ -113,11 +123,16 @@ class Service:
                 [d for d in deployments if d.flow_name not in REPEATABLE_FLOWS]
             )
 
-    def _stop(self, threads: list[threading.Thread]) -> None:
+    def _stop(self, threads: list[threading.Thread], server: LocalServer) -> None:
         log.info("Stopping.")
-        began, deadline = datetime.now(UTC), time.monotonic() + _STOP_SECONDS
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+        began = datetime.now(UTC)
+        _join(threads, _RUNNER_STOP_SECONDS)
+        # A runner ends a flow run only once the server has answered, and a job must not wait.
+        for child in psutil.Process().children():
+            if child.pid != server.process.pid:
+                with suppress(psutil.Error):
+                    child.terminate()
+        _join(threads, _STOP_SECONDS)
         if self._deployments:
             _logged(partial(self._maintenance.supervisor.requeue_interrupted, began))
 
@@ -139,6 +154,12 @@ class Service:
         self._maintenance.notifier.failed("serve", "keep serving", reason)
         _logged(partial(self._maintenance.notifier.deliver, at_once=True))
         raise CrossfootError(reason)
+
+
+def _join(threads: list[threading.Thread], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _logged(work: Callable[[], None], last_failure: str | None = None) -> str | None:
@@ -281,3 +302,41 @@ class Maintenance:
             return
         self._next_heartbeat = self._clock() + _HEARTBEAT_SECONDS
         send_heartbeat(self.settings.heartbeat_url.get_secret_value())
+
+
+class DeploymentRunner:
+    """Runs up to `limit` flow runs of its deployments at once."""
+
+    def __init__(self, client: SyncPrefectClient, limit: int | None) -> None:
+        self._client = client
+        self._served: dict[UUID, RunnerDeployment] = {}
+        self._runner = Runner(
+            query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=limit, pause_on_shutdown=False
+        )
+
+    def serve(self, deployments: Sequence[RunnerDeployment]) -> None:
+        """Registers the deployments that are new or changed, and deletes those no longer given."""
+        for deployment in deployments:
+            if deployment not in self._served.values():
+                self._served[cast(UUID, self._runner.add_deployment(deployment))] = deployment
+        for id in [id for id, each in self._served.items() if each not in deployments]:
+            del self._served[id]
+            with suppress(ObjectNotFound):
+                self._client.delete_deployment(id)
+
+    def run_until(self, stopping: threading.Event) -> None:
+        """Serves until `stopping` is set, and then cancels the flow runs that are under way.
+
+        It raises if it cannot start, and can then be called again.
+        """
+        make_runners_outlast_failures()
+        asyncio.run(self._serve(stopping))
+
+    async def _serve(self, stopping: threading.Event) -> None:
+        serving = asyncio.create_task(self._runner.start())
+        while not (await asyncio.wait([serving], timeout=_STOP_POLL_SECONDS))[0]:
+            if stopping.is_set() and self._runner.started:
+                await self._runner.astop()
+            elif self._runner.stopping:  # a flow run that was being started has its process now
+                await self._runner.cancel_all()
+        await serving

@@ -1,12 +1,14 @@
 """The site that `serve` shows: the store's pages behind the server's password, and their forms.
 
 Paths below the site's are those of the store, and every link is relative. So the same pages work
-as files, and behind a proxy at any address.
+as files, and behind a proxy at any address. As a program, this file is the process of the
+`LocalServer` of `serve`.
 """
 
 import hashlib
 import hmac
 import secrets
+import sys
 from base64 import b64encode
 from collections.abc import Callable
 from functools import lru_cache
@@ -15,20 +17,27 @@ from posixpath import basename
 from threading import Lock
 from urllib.parse import parse_qs, quote
 
+from prefect.settings import get_current_settings
+from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crossfoot.errors import CrossfootError, Refusal
 from crossfoot.logs import log
 from crossfoot.recording import accept
+from crossfoot.redaction import redact
 from crossfoot.releases.pages import NoSuchPage, Pages, refresh_pages
 from crossfoot.rendering import html
 from crossfoot.rendering.layout import INDEX, Filled, Visit, release_path, root_of
-from crossfoot.service.failures import presentable
-from crossfoot.settings import Settings
+from crossfoot.service.connection import presentable
+from crossfoot.service.prefect_internals import server_app
+from crossfoot.service.server_process import serve
+from crossfoot.settings import Settings, load_settings
 from crossfoot.storage.store import Store
 
 PAGES_PATH = "/reports"
@@ -36,6 +45,23 @@ PAGES_PATH = "/reports"
 _COOKIE = "crossfoot"
 _SIGN_OUT = "sign-out"
 _LONGEST_FORM = 100_000  # bytes
+# Prefect's Logout only removes the password from the browser's storage, and tells no server.
+_FOLLOW_LOGOUT = f"""<script>addEventListener("click", () => {{
+  if (!localStorage.getItem("prefect-password"))
+    fetch("{PAGES_PATH}/{_SIGN_OUT}", {{method: "DELETE", keepalive: true}});
+}})</script>""".encode()
+
+
+def application(password: str, with_prefect: bool) -> Starlette:
+    """Makes the site, beside Prefect's API and UI or else with a link to the configured UI."""
+    if with_prefect:
+        app, prefect_ui = server_app(with_ui=True), "../"
+        app.add_middleware(_FollowingLogout)
+    else:
+        app, prefect_ui = Starlette(), redact(get_current_settings().ui_url or "")
+    # These come first, since Prefect's UI takes any other path.
+    app.router.routes[:0] = routes(load_settings, password, prefect_ui or None)
+    return app
 
 
 def routes(
@@ -48,8 +74,37 @@ def routes(
     site = _Site(current_settings, password, prefect_ui)
     return [
         Route(PAGES_PATH, lambda _: RedirectResponse(f".{PAGES_PATH}/")),
-        Route(PAGES_PATH + "/{path:path}", site.answer, methods=["GET", "POST"]),
+        Route(PAGES_PATH + "/{path:path}", site.answer, methods=["GET", "POST", "DELETE"]),
     ]
+
+
+class _FollowingLogout:
+    """Adds a script to the pages of Prefect's UI, by which its Logout ends the site's session."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_page = scope["type"] == "http" and "text/html" in Headers(scope=scope).get("Accept", "")
+        if not is_page or scope["path"].startswith(PAGES_PATH):
+            await self._app(scope, receive, send)
+            return
+        for name in "Accept-Encoding", "If-None-Match", "If-Modified-Since":
+            del MutableHeaders(scope=scope)[name]  # the page must come whole and plain
+        script = b""
+
+        async def send_with_script(message: Message) -> None:
+            nonlocal script
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                if headers.get("Content-Type", "").startswith("text/html"):
+                    script = _FOLLOW_LOGOUT
+                    del headers["Content-Length"]
+            elif not message.get("more_body"):
+                message["body"] = message.get("body", b"") + script
+            await send(message)
+
+        await self._app(scope, receive, send_with_script)
 
 
 class _Sessions:
@@ -110,6 +165,8 @@ class _Site:
 
     async def _for_session(self, request: Request) -> Response:
         path, session = request.path_params["path"], self._sessions.of(request)
+        if request.method == "DELETE":  # it needs no token, since no other site may send it
+            return self._signed_out(session) if path == _SIGN_OUT else Response(status_code=405)
         is_post = request.method == "POST"
         if is_post and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
             return _refused_form(Visit(root_of(path)))
@@ -120,14 +177,18 @@ class _Site:
         if form is not None and not _same(form.get("token", [""])[0], self._sessions.form_token):
             return _refused_form(visit)
         if is_post and path == _SIGN_OUT:
-            self._sessions.end(session)
-            response = _sign_in_page(signed_out=True)
-            response.delete_cookie(_COOKIE)
-            return response
+            return self._signed_out(session)
         query = dict(request.query_params)
         response = await run_in_threadpool(self._respond, path, query, form, visit)
         is_secure = request.url.scheme == "https"
         response.set_cookie(_COOKIE, session, secure=is_secure, httponly=True, samesite="lax")
+        return response
+
+    def _signed_out(self, session: str | None) -> Response:
+        if session:
+            self._sessions.end(session)
+        response = _sign_in_page(signed_out=True)
+        response.delete_cookie(_COOKIE)
         return response
 
     def _respond(
@@ -231,3 +292,7 @@ def _refused_form(visit: Visit) -> Response:
 
 def _problem(visit: Visit, status: int, heading: str, text: str) -> Response:
     return HTMLResponse(html.problem_page(visit, heading, text), status)
+
+
+if __name__ == "__main__":
+    serve(lambda password: application(password, with_prefect=sys.argv[2] == "all"))

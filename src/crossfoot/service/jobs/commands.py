@@ -4,6 +4,7 @@ A small keeper process, which is this file run as a script, stands between the f
 command. On Linux it adopts the command's orphans, so all that the command starts stays among its
 descendants, even in a new process group or session. It signals no other process. It ends them when
 the command exits or its own input closes, and that input also closes if the flow run is killed.
+The keeper runs under a copy of itself, which ends those processes if the keeper is killed.
 
 Nothing here quotes the command or its output, which can hold keys and prompts.
 """
@@ -111,10 +112,22 @@ def cause_in(output: Path) -> str | None:
 
 
 def _keep() -> None:
-    """The keeper's whole work: it starts the command, says how it ended, and ends what is left."""
+    """Does the work of the keeper and of its copy. Each ends whatever is left below it."""
     arguments, folder, environment, stop_seconds = json.loads(sys.stdin.readline())
-    signal.signal(signal.SIGTERM, lambda *_: None)  # it must outlive the command
+    signal.signal(signal.SIGTERM, lambda *_: None)  # they must outlive the command
+    keeper = os.fork()
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    try:
+        if keeper:
+            os.waitpid(keeper, 0)
+        else:
+            _run(arguments, folder, environment)
+    finally:
+        _end_descendants(stop_seconds)
+
+
+def _run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
+    """Starts the command, and says how it ended. Returns sooner if the keeper's input closes."""
     try:
         command = subprocess.Popen(
             arguments,
@@ -130,14 +143,11 @@ def _keep() -> None:
         why = error.strerror if isinstance(error, OSError) else type(error).__name__
         _answer(Ending(f"did not start ({why})"))
         return
-    try:
-        while not select.select([sys.stdin], [], [], _TICK_SECONDS)[0]:
-            if (code := _reap().get(command.pid)) is not None:
-                words = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
-                _answer(Ending(words, succeeded=code == 0))
-                break
-    finally:
-        _end_descendants(stop_seconds)
+    while not select.select([sys.stdin], [], [], _TICK_SECONDS)[0]:
+        if (code := _reap().get(command.pid)) is not None:
+            words = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
+            _answer(Ending(words, succeeded=code == 0))
+            return
 
 
 def _answer(ending: Ending) -> None:
@@ -155,14 +165,15 @@ def _end_descendants(stop_seconds: float) -> None:
 
 
 def _descendants() -> list[psutil.Process]:
-    """The keeper's descendants, and the orphans in its session where it cannot adopt them."""
+    """Lists this process's descendants, and its session's orphans where it cannot adopt them."""
     _reap()
-    keeper = psutil.Process()
-    found = keeper.children(recursive=True)
+    found = psutil.Process().children(recursive=True)
     if sys.platform != "linux":
+        session = os.getsid(0)
+        known = {session, os.getpid(), *(each.pid for each in found)}
         for process in psutil.process_iter():
             with suppress(OSError):
-                if os.getsid(process.pid) == keeper.pid and process not in (keeper, *found):
+                if os.getsid(process.pid) == session and process.pid not in known:
                     found.append(process)
     return found
 

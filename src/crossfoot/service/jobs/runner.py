@@ -11,9 +11,8 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import copy_context
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from msgspec.structs import replace
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import Abort, ObjectNotFound, Pause
-from prefect.settings import temporary_settings
 from prefect.states import Cancelled, Completed, Suspended
 from prefect.utilities.urls import url_for
 
@@ -38,7 +36,7 @@ from crossfoot.reading import files
 from crossfoot.redaction import redact
 from crossfoot.releases.status import Status
 from crossfoot.reports.context import JobRun, Stop
-from crossfoot.service.failures import presentable
+from crossfoot.service.connection import presentable
 from crossfoot.service.jobs.commands import Command, cause_in
 from crossfoot.service.jobs.lifecycle import (
     NOTHING_LEFT,
@@ -70,9 +68,6 @@ class Controls:
         self.stop: Stop | None = None
         self.was_paused = False
         self.is_resumed = False  # since that pause, so another process will take over
-        # Prefect's retries would hold a poll up for a minute, and its settings are slow to copy.
-        with temporary_settings({"client.max_retries": 0}):
-            self._without_retries = copy_context()
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
@@ -91,7 +86,7 @@ class Controls:
         """Reads the flow run's state, and returns why the job must stop now, if it must."""
         is_signalled = self._is_signalled  # first, since Cancel sets the state and then signals
         try:
-            self._without_retries.run(self._read)
+            self._read()
         except ObjectNotFound:  # a person has deleted it
             self.stop = self.stop or "cancel"
         except httpx.HTTPError:
@@ -142,7 +137,9 @@ class JobRunner:
         """Runs what is left of the job, and returns the flow run's state. A pause raises."""
         with self._controls.catching_signals(), ExitStack() as locks:
             # After Resume, the flow run's last process may still be finishing a model.
-            if not (self._wait_for(self._lock, locks) and self._wait_for_other_machine()):
+            if not self._wait_until(
+                lambda: not self._runs_elsewhere() and _take(self._lock, locks)
+            ):
                 return _not_begun()
             earlier = self._records.of_flow_run(self._flow_run.id)
             if earlier and earlier.number > self._flow_run.run_count:
@@ -150,41 +147,32 @@ class JobRunner:
             # Two runs of a job could share a folder. A Prefect concurrency limit would do, but it
             # ends the flow run, and so the benchmark, when a restart of the server loses its lease.
             job_lock = self._logs / f"{self._name}.lock"
-            if not earlier and not locks.enter_context(lock(job_lock)):
+            if not earlier and not _take(job_lock, locks):
                 return Completed(name="Skipped", message="The job is still running.")
-            if earlier and not self._wait_for(job_lock, locks):
+            if earlier and not self._wait_until(lambda: _take(job_lock, locks)):
                 return _not_begun()
             progress = self._begin(earlier, suts, resume)
             self._take_turns(progress)
             return self._leave(progress)
 
-    def _wait_for(self, file: Path, locks: ExitStack) -> bool:
-        """Adds a lock to `locks` once it is free, unless the flow run is stopped first."""
-        while True:
-            with ExitStack() as trying:
-                if trying.enter_context(lock(file)):
-                    locks.push(trying.pop_all())
-                    return True
-            if self._controls.poll():
-                return False
-            time.sleep(POLL_SECONDS)
-
-    def _wait_for_other_machine(self) -> bool:
-        """Waits while another worker runs this flow run, since no lock reaches that far.
-
-        Returns False if the flow run is stopped first.
-        """
-        while (
-            (earlier := self._records.of_flow_run(self._flow_run.id))
-            and earlier.state == "running"
-            and earlier.host not in (None, socket.gethostname())
-            and self._records.age(earlier) < self._settings.sweep.zombie_seconds
-            and self._records.is_open(self._flow_run.id)
-        ):
+    def _wait_until(self, condition: Callable[[], bool]) -> bool:
+        """Returns False if the flow run is stopped first."""
+        while not condition():
             if self._controls.poll():
                 return False
             time.sleep(POLL_SECONDS)
         return True
+
+    def _runs_elsewhere(self) -> bool:
+        """Says whether another machine is running this flow run. No lock reaches that far."""
+        earlier = self._records.of_flow_run(self._flow_run.id)
+        return bool(
+            earlier
+            and earlier.state == "running"
+            and earlier.host not in (None, socket.gethostname())
+            and self._records.age(earlier) < self._settings.sweep.zombie_seconds
+            and self._records.is_open(self._flow_run.id)
+        )
 
     def _begin(self, earlier: JobProgress | None, suts: Sequence[str], resume: bool) -> JobProgress:
         now, flow_run = datetime.now(UTC), self._flow_run
@@ -417,6 +405,14 @@ class JobRunner:
                 is_old = time.time() - file.stat().st_mtime > self._settings.keep_days * 86400
                 if is_old and str(file) not in in_use:
                     file.unlink()
+
+
+def _take(file: Path, locks: ExitStack) -> bool:
+    """Adds a lock to `locks` if it is free, and says whether it was."""
+    with ExitStack() as trying:
+        if is_won := trying.enter_context(lock(file)):
+            locks.push(trying.pop_all())
+    return is_won
 
 
 def _not_begun() -> State[Any]:
