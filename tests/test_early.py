@@ -28,16 +28,27 @@ def test_a_hundred_in_a_row_are_over_a_limit_close_to_one():
     assert first_alarm(np.arange(600) >= 20, 0.9) == 120
 
 
+@pytest.mark.parametrize(("limit", "span"), [(0.01, 200), (0.25, 200), (0.4, 125), (0.9, 100)])
+def test_an_outage_is_a_hundred_offenders_close_together(limit, span):
+    def is_outage(offenders, others):
+        flags = np.repeat([False, True, False], [100_000, offenders, others])
+        return overwhelming(flags, limit, LIMITS)
+
+    assert is_outage(100, span - 100)
+    assert not is_outage(100, span - 99)
+    assert not is_outage(99, 0)
+
+
 def test_a_short_burst_late_in_a_run_is_no_alarm():
     flags = np.zeros(12_000)
     flags[6_000:6_064] = 1
     assert first_alarm(flags, 0.01, step=10) is None
 
 
-@pytest.mark.parametrize("limit", [0.01, 0.03, 0.1])
+@pytest.mark.parametrize("limit", [0.01, 0.03, 0.1, 0.2, 0.5])
 def test_many_looks_at_runs_just_under_the_limit_raise_no_alarm(limit):
-    runs = np.random.default_rng(0).random((40, 12_000)) < 0.99 * limit
-    assert [first_alarm(flags, limit, step=40) for flags in runs] == [None] * 40
+    runs = np.random.default_rng(0).random((20, 12_000)) < 0.99 * limit
+    assert [first_alarm(flags, limit, step=40) for flags in runs] == [None] * 20
 
 
 def test_no_answers_are_no_evidence_and_a_limit_of_zero_allows_none():

@@ -1,6 +1,6 @@
 """When a share that is seen in the first part of a run is enough for an alarm."""
 
-from math import log
+from math import ceil, log
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,16 +16,24 @@ def overwhelming(offends: ArrayLike, limit: float, thresholds: Thresholds) -> bo
 
     `offends` has a flag for each answer, in the order of the log. Early items are no sample of the
     run, so their share must be beyond `early_factor` times the limit. An outage would take long to
-    move the share of all, so it is also enough if most of the latest `outage_items` offend.
-    Half as many in a row are enough even for a limit close to 1.
+    move the share of all, so the latest answers are also judged by themselves.
     """
-    flags = np.asarray(offends, bool)
-    bar = min(thresholds.early_factor * limit, (1 + limit) / 2)
-    latest = flags[-thresholds.outage_items :]
-    is_outage = 2 * latest.sum() > len(latest) and _is_beyond_chance(latest, bar)
-    row = max(thresholds.outage_items // 2, 1)
-    is_unbroken = limit < 1 and len(flags) >= row and flags[-row:].all()
-    return bool(is_outage or is_unbroken or _is_beyond_chance(flags, bar))
+    if limit >= 1:
+        return False
+    flags, bar = np.asarray(offends, bool), thresholds.early_factor * limit
+    is_over = _is_beyond_chance(flags, min(bar, (1 + limit) / 2))
+    return is_over or _is_outage(flags, bar, thresholds.outage_items)
+
+
+def _is_outage(flags: np.ndarray, bar: float, window: int) -> bool:
+    """Says whether the latest offenders, enough for half of the window, came close together.
+
+    Since the first of them, their share must reach a half and the bar, or be all of the answers.
+    """
+    count, offenders = ceil(window / 2), np.flatnonzero(flags)
+    if len(offenders) < count:
+        return False
+    return bool(count / (len(flags) - offenders[-count]) >= min(max(bar, 0.5), 1))
 
 
 def _is_beyond_chance(flags: np.ndarray, rate: float) -> bool:
