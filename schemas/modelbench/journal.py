@@ -59,26 +59,20 @@ class JournalScan(Scan):
     mixed_up: list[bool] = field(default_factory=list)
 
 
-def scan_journal(journal: str, watch: Watch | None = None) -> JournalScan:
-    """Decodes a whole journal. One that is refused gives a scan with no rows, and the reason."""
+def scan_journal(journal: str, watch: Watch | None = None, outline: bool = False) -> JournalScan:
+    """Decodes a journal. One that is refused gives a scan with no rows, and the reason.
+
+    An `outline` has only the entries about the run as a whole, which are a few dozen lines.
+    """
     with opened(journal) as file:
         hashed = files.Hashed(watch(file) if watch else file)
-        reader = _Reader(journal)
+        reader = _Reader(journal, skips_items=outline)
         try:
             scan = reader.read(Lines(hashed))
         except Refused as refusal:
             has_no_line = reader.scan.has_no_line
             scan = replace(_Reader(journal).scan, refusal=str(refusal), has_no_line=has_no_line)
         return replace(scan, files=[CheckedFile("journal", journal, hashed.sha256())])
-
-
-def scan_outline(journal: str) -> JournalScan:
-    """Decodes only the entries about the run as a whole, which are a few dozen lines."""
-    with opened(journal) as file:
-        try:
-            return _Reader(journal, skips_items=True).read(Lines(file))
-        except Refused:
-            return _Reader(journal).scan
 
 
 class _Reader:

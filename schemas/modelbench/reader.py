@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from crossfoot.schemas.modelbench.journal import scan_journal, scan_outline
+from crossfoot.schemas.modelbench.journal import scan_journal
 from crossfoot.schemas.modelbench.records import read_records
 from crossfoot.schemas.modelbench.run_entries import CACHE_INFO, CLOSED
 from crossfoot.schemas.reader import Probe, Reader, Scan, Watch, Words
@@ -35,7 +35,7 @@ class ModelbenchReader(Reader):
         return scan_journal(journal, watch)
 
     def probe(self, journal: str, record_folders: Sequence[str] = ()) -> Probe:
-        scan = scan_outline(journal)
+        scan = scan_journal(journal, outline=True)
         kinds = list(scan.tables["events"].column("kind"))
         # Before 2025 there is no closing entry, and the two about the caches come last.
         closed = not scan.cut and (CLOSED in kinds or kinds.count(CACHE_INFO) >= 2)
@@ -44,6 +44,6 @@ class ModelbenchReader(Reader):
             found.record and not found.damage and not records.run.is_after(found.other_job_id)
             for found in records.searches
         )
-        return Probe(
-            closed, not whole, [journal, *(f.path for f in records.files)], records.folders
-        )
+        own = [*scan.files, *records.files]
+        sha256s = {each.path: each.sha256 for each in own}
+        return Probe(closed, not whole, [each.path for each in own], records.folders, sha256s)

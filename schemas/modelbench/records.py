@@ -15,7 +15,7 @@ from crossfoot.errors import CrossfootError, UsageError
 from crossfoot.reading import files
 from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import StageRows
-from crossfoot.schemas.modelbench.journal import JournalScan, scan_outline
+from crossfoot.schemas.modelbench.journal import JournalScan, scan_journal
 from crossfoot.schemas.modelbench.result_files import (
     EXPORT_PREFIX,
     RECORD_PREFIX,
@@ -276,7 +276,7 @@ def follows_whole_run(
     earlier = sorted(each.path for each in _journals_beside(journal) if each.name < name)
     for path in reversed(earlier[-_MAX_EARLIER:]):
         try:
-            scan = scan_outline(path)
+            scan = scan_journal(path, outline=True)
         except CrossfootError:
             return False
         run = run_facts(scan)
@@ -480,7 +480,7 @@ class _Search:
             return False
         beside = _listing(files.parent(real_path(self._journal)))
         named = (each.path for each in beside if each.name.startswith(f"journal-{job_id}."))
-        others = (run_facts(scan_outline(path)) for path in named)
+        others = (run_facts(scan_journal(path, outline=True)) for path in named)
         claims = (claim(other, record.benchmark, record, job_id) for other in others)
         return any(each.holds and not each.contradictions for each in claims)
 
