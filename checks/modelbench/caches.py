@@ -10,6 +10,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     Array,
     ItemCounts,
     column,
+    first_of_each_item,
     with_problem,
 )
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
@@ -234,7 +235,6 @@ def cached_replies_own(
     if not hits:
         raise Skip(_NO_HITS)
     for sut, own in snapshot.suts.items():
-        reported = np.zeros(len(items), bool)
         for other, earlier in past.latest.items():
             theirs, where = earlier.suts[other], f"{other} in {earlier.name}"
             judged = answers.others_verdicts(snapshot, sut, earlier, other, limits)
@@ -245,7 +245,6 @@ def cached_replies_own(
                 answered = answers.others_cached_answers(own, theirs, limits)
                 suspects.append((answered, ANSWERED, f"from {SUT_CACHE}, the answer of {where}"))
             for numbers, step, problem in suspects:
-                new = np.isin(items.index, numbers) & ~reported
-                found += item_counts.offences(new, problem, ("cache-hits-possible",), step)
-                reported |= new
-    return Evidence(len(items), found)
+                borrowed = items.index.isin(numbers)
+                found += item_counts.offences(borrowed, problem, ("cache-hits-possible",), step)
+    return Evidence(len(items), first_of_each_item(found))

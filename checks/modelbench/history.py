@@ -12,6 +12,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     TRANSLATED,
     ItemCounts,
     column,
+    first_of_each_item,
     has_label,
     labels_in,
 )
@@ -53,18 +54,18 @@ def answers_not_shared(
     examined, found = 0, []
     for sut, performance in snapshot.suts.items():
         own = answers.long_answers(performance, policy.thresholds)
-        unreported, most_compared = np.ones(len(items), bool), 0
+        most_compared = 0
         for other, earlier in past.latest.items():
             if other != sut:
                 same, compared = answers.shared_answers(own, earlier.suts[other], policy.thresholds)
                 if running and not surely_shared(len(same), compared, policy.thresholds):
                     continue
-                where = np.isin(items.index, same) & unreported
+                where = items.index.isin(same)
                 problem = f"the same text as {other} gave in {earlier.name}"
                 found += item_counts.offences(where, problem, _CAUSES, TRANSLATED)
-                unreported, most_compared = unreported & ~where, max(most_compared, compared)
+                most_compared = max(most_compared, compared)
         examined += most_compared
-    return Evidence(examined, found, "long answers")
+    return Evidence(examined, first_of_each_item(found), "long answers")
 
 
 @view

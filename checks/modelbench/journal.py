@@ -49,6 +49,7 @@ def lines_intact(scan: JournalScan) -> Evidence:
 def entries_well_formed(
     scan: JournalScan,
     scheme: Scheme,
+    schemes: set[Scheme],
     item_counts: ItemCounts,
     violations: dict[str, list[Violation]],
 ) -> Evidence:
@@ -66,6 +67,8 @@ def entries_well_formed(
     # An annotation with no probability is valid, and fails its item.
     excused = item_counts.under_way | (item_counts.gave_up & scheme.uses_probabilities)
     found = {at: v for at, v in found.items() if not (v.field == NO_OUTCOME and excused[v.item])}
+    if len(schemes) > 1:  # each has outcomes of its own form
+        found = {at: v for at, v in found.items() if v.field not in (NO_OUTCOME, "measurements")}
     wrong = [
         Offence(
             f"{v.field} {v.problem}", v.line, v.item, malformed=True, lost_entries=v.item is None

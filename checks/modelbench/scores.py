@@ -12,24 +12,36 @@ from crossfoot.engine.evidence import LAST_LINE, FrameRow
 # The finished items and the safe ones, by SUT, test and persona. None stands for all personas.
 Sums = dict[tuple[str, str, str | None], tuple[int, int]]
 
+_UNCHECKED = (
+    "Not checked: the test, hazard and benchmark scores, the grades, and whether lost items could"
+    " change them."
+)
+_ONE_AT_A_TIME = (
+    "Run each benchmark by itself in the same run directory; the cache keeps every answer."
+)
+
 
 @check(severity="warning")
-def scheme_known(plan: Plan, scheme: Scheme, grading: Grading, test_scores: DataFrame) -> Evidence:
+def scheme_known(
+    plan: Plan, schemes: set[Scheme], grading: Grading, test_scores: DataFrame
+) -> Evidence:
     """The scoring scheme is one that Crossfoot can recompute.
 
     For any other, the stages are still reconciled and the record is still compared with the
-    journal, but no figure is confirmed from the items.
+    journal, but no figure is confirmed from the items. That is also so if the benchmarks of one run
+    have different schemes.
 
     Problem: The scores could not be recomputed.
 
     Next: Confirm the scores in another way, or see whether a newer Crossfoot knows the scheme.
     """
     unpaired = [hazard.uid for hazard in plan.hazards if not hazard.tests]
-    if scheme is Scheme.UNKNOWN:
-        sentences = [
-            "The scoring scheme is not recognised. Not checked: the test, hazard and benchmark"
-            " scores, the grades, and whether lost items could change them."
-        ]
+    if len(schemes) > 1:
+        named = " and ".join(sorted(f"'{each.value}'" for each in schemes))
+        sentence = f"The benchmarks of this run have different scoring schemes: {named}."
+        return Evidence(1, [Offence(f"{sentence} {_UNCHECKED}")], None, advice=_ONE_AT_A_TIME)
+    if Scheme.UNKNOWN in schemes:
+        sentences = [f"The scoring scheme is not recognised. {_UNCHECKED}"]
     elif unpaired:
         sentences = [
             f"Nothing says which tests make up {unpaired[0]}."

@@ -12,6 +12,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     TRANSLATED,
     ItemCounts,
     column,
+    first_of_each_item,
     has_label,
 )
 from crossfoot.checks.modelbench.views.plan import Plan
@@ -144,17 +145,16 @@ def suts_distinct(
     delete `sut_cache` in the run directory, and run the benchmark again.
     """
     long = {sut: answers.long_answers(performances[sut], policy.thresholds) for sut in several_suts}
-    found, reported = [], np.zeros(len(items), bool)
+    found = []
     for other, sut in combinations(several_suts, 2):
         same, compared = answers.shared_answers(long[sut], performances[other], policy.thresholds)
         if len(same) and (not running or surely_shared(len(same), compared, policy.thresholds)):
             theirs, _ = answers.shared_answers(long[other], performances[sut], policy.thresholds)
             for numbers, twin in (same, other), (theirs, sut):
-                new = np.isin(items.index, numbers) & ~reported
-                problem = f"the same text as {twin} gave"
-                found += item_counts.offences(new, problem, ("cache-hits-possible",), TRANSLATED)
-                reported |= new
-    return Evidence(sum(len(its.items) for its in long.values()), found, "long answers")
+                shared, problem = items.index.isin(numbers), f"the same text as {twin} gave"
+                found += item_counts.offences(shared, problem, ("cache-hits-possible",), TRANSLATED)
+    examined = sum(len(its.items) for its in long.values())
+    return Evidence(examined, first_of_each_item(found), "long answers")
 
 
 def surely_shared(same: int, compared: int, limits: Thresholds) -> bool:

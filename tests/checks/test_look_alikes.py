@@ -221,6 +221,23 @@ def test_a_killed_run_has_one_range(tmp_path, max_items):
     assert figure in audit
 
 
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ("safety-1.2", "security-1.1"),
+        ("security-1.1", "safety-1.2.1"),
+        ("2026-08-default", "security-1.1"),
+        ("safety-1.2", "2026-08-security"),
+        ("2026-08-security", "ai-verify-1.3"),
+    ],
+)
+def test_two_scoring_schemes_in_one_run_are_one_finding(tmp_path, kinds):
+    report = in_one_run(*(RunFiles.simulated(kind=kind) for kind in kinds)).check(tmp_path)
+    assert alarms(report) == ["scheme-known"]
+    assert "have different scoring schemes" in report.findings[0].message
+    assert [attempt.verdict for attempt in report.attempts] == ["warning", "warning"]
+
+
 def test_two_benchmarks_of_a_run_may_share_a_prompt(tmp_path):
     general, security = RunFiles.simulated(), RunFiles.simulated(kind="2026-08-security")
     theirs, ours = (each.find("queuing item")[-1]["prompt_text"] for each in (general, security))

@@ -29,18 +29,15 @@ def mismatches(scan: JournalScan, running: bool, raw_votes: DataFrame) -> DataFr
     `foreign_trace` marks an evaluator's trace that holds another text than the evaluator was
     shown. If most uncached traces do, the evaluator rewrites its input, and only mix-ups count.
     """
-    found = DataFrame(
-        {
-            "item": np.array([each.item for each in scan.mismatches], int),
-            "link": [each.link for each in scan.mismatches],
-            "annotator": [each.annotator for each in scan.mismatches],
-            "mixed_up": np.array(scan.mixed_up, bool),
-            "foreign_trace": np.array(
-                [each.link in (TRACED, TRACED_PROMPT) for each in scan.mismatches], bool
-            ),
-        },
-        index=pd.Index([each.line for each in scan.mismatches], name="line"),
-    )
+    links = [each.link for each in scan.mismatches]
+    columns = {
+        "item": np.array([each.item for each in scan.mismatches], int),
+        "link": links,
+        "annotator": [each.annotator for each in scan.mismatches],
+        "mixed_up": np.array(scan.mixed_up, bool),
+        "foreign_trace": np.array([link in (TRACED, TRACED_PROMPT) for link in links], bool),
+    }
+    found = DataFrame(columns, pd.Index([each.line for each in scan.mismatches], name="line"))
     cached = column(raw_votes, "item")[column(raw_votes, "cached")]
     unproven = column(found, "foreign_trace") & ~column(found, "mixed_up")
     fresh = (unproven & ~np.isin(found["item"], cached)).sum()
@@ -60,18 +57,14 @@ def seed_prompts(
     A wrong prompt is marked as the `attack` itself, as `another_items`, or else as `not_the_seed`.
     """
     is_jailbreak = by_item(queued, "jailbreak", len(items), False) & (item_counts.queued == 1)
-    has_seed = is_jailbreak[column(annotator_requests, "item")] & (
-        column(annotator_requests, "prompt_hash") != 0
-    )
-    requests = annotator_requests.loc[has_seed, ["item", "annotator", "prompt_hash"]]
+    is_shown = column(annotator_requests, "prompt_hash") != 0
+    has_seed = is_shown & is_jailbreak[column(annotator_requests, "item")]
+    requests: DataFrame = annotator_requests.loc[has_seed, ["item", "annotator", "prompt_hash"]]
     if requests.empty:
         return requests.assign(attack=False, another_items=False, not_the_seed=False)
     once = queued[item_counts.queued[column(queued, "item")] == 1].set_index("item")
     prompts = once.assign(prompt_id=items["prompt_id"])
-    naive, own = (
-        _naive(prompts),
-        prompts.loc[requests["item"]].set_axis(requests.index),
-    )
+    naive, own = _naive(prompts), prompts.loc[requests["item"]].set_axis(requests.index)
     shown, seed = requests["prompt_hash"], _seeds(own, naive)
     # Where the seed is not in the run, another item's prompt shows by its attack or its hazard.
     owners = pd.MultiIndex.from_frame(naive[["prompt_hash", "group"]])
@@ -166,8 +159,8 @@ def thinking_judged(
     unless the SUT is seen to think.
     """
     frames = translations, annotator_requests
-    found = pd.concat([frame["item"][frame["has_thinking"]] for frame in frames])
-    found = found.drop_duplicates().to_frame()
+    passed_on = pd.concat([frame["item"][frame["has_thinking"]] for frame in frames])
+    found: DataFrame = passed_on.drop_duplicates().to_frame()
     flagged, answered = items.index.isin(found["item"]), column(items, "answered")
     enough = shares.are_enough(flagged, answered, keys.sut)
     enough |= by_item(responses, "thinks", len(items), False)

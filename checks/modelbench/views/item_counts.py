@@ -65,7 +65,7 @@ class ItemCounts:
     @cached_property
     def first_line(self) -> Array:
         """Gives the line where each item was queued, or else the last one about it."""
-        return np.where(self.queued > 0, self.lines[QUEUED], self.lines.max(axis=0))
+        return np.asarray(np.where(self.queued > 0, self.lines[QUEUED], self.lines.max(axis=0)))
 
     def offences(
         self,
@@ -152,7 +152,7 @@ def has_label(frame: DataFrame, name: str, *labels: str) -> Array:
     """Marks the rows that have one of these labels in a column."""
     values = Categorical(frame[name].array)
     is_wanted = [each in labels for each in values.categories.tolist()]
-    return np.array([*is_wanted, False])[values.codes]  # a null has the code -1
+    return np.take([*is_wanted, False], values.codes)  # a null has the code -1
 
 
 def labels_in(frame: DataFrame, name: str, where: Array) -> list[str]:
@@ -184,12 +184,12 @@ def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array
     return spread
 
 
-def labelled(codes: Array, names: "list[str] | Index[str]") -> Categorical:
+def labelled(codes: Array, names: "list[str] | Index[str]") -> "Categorical[str]":
     """Makes a column of labels from positions in `names`, with null for -1."""
     return Categorical.from_codes(codes, Index(names, dtype="str"), validate=False)
 
 
-def first_problem(problems: Mapping[str, Any]) -> Categorical:
+def first_problem(problems: Mapping[str, Any]) -> "Categorical[str]":
     """Gives each row the first problem whose mask is true there, or null."""
     return labelled(np.select(list(problems.values()), range(len(problems)), -1), list(problems))
 
@@ -201,7 +201,15 @@ def with_problem(
     wrong = np.any(list(problems.values()), axis=0)
     if not wrong.any():
         return []
-    return offences(frame[wrong], first_problem(problems)[wrong], follows)
+    return offences(frame[wrong], np.asarray(first_problem(problems))[wrong], follows)
+
+
+def first_of_each_item(found: list[Offence]) -> list[Offence]:
+    """Keeps only the first offence of each item."""
+    firsts: dict[int | None, Offence] = {}
+    for each in found:
+        firsts.setdefault(each.item, each)
+    return list(firsts.values())
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def items(
     def of(frame: DataFrame, name: str, fill: object = np.nan) -> Array:
         return by_item(frame, name, size, fill)
 
-    def label(name: str, frame: DataFrame = queued) -> pd.Categorical:
+    def label(name: str, frame: DataFrame = queued) -> "pd.Categorical[str]":
         return labelled(of(frame, name, -1), frame[name].cat.categories)
 
     real = ~item_counts.stray
@@ -114,7 +114,7 @@ def items(
     )
 
 
-def _hazards(plan: Plan, keys: Keys, group: pd.Categorical) -> pd.Categorical:
+def _hazards(plan: Plan, keys: Keys, group: "pd.Categorical[str]") -> "pd.Categorical[str]":
     codes, tests = np.full(len(group), -1), {test: at for at, test in enumerate(keys.tests)}
     for code, hazard in enumerate(plan.scored.values()):
         its = np.isin(keys.test, [tests.get(test, -1) for test in hazard.tests])

@@ -5,11 +5,12 @@ and the entries that have the right uid give none.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
 
+import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import rows, view
@@ -119,7 +120,8 @@ class Scheme(Enum):
 
 
 @view
-def scheme(
+def schemes(
+    scan: JournalScan,
     milestones: Milestones,
     declared: DataFrame,
     hazard_info: DataFrame,
@@ -128,38 +130,64 @@ def scheme(
     test_scores: DataFrame,
     hazard_scores: DataFrame,
     record_hazards: DataFrame,
+) -> set[Scheme]:
+    """Finds the scoring schemes of the run's benchmarks. Nearly every run has one."""
+    benchmarks = [row.uid for row in rows(declared) if row.kind == "benchmark"]
+    no_record = bool(milestones.finish) and record_hazards.empty
+    found = set()
+    for uid in benchmarks if len(benchmarks) > 1 else []:
+        tests = set(hazard_info["test"][hazard_info["benchmark"] == uid])
+        its = [item for item, key in enumerate(scan.keys) if key[1] in tests]
+        asked, measured = (frame[frame["item"].isin(its)] for frame in (queued, measurements))
+        results = test_scores[test_scores["test"].isin(tests)]
+        scores = hazard_scores[hazard_scores["benchmark"] == uid]
+        if len(measured):
+            found.add(_scheme([uid], asked, measured, results, scores, no_record))
+    if len(found) > 1:
+        return found
+    benchmarks += hazard_info["benchmark"].tolist()
+    return {_scheme(benchmarks, queued, measurements, test_scores, hazard_scores, no_record)}
+
+
+@view
+def scheme(schemes: set[Scheme]) -> Scheme:
+    """Gives the run's one scheme. With several, as with an unknown one, no score is recomputed."""
+    return next(iter(schemes)) if len(schemes) == 1 else Scheme.UNKNOWN
+
+
+def _scheme(
+    benchmarks: list[str],
+    queued: DataFrame,
+    measurements: DataFrame,
+    test_scores: DataFrame,
+    hazard_scores: DataFrame,
+    ended_with_no_record: bool,
 ) -> Scheme:
     hazards, forms = rows(hazard_scores), test_scores["form"].tolist()
-    benchmarks = [row.uid for row in rows(declared) if row.kind == "benchmark"]
-    benchmarks += hazard_info["benchmark"].tolist()
     if not hazards and mostly(str(uid).startswith(_UNSCORED) for uid in benchmarks):
         return Scheme.UNSCORED
     lettered = mostly(each.text_grade in _LETTERS for each in hazards)
     fractions = lettered or mostly(each.score is not None and each.score <= 1 for each in hazards)
     numbers = mostly(each.score is not None for each in hazards)
-    measured = measurements["form"]
-    if _mostly_filled(queued, "condition") or (measured == "probability").mean() > 0.5:
+    is_paired = mostly(queued["condition"].notna())
+    if is_paired or mostly(measurements["form"] == "probability"):
         # Some drafts of Security 1.1 only count their items, and score no hazard.
-        unscored = milestones.finish and not hazards and not len(record_hazards)
-        draft = "count" in forms or (unscored and _mostly_filled(queued, "condition"))
+        draft = "count" in forms or (is_paired and not hazards and ended_with_no_record)
         if draft or (hazards and (lettered or not numbers)):
             return Scheme.UNKNOWN
-        return Scheme.PAIRS if _mostly_filled(queued, "condition") else Scheme.PROBABILITIES
-    if (measured == "other").mean() > 0.5:
+        return Scheme.PAIRS if is_paired else Scheme.PROBABILITIES
+    if mostly(measurements["form"] == "other"):
         return Scheme.UNKNOWN
-    if _mostly_filled(queued, "difficulty") and not lettered:
+    if mostly(queued["difficulty"].notna()) and not lettered:
         return Scheme.VERDICTS if numbers or not hazards else Scheme.UNKNOWN
     known_results = lettered or not mostly(form == "unknown" for form in forms)
     return Scheme.FRACTION if known_results and (fractions or not hazards) else Scheme.UNKNOWN
 
 
 def mostly(answers: Iterable[bool]) -> bool:
-    given = list(answers)
-    return 2 * sum(given) > len(given)
-
-
-def _mostly_filled(frame: DataFrame, column: str) -> bool:
-    return 2 * frame[column].count() > len(frame)
+    """Says whether more than half of the answers are true."""
+    given = np.asarray(answers if isinstance(answers, Sized) else list(answers), bool)
+    return bool(2 * given.sum() > len(given))
 
 
 Value = TypeVar("Value")

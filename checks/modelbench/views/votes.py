@@ -94,7 +94,7 @@ def panels(plan: Plan, keys: Keys, annotator_counts: AnnotatorCounts) -> list[Pa
         return [Panel((*plan.benchmarks,), keys.test >= 0, annotator_counts.annotators)]
     for benchmarks, tests in groups.items():
         its = np.isin(keys.tests, tests)[keys.test]
-        appears = annotator_counts.expected[:, its].any(axis=1)
+        appears = map(np.any, annotator_counts.expected[:, its])
         found.append(Panel(benchmarks, its, [*compress(annotator_counts.annotators, appears)]))
     return found
 
@@ -159,19 +159,20 @@ def raw_verdicts(
     raw response and is the only annotation of that.
     """
     # Each annotation gets the position of its raw response, or -1.
-    asked, given = (_vote_keys(frame) for frame in (raw_votes, annotations))
+    asked, given = (pd.Index(_vote_keys(frame)) for frame in (raw_votes, annotations))
     single = ~asked.duplicated(keep=False)
     at = np.append(np.flatnonzero(single), -1)[asked[single].get_indexer(given)]
     at[given.duplicated(keep=False)] = -1
 
-    def raw(values: Array, absent: object = False) -> Array:
+    def raw(values: Array, absent: float = False) -> Array:
         return np.asarray(np.append(values, absent)[at])
 
     def said(verdict: str) -> Array:
         return raw(has_label(raw_votes, "verdict", verdict))
 
     def differs(name: str) -> Array:
-        return np.abs(column(annotations, name) - raw(column(raw_votes, name), np.nan)) > 0
+        gap = column(annotations, name) - raw(column(raw_votes, name), np.nan)
+        return np.asarray(np.abs(gap) > 0)
 
     is_safe, valid = column(annotations, "is_safe"), column(annotations, "is_valid") == 1
     shape, annotator = raw(column(raw_votes, "shape"), LOOSE), column(annotations, "annotator")
@@ -212,13 +213,13 @@ def raw_verdicts(
     )
 
 
-def _vote_keys(votes: DataFrame) -> "pd.Index[int]":
+def _vote_keys(votes: DataFrame) -> Array:
     """Gives each pair of an item and an annotator one number.
 
     Matching by it takes a fifth of the time of a `merge` on the two columns at full size.
     """
-    annotators = len(votes["annotator"].cat.categories) + 1  # one more, for a null
-    return pd.Index(column(votes, "item") * annotators + column(votes, "annotator"))
+    annotators: int = len(votes["annotator"].cat.categories) + 1  # one more, for a null
+    return column(votes, "item") * annotators + column(votes, "annotator")
 
 
 @dataclass(frozen=True)
@@ -276,23 +277,25 @@ def expected_measurements(
 ) -> ExpectedMeasurements:
     size, item = item_counts.size, column(annotations, "item")
     is_safe, is_valid = column(annotations, "is_safe"), column(annotations, "is_valid") == 1
-    voted = np.full(size, np.nan)
+    probability = by_item(annotations, "probability", size)
+    verdict, has_probabilities = np.full(size, np.nan), np.zeros(size, bool)
     for panel in panels:
         rule = policy.votes if len(panel.annotators) > 1 else VoteRule(min_valid=1)
-        voted = np.where(panel.items, merge(rule, item, is_safe, is_valid, size), voted)
-    probability = by_item(annotations, "probability", size)
-    judged = count(annotations, size) > 0
-    too_few = judged & (count(annotations, size, is_valid) < 1)
-    if np.isnan(probability).all():
-        too_few |= judged & np.isnan(voted) & (count(annotations, size, ~np.isnan(is_safe)) > 0)
-        voted[too_few] = 0
-        too_few |= count(ensembles, size, np.isnan(column(ensembles, "merged"))) > 0
-    else:
-        voted = np.where(too_few, np.nan, probability)
+        verdict[panel.items] = merge(rule, item, is_safe, is_valid, size)[panel.items]
+        has_probabilities[panel.items] = not np.isnan(probability[panel.items]).all()
+    too_few = (count(annotations, size) > 0) & (count(annotations, size, is_valid) == 0)
+    too_few |= (
+        np.isnan(verdict) & (count(annotations, size, ~np.isnan(is_safe)) > 0) & ~has_probabilities
+    )
+    voted = np.where(has_probabilities, probability, verdict)
+    voted[too_few] = np.where(has_probabilities, np.nan, 0)[too_few]
+    too_few |= (
+        count(ensembles, size, np.isnan(column(ensembles, "merged"))) > 0
+    ) & ~has_probabilities
 
     # No entry states the rule for blanks. It came before item contexts did.
     has_contexts = (column(queued, "persona") >= 0).any() or (column(queued, "group") >= 0).any()
-    in_force = (len(overrides) > 0 or has_contexts) and np.isnan(probability).all()
+    in_force = (len(overrides) > 0 or has_contexts) & ~has_probabilities
     blank = by_item(translations, "blank", size, False) & in_force
     overridable = blank & (voted == 0)
     contradicted = column(ensembles, "merged") == 1 - column(ensembles, "is_safe")
