@@ -79,7 +79,8 @@ def test_a_plugin_keeps_its_unflushed_file_and_its_exit_handler(tmp_path, runs):
     (tmp_path / "crossfoot.toml").write_text('plugins = ["ours.py"]')
     for number in range(runs):
         RunFiles.simulated().write(tmp_path / "runs" / str(number))
-    assert crossfoot("check", "runs", cwd=tmp_path).returncode == 0
+    plain_python = os.environ | {"PYTHONPATH": ""}
+    assert crossfoot("check", "runs", cwd=tmp_path, env=plain_python).returncode == 0
     assert (tmp_path / "notes.txt").read_text() == "run " * runs + "ended"
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -70,6 +71,7 @@ def test_a_journal_beyond_a_limit_is_refused_within_1_gib(tmp_path, limit):
     done = subprocess.run(
         [sys.executable, "-m", "crossfoot", "check", str(tmp_path), "--format", "json"],
         capture_output=True,
+        env=os.environ | {"PYTHONPATH": ""},  # so that garbage is collected as usual
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)),
     )
     (finding,) = json.loads(done.stdout)["runs"][0]["findings"]
