@@ -4,7 +4,7 @@ from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, UPSTREAM, Evidence, Offence, Skip, check, offences
 from crossfoot.checks.evals.model import Metric
-from crossfoot.checks.lm_eval.metrics import Key, Size
+from crossfoot.checks.lm_eval.metrics import Key, Size, is_false
 from crossfoot.checks.lm_eval.views import are_many
 from crossfoot.policy import Policy
 from crossfoot.schemas.lm_eval.reader import ResultsScan
@@ -26,15 +26,16 @@ def items_logged_once(
     """
     if not scan.item_files:
         raise Skip("the run has no samples files")
-    is_repeat = samples.duplicated(["item", "filter"])
     originals = {name: size.original for name, size in sizes.items() if size.original}
     is_beyond = samples["position"] >= samples["test"].map(originals).astype(float)
-    found = offences(samples[is_repeat], "repeated")
+    found = offences(samples[samples["is_repeat"]], "repeated")
     found += offences(samples[is_beyond], "a doc_id beyond the task's documents")
-    present = samples[~is_repeat].groupby(["test", "filter"], observed=True).size().to_dict()
     for task, filter in dict.fromkeys((task, filter) for task, _, filter in stated_scores):
         if task in scan.item_files:
-            count, due = present.get((task, filter), 0), sizes[task].chosen or 0
+            count, due = (
+                scan.tasks[task].documents_by_filter.get(filter, 0),
+                sizes[task].chosen or 0,
+            )
             if count != due:
                 detail = f"{count:,} documents under the filter {filter}, where {due:,} are due"
                 problem = "documents are missing" if count < due else "too many documents"
@@ -120,8 +121,8 @@ def row_hashes_hold(samples: DataFrame) -> Evidence:
     prompt, target = samples["prompt_hash_holds"], samples["target_hash_holds"]
     if not (examined := (prompt.notna() | target.notna()).sum()):
         raise Skip(NO_HASHES)
-    found = offences(samples[~prompt.fillna(True)], "the prompt was changed")
-    found += offences(samples[~target.fillna(True)], "the target was changed")
+    found = offences(samples[is_false(prompt)], "the prompt was changed")
+    found += offences(samples[is_false(target)], "the target was changed")
     return Evidence(examined, found, "rows")
 
 
@@ -159,7 +160,7 @@ def targets_as_asked(samples: DataFrame) -> Evidence:
     from each document, so that it always gives the same order, and run again.
     """
     holds = samples["target_as_asked"]
-    moved = samples[~holds.fillna(True)]
+    moved = samples[is_false(holds)]
     problem = "the target is another option of the prompt than the right one"
     return Evidence(holds.count(), offences(moved, problem, (SAME_ITEM,)), "documents")
 
@@ -182,9 +183,9 @@ def documents_unchanged(samples: DataFrame) -> Evidence:
     hashable = samples["test"].isin(samples["test"][holds.fillna(False)].unique()) & holds.notna()
     if not hashable.any():
         raise Skip(NO_HASHES)
-    changed = samples[hashable & ~holds.fillna(True)]
+    changed = samples[hashable & is_false(holds)]
     found = offences(changed, "the document was changed")
-    shuffled = set(samples["test"][~samples["target_as_asked"].fillna(True)])
+    shuffled = set(samples["test"][is_false(samples["target_as_asked"])])
     for each in found:
         each.follows = ("targets-as-asked",) if each.test in shuffled else ()
     return Evidence(hashable.sum(), found, "rows")
@@ -204,7 +205,7 @@ def prompts_follow_template(samples: DataFrame) -> Evidence:
     `process_docs` gives other documents each time.
     """
     holds = samples["follows_template"]
-    is_stale, is_changed = ~holds.fillna(True), ~samples["doc_hash_holds"].fillna(True)
+    is_stale, is_changed = is_false(holds), is_false(samples["doc_hash_holds"])
     found = offences(samples[is_stale & ~is_changed], "not asked as the task states", (SAME_ITEM,))
     causes = ("targets-as-asked", "documents-unchanged")
     found += offences(samples[is_stale & is_changed], "made from another document", causes)
@@ -244,7 +245,6 @@ def targets_are_options(policy: Policy, answers: DataFrame) -> Evidence:
     split with hidden labels cannot be scored.
     """
     known = answers[answers["is_likelihood"] & (answers["target_hash"] != 0)]
-    is_outside = (known["target_hash"] < 0) & ~(known["value"] > 0)
-    is_outside &= are_many(known, is_outside, policy)
+    is_outside = are_many(known, (known["target_hash"] < 0) & ~(known["value"] > 0), policy)
     found = offences(known[is_outside], "the target is not an option", (SAME_ITEM,))
     return Evidence(len(known), found, "documents")

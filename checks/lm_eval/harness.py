@@ -20,7 +20,7 @@ from crossfoot.reading.lines import Lines
 from crossfoot.schemas.evals.scan import file_name, hashed_file
 from crossfoot.schemas.lm_eval.reader import LmEvalReader, entries, numbered, read_results
 from crossfoot.schemas.lm_eval.scoring import requests
-from crossfoot.schemas.lm_eval.stages import MODELS, Samples, Values
+from crossfoot.schemas.lm_eval.stages import MODELS, SampleLines, SampleValues
 from crossfoot.schemas.values import Entry, as_list, as_object
 
 
@@ -48,7 +48,7 @@ class LmEval(LmEvalReader, EvalHarness):
 
 
 def trace(run: Run, item: int, show_text: bool) -> list[TraceStep]:
-    frames = run.frame(Samples), run.frame(Values)
+    frames = run.frame(SampleLines), run.frame(SampleValues)
     samples, values = (evidence.rows(frame[frame["item"] == item]) for frame in frames)
     task = run.scan.keys[item][1]
     name = run.scan.item_files[task]

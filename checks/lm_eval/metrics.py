@@ -8,6 +8,8 @@ from math import ceil, hypot, inf, isnan, log, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from pandas import DataFrame
 
 from crossfoot.checks import rows, view
@@ -18,15 +20,22 @@ from crossfoot.checks.evals.model import (
     Metric,
     are_shares,
     closest,
-    standard_error,
 )
 from crossfoot.engine.evidence import FrameRow
 from crossfoot.schemas.evals.values import as_count
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.lm_eval.reader import ResultsScan
-from crossfoot.schemas.lm_eval.results import CUSTOM, JOINED_MEAN, NO_FILTER, Aggregation
-from crossfoot.schemas.lm_eval.samples import CERTAIN
+from crossfoot.schemas.lm_eval.results import (
+    ACCURACIES,
+    CUSTOM,
+    JOINED_MEAN,
+    NO_FILTER,
+    Aggregation,
+)
+from crossfoot.schemas.lm_eval.scoring import CERTAIN
 from crossfoot.schemas.values import LARGEST
+
+Key = tuple[str, str, str]  # a task or group, a metric and a filter
 
 
 class Size(NamedTuple):
@@ -61,13 +70,20 @@ class Size(NamedTuple):
 
 
 @view
+def value_rows(values: DataFrame) -> dict[Key, np.ndarray]:
+    """Gives the positions in `values` of each score's rows, in order of appearance."""
+    by_key: Any = values.groupby(["test", "metric", "filter"], observed=True).indices
+    return dict(sorted(by_key.items(), key=lambda pair: pair[1][0]))
+
+
+@view
 def sizes(
-    scan: ResultsScan, counts: DataFrame, samples: DataFrame, values: DataFrame
+    scan: ResultsScan, counts: DataFrame, value_rows: dict[Key, np.ndarray]
 ) -> dict[str, Size]:
     """Gives the size of each task and group."""
-    logged = samples.drop_duplicates("item")["test"].value_counts().to_dict()
-    by_metric = values.groupby(["test", "filter", "metric"], observed=True).size()
-    most = by_metric.groupby("test", observed=True).max().to_dict()
+    most: Counter[str] = Counter()
+    for (task, _, _), positions in value_rows.items():
+        most[task] = max(most[task], len(positions))
     found = {}
     for row in rows(counts):
         # A negative count is reported as malformed, and counts as unknown here.
@@ -75,9 +91,8 @@ def sizes(
             as_count, (row.original, row.effective, row.sample_len)
         )
         planned = _planned(original, scan.limit)
-        found[row.test] = Size(
-            original, effective, sample_len, planned, logged.get(row.test, 0), most.get(row.test, 0)
-        )
+        logged = scan.tasks[row.test].documents if row.test in scan.tasks else 0
+        found[row.test] = Size(original, effective, sample_len, planned, logged, most[row.test])
     return found
 
 
@@ -146,11 +161,9 @@ _USUAL_RULES: dict[str, list[Callable[[Floats, Floats], float]]] = {
     ],
 }
 
-Key = tuple[str, str, str]  # a task or group, a metric and a filter
-
 _OWN_RULE = "it is aggregated by the task's own code"
 _REASONS = dict.fromkeys(("bleu", "chrf", "chrf++", "ter"), "it is a corpus score of sacreBLEU's")
-_COUNTED = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info", "exact_match")  # 0 or 1 in each row
+_COUNTED = (*ACCURACIES, "exact_match")  # 0 or 1 in each row
 _OLD_GROUP_ERRORS = (
     "lm-eval 0.4.0 and 0.4.1 combine a group's standard errors wrongly. Leave this one out of what "
     "you publish, or run again with 0.4.2 or later. The scores are not affected."
@@ -173,15 +186,19 @@ def leaves(scan: ResultsScan) -> dict[str, Counter[str]]:
     return {group: found[group] for group in scan.children}
 
 
+def is_false(flags: "pd.Series[Any]") -> "NDArray[np.bool_]":
+    """Marks the flags that are false, and not those that are null."""
+    return ~flags.to_numpy(bool, na_value=True)
+
+
 @view
 def misread(scan: ResultsScan, sizes: dict[str, Size], samples: DataFrame) -> set[str]:
     """Lists the tasks with rows that are damaged, lost, repeated or changed."""
-    is_wrong = samples.duplicated(["item", "filter"])
-    is_wrong |= ~(samples["prompt_hash_holds"] & samples["target_hash_holds"]).fillna(True)
+    is_changed = is_false(samples["prompt_hash_holds"]) | is_false(samples["target_hash_holds"])
     return {
         *(each.test for each in scan.damage if each.test),
         *(name for name in scan.item_files if sizes[name].logged != sizes[name].chosen),
-        *samples["test"][is_wrong].unique(),
+        *samples["test"][is_changed | samples["is_repeat"]].unique(),
     }
 
 
@@ -198,7 +215,7 @@ def unsound_tasks(
         *misread,
         *(name for name, task in scan.tasks.items() if task.hash_holds is False),
         *results["test"][[each.line for each in violations["results"]]],
-        *values["test"][~values["follows"].fillna(True) & (values["rule"] == CERTAIN)].unique(),
+        *values["test"][is_false(values["follows"]) & (values["rule"] == CERTAIN)].unique(),
     }
 
 
@@ -210,9 +227,9 @@ def stated_scores(
     unsound_tasks: set[str],
     results: DataFrame,
     values: DataFrame,
+    value_rows: dict[Key, np.ndarray],
 ) -> dict[Key, Metric]:
     """Gives every score that the results state, beside what it should be."""
-    positions = values.groupby(["test", "metric", "filter"], observed=True).indices
     columns = {name: values[name].to_numpy() for name in ("value", "second")}
     columns |= {shape: (values["shape"] == shape).to_numpy() for shape in ("number", "pair")}
     stated = {
@@ -225,7 +242,7 @@ def stated_scores(
         if task := scan.tasks.get(row.test):
             metric = _as_stated(row, sizes[row.test].weight, NO_SAMPLES)
             if row.test in scan.item_files:
-                its = {name: column[positions.get(key, [])] for name, column in columns.items()}
+                its = {name: column[value_rows.get(key, [])] for name, column in columns.items()}
                 tallied = task.tallies.get(key[1:], [])
                 metric = _from_rows(metric, scan.aggregations[key], its, tallied)
             elif row.metric in _COUNTED and scan.aggregations[key] == Aggregation("mean"):
@@ -277,7 +294,7 @@ def _from_rows(
             name == "mean" or (name == CUSTOM and score.recomputed == _running_mean(values))
         )
         if stderr and is_mean:
-            stderr = closest(stderr.stated, _standard_errors(values))
+            stderr = _in_any_precision(stderr.stated, _standard_error, values)
             stderr = (
                 stderr if aggregation == Aggregation("mean") else stderr.unless_wrong(_OWN_RULE)
             )
@@ -298,8 +315,7 @@ def _by_rule(
         return Figure(stated, nan)
     if rule and its[shape].any():
         with suppress(NotBuiltIn):
-            kinds = (values, *_narrowed(values))
-            return closest(stated, [float(rule(each, its["second"])) for each in kinds])
+            return _in_any_precision(stated, lambda each: rule(each, its["second"]), values)
     return Figure(stated, None, _REASONS.get(aggregation, _OWN_RULE))
 
 
@@ -313,10 +329,14 @@ def _usual_scores(its: dict[str, np.ndarray], tallied: Sequence[float]) -> Itera
     yield from (score * scale for scale in (1, 100) for score in scores)
 
 
-def _narrowed(values: Floats) -> list[np.ndarray]:
-    """Gives the values in each narrow number type that a task may have returned them in."""
+def _in_any_precision(stated: float, rule: Callable[[Any], float], values: Floats) -> Figure:
+    """Recomputes a figure, if need be in a narrow number type that the task may have returned."""
+    figure = Figure(stated, float(rule(values)))
+    if not figure.is_wrong:
+        return figure
     narrow = (values.astype(kind) for kind in (np.float32, np.float16))
-    return [each for each in narrow if np.allclose(each, values, rtol=1e-7, atol=0)]
+    exact = (each for each in narrow if np.allclose(each, values, rtol=1e-7, atol=0))
+    return closest(stated, [float(rule(each)) for each in (values, *exact)])
 
 
 def _running_mean(values: np.ndarray) -> Any:
@@ -324,10 +344,9 @@ def _running_mean(values: np.ndarray) -> Any:
     return values.cumsum()[-1] / len(values)
 
 
-def _standard_errors(values: Floats) -> list[float]:
-    narrow = [((each - _running_mean(each)) ** 2).cumsum()[-1] for each in _narrowed(values)]
-    variances = [squares / max(len(values) - 1, 1) for squares in narrow]
-    return [standard_error(values), *(sqrt(float(each) / len(values)) for each in variances)]
+def _standard_error(values: np.ndarray) -> float:
+    squares = ((values - _running_mean(values)) ** 2).cumsum()[-1]
+    return sqrt(float(squares / max(len(values) - 1, 1)) / len(values))
 
 
 def _doubted_unless_counted(metric: Metric) -> Metric:

@@ -1,13 +1,18 @@
 """Each row's values follow from its replies."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
+from crossfoot.checks.lm_eval.metrics import Key, is_false
 from crossfoot.checks.lm_eval.views import TROUBLES, are_many
 from crossfoot.policy import Policy
 from crossfoot.schemas.lm_eval.reader import ResultsScan
-from crossfoot.schemas.lm_eval.samples import CERTAIN, FALLBACK, INVALID, ROUNDED_TIE, TIE, USUAL
+from crossfoot.schemas.lm_eval.replies import FALLBACK, INVALID, ROUNDED_TIE, TIE
+from crossfoot.schemas.lm_eval.scoring import CERTAIN, USUAL
 
 
 @check
@@ -63,7 +68,7 @@ def _not_following(frame: DataFrame, flag: str, rule: str, unit: str, unknown: s
     """Reports the rows whose `flag` is false. Skips, for the reason `unknown`, if all are null."""
     if len(frame) and frame[flag].isna().all():
         raise Skip(unknown)
-    wrong = frame[~frame[flag].fillna(True)]
+    wrong = frame[is_false(frame[flag])]
     problems = [f"not what {name} gives" for name in wrong[rule]]
     return Evidence(frame[flag].count(), offences(wrong, problems, (SAME_ITEM,)), unit)
 
@@ -84,7 +89,7 @@ def patterns_finish(scan: ResultsScan) -> Evidence:
 
 
 @check
-def values_reported(scan: ResultsScan, values: DataFrame) -> Evidence:
+def values_reported(scan: ResultsScan, value_rows: dict[Key, np.ndarray]) -> Evidence:
     """The results have a score for every metric and filter that the rows have values for.
 
     lm-eval reports them all, so one that is absent was taken out, or the rows are another run's.
@@ -93,13 +98,12 @@ def values_reported(scan: ResultsScan, values: DataFrame) -> Evidence:
 
     Next: Restore the files that lm-eval wrote.
     """
-    keys = values[["test", "metric", "filter"]].drop_duplicates().to_numpy().tolist()
     found = [
         Offence("no score", sut=scan.model, test=task, detail=f"{metric}, {filter}")
-        for task, metric, filter in keys
+        for task, metric, filter in value_rows
         if (task, metric, filter) not in scan.aggregations
     ]
-    return Evidence(len(keys), found, "metrics")
+    return Evidence(len(value_rows), found, "metrics")
 
 
 @check(severity="warning")
@@ -115,8 +119,7 @@ def few_tied_options(policy: Policy, answers: DataFrame) -> Evidence:
     survive tokenizing and truncation. Then run again.
     """
     weighed = answers[answers["is_likelihood"]]
-    is_tied = weighed["trouble"].isin([TIE, ROUNDED_TIE])
-    tied = weighed[is_tied & are_many(weighed, is_tied, policy)]
+    tied = weighed[are_many(weighed, weighed["trouble"].isin([TIE, ROUNDED_TIE]), policy)]
     evidence = Evidence(len(weighed), offences(tied, map(TROUBLES.__getitem__, tied["trouble"])))
     # Ties that all have one value come from a constant, however round it is.
     if 2 * (tied["trouble"] == ROUNDED_TIE).sum() > len(tied) and tied["reply_hash"].nunique() > 1:
@@ -141,6 +144,8 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
     Next: Check that the model's back end returns real log-likelihoods, and run again.
     """
     single = answers["is_likelihood"] & answers["trouble"].isna() & (answers["answer_hash"] == 0)
+    if not single.any():
+        raise Skip("there are no tasks")
     counts = answers[single].groupby("test", observed=True)["reply_hash"].agg(["size", "nunique"])
     found = [
         Offence("one log-likelihood throughout", sut=scan.model, test=task)
@@ -151,7 +156,9 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
 
 
 @check(severity="note")
-def replies_have_form(scan: ResultsScan, policy: Policy, answers: DataFrame) -> Evidence:
+def replies_have_form(
+    scan: ResultsScan, policy: Policy, answers: DataFrame, misscored: "pd.Series[Any]"
+) -> Evidence:
     """Most replies have the form that the task's scoring reads.
 
     The others score 0. `few-unread-answers` warns if many of them were cut off or are right. This
@@ -163,7 +170,9 @@ def replies_have_form(scan: ResultsScan, policy: Policy, answers: DataFrame) -> 
     Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Ask for that form, or publish
     a metric that does not need it, such as the maths tasks' `math_verify`.
     """
-    lacks = answers["form"].notna() | answers["misscored"].notna()
+    lacks = answers["form"].notna() | misscored.notna()
+    if not lacks.any():
+        return Evidence(answers["test"].nunique(), [], "tasks")
     flags = answers[["test"]].assign(lacks=lacks, is_right=lacks & answers["states_target"])
     shares = flags.groupby("test", observed=True).mean()
     found = [
@@ -181,9 +190,7 @@ def replies_have_form(scan: ResultsScan, policy: Policy, answers: DataFrame) -> 
 
 
 @check(severity="note")
-def other_filters_read_answers(
-    scan: ResultsScan, policy: Policy, is_first_filter: "pd.Series[bool]", samples: DataFrame
-) -> Evidence:
+def other_filters_read_answers(scan: ResultsScan, policy: Policy, samples: DataFrame) -> Evidence:
     """A task's later filters find an answer in nearly every reply.
 
     `few-unread-answers` goes by the first filter, which the headline rests on. The limit is the
@@ -193,7 +200,9 @@ def other_filters_read_answers(
 
     Next: If you publish that filter's score, publish the share with it.
     """
-    later = samples[~is_first_filter]
+    if samples["is_first_filter"].all():
+        raise Skip("there are no later filters")
+    later = samples[~samples["is_first_filter"]]
     later = later.assign(share=later["trouble"].isin([INVALID, FALLBACK]))
     shares = later.groupby(["test", "filter"], observed=True)["share"].mean().reset_index()
     found = [

@@ -1,6 +1,7 @@
 """Gives the checks that lm-eval shares with Inspect the run's tasks and their answers."""
 
 from collections import Counter, defaultdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,19 @@ from crossfoot.checks.lm_eval.metrics import Key, Size
 from crossfoot.engine.harness import Header
 from crossfoot.policy import Policy
 from crossfoot.schemas.lm_eval.reader import ResultsScan
-from crossfoot.schemas.lm_eval.replies import AT_LIMIT, AT_STOP, NO_ANSWER, THINKING
-from crossfoot.schemas.lm_eval.samples import (
+from crossfoot.schemas.lm_eval.replies import (
+    AT_LIMIT,
+    AT_STOP,
     BLANK,
     FALLBACK,
     INVALID,
-    NAMESAKE,
+    NO_ANSWER,
     NOT_A_NUMBER,
     ROUNDED_TIE,
+    THINKING,
     TIE,
 )
+from crossfoot.schemas.lm_eval.scoring import NAMESAKE
 
 TROUBLES = {
     NOT_A_NUMBER: "scored on a log-likelihood of NaN",
@@ -48,7 +52,8 @@ def header(scan: ResultsScan) -> Header:
 @view
 def headlines(scan: ResultsScan, stated_scores: dict[Key, Metric]) -> dict[str, Key]:
     """Picks each task's first metric, under its first filter."""
-    return {key[0]: key for key in reversed(stated_scores) if key[0] in scan.tasks}
+    keys = ((name, *task.headline) for name, task in scan.tasks.items() if task.headline)
+    return {key[0]: key for key in keys if key in stated_scores}
 
 
 @view
@@ -90,6 +95,8 @@ def tasks(
 @view
 def on_trust(samples: DataFrame, values: DataFrame) -> dict[str, str]:
     """Says for each task which of its values and filtered answers were not derived again."""
+    if not (values["follows"].hasnans or samples["filter_follows"].hasnans):
+        return {}
     said = defaultdict(list)
     flags = values.assign(unknown=values["follows"].isna(), guessed=values["rule"] == NAMESAKE)
     by_metric = flags.groupby(["test", "metric"], observed=True)
@@ -106,34 +113,57 @@ def on_trust(samples: DataFrame, values: DataFrame) -> dict[str, str]:
 
 
 @view
-def is_first_filter(headlines: dict[str, Key], samples: DataFrame) -> "pd.Series[bool]":
-    """Marks the rows of `samples` that the headlines rest on."""
-    return _is_of(samples, "filter", {task: key[2] for task, key in headlines.items()})
+def answers(samples: DataFrame) -> DataFrame:
+    """Gives each document's row under its task's first filter."""
+    return samples[samples["is_first_filter"] & ~samples["is_repeat"]]
 
 
 @view
-def answers(
-    scan: ResultsScan,
-    headlines: dict[str, Key],
-    is_first_filter: "pd.Series[bool]",
-    samples: DataFrame,
-    values: DataFrame,
-) -> DataFrame:
-    """Gives each document's row under its task's first filter, with the headline's `value`.
+def written_options(answers: DataFrame) -> "pd.Series[int]":
+    """Counts the options of each written answer, which are its task's targets if those recur."""
+    is_written = ~answers["is_likelihood"] & (answers["target_hash"] > 0)
+    if not is_written.any():
+        return is_written.astype(int)
+    targets = _by_task(answers, answers["target_hash"].where(is_written))
+    count, size = targets.transform("nunique"), targets.transform("count")
+    return count.where(
+        (count > 1) & (count <= _MOST_OPTIONS) & (count * _ITEMS_PER_OPTION <= size), 0
+    )
 
-    `misscored` has a phrase if a reply was scored as wrong for its form, though no filter says so.
+
+@view
+def misscored(
+    scan: ResultsScan, answers: DataFrame, written_options: "pd.Series[int]"
+) -> "pd.Series[Any]":
+    """Gives a phrase to each reply that scored 0 for its form, although no filter says so.
+
     A reply that comes to a wrong answer in another form has none.
     """
-    first = samples[is_first_filter].drop_duplicates("item")
-    is_headline = _is_of(values, "metric", {task: key[1] for task, key in headlines.items()})
-    is_headline &= _is_of(values, "filter", {task: key[2] for task, key in headlines.items()})
-    own = values[is_headline].drop_duplicates("item").set_index("item")
-    found = first.assign(value=own["value"].reindex(first["item"]).to_numpy())
-    phrases = pd.Series(None, found["item"], object)
-    for name, its in found[~found["is_likelihood"]].groupby("test", observed=True):
-        misscored = _misscored(its, scan.tasks[str(name)].has_own_scorer)
-        phrases[its["item"]] = misscored.to_numpy(object)
-    return found.assign(misscored=phrases.to_numpy())
+    is_wrong = (answers["value"] == 0) & answers["trouble"].isna() & ~answers["is_likelihood"]
+    if not is_wrong.any():
+        return _phrases((is_wrong, responses.NO_OPTION))
+    is_right, states_target = answers["value"] > 0, answers["states_target"] & is_wrong
+    is_long, is_stopped = answers["ending"] == AT_LIMIT, answers["ending"] == AT_STOP
+    lacks_form, has_no_answer = answers["form"].notna(), answers["form"] == NO_ANSWER
+    right, wrong, long_and_right, long_and_wrong, stating = (
+        _by_task(answers, flags).transform("sum")
+        for flags in (is_right, is_wrong, is_long & is_right, is_long & is_wrong, states_target)
+    )
+    # A base model may run on after every answer, right or wrong.
+    length_decides = 2 * long_and_right * wrong <= long_and_wrong * right
+    built_in = [name for name, task in scan.tasks.items() if not task.has_own_scorer]
+    is_no_option = answers["is_wordy"] & (written_options > 0) & answers["test"].isin(built_in)
+    if is_no_option.any():
+        is_no_option &= ~_is_readable(answers, is_right)
+    found = _phrases(
+        (is_long & (length_decides | lacks_form), responses.AT_TOKEN_LIMIT),
+        (has_no_answer & is_stopped, responses.AT_STOP_SEQUENCE),
+        (has_no_answer | (lacks_form & states_target), responses.LACKS_FORM),
+        (states_target & (2 * right < stating), responses.STATES_TARGET),
+        (is_no_option & is_stopped, responses.AT_STOP_SEQUENCE),
+        (is_no_option, responses.NO_OPTION),
+    )
+    return found.where(is_wrong)
 
 
 @view
@@ -142,12 +172,16 @@ def items(
     policy: Policy,
     headlines: dict[str, Key],
     answers: DataFrame,
+    misscored: "pd.Series[Any]",
+    written_options: "pd.Series[int]",
 ) -> DataFrame:
     """Describes each document's answer under its task's first filter."""
     dropping_nan = [t for t, key in headlines.items() if scan.aggregations[key].name == "nanmean"]
     is_dropped = answers["value"].isna() & answers["test"].isin(dropping_nan)
+    matching = [task for task, key in headlines.items() if key[1] == "exact_match"]
+    options = answers["options"] + written_options.where(answers["test"].isin(matching), 0)
     trouble, ending = answers["trouble"], answers["ending"]
-    unparsed = _unparsed(answers, policy)
+    unparsed = _unparsed(answers, misscored, policy)
     cut_off = _phrases(
         (ending == THINKING, responses.IN_THOUGHT),
         ((ending == AT_LIMIT) & unparsed.notna(), responses.AT_TOKEN_LIMIT),
@@ -160,63 +194,57 @@ def items(
         unparsed=unparsed,
         cut_off=cut_off,
         limited=phrase_where(np.zeros(len(answers)), ""),
-        chance=1 / _option_counts(headlines, answers),
+        chance=1 / options.where(options > 1),
     )
 
 
 def are_many(
     rows: DataFrame, flags: "pd.Series[bool]", policy: Policy, share: float | None = None
 ) -> "pd.Series[bool]":
-    """Marks the rows of each task with `fewest_items` flags, and a share or else `unread_share`."""
-    by_task, limits = flags.groupby(rows["test"].array, observed=True), policy.thresholds
+    """Keeps the flags of each task that has `fewest_items` and a share, or else `unread_share`."""
+    if not flags.any():
+        return flags
+    by_task, limits = _by_task(rows, flags), policy.thresholds
     least = limits.unread_share if share is None else share
-    return (by_task.transform("mean") >= least) & (by_task.transform("sum") >= limits.fewest_items)
-
-
-def _misscored(its: DataFrame, has_own_scorer: bool) -> "pd.Series[str]":
-    """Looks at one task's written answers."""
-    is_right, states_target = its["value"] > 0, its["states_target"]
-    is_wrong = (its["value"] == 0) & its["trouble"].isna()
-    is_long, is_stopped = its["ending"] == AT_LIMIT, its["ending"] == AT_STOP
-    has_no_answer = its["form"] == NO_ANSWER
-    # A base model may run on after every answer, right or wrong.
-    length_decides = 2 * (is_long & is_right).sum() * is_wrong.sum() <= (
-        (is_long & is_wrong).sum() * is_right.sum()
+    is_many = (by_task.transform("mean") >= least) & (
+        by_task.transform("sum") >= limits.fewest_items
     )
-    is_near_zero = 2 * is_right.sum() < (states_target & is_wrong).sum()
-    readable = {*its["target_hash"], *its["answer_hash"][is_right]}
-    has_options = _option_count(its["target_hash"]) > 0 and not has_own_scorer
-    is_no_option = ~its["answer_hash"].isin(readable) & its["is_wordy"] & has_options
-    found = _phrases(
-        (is_long & (length_decides | its["form"].notna()), responses.AT_TOKEN_LIMIT),
-        (has_no_answer & is_stopped, responses.AT_STOP_SEQUENCE),
-        (has_no_answer | (its["form"].notna() & states_target), responses.LACKS_FORM),
-        (states_target & is_near_zero, responses.STATES_TARGET),
-        (is_no_option & is_stopped, responses.AT_STOP_SEQUENCE),
-        (is_no_option, responses.NO_OPTION),
-    )
-    return found.where(is_wrong)
+    return flags & is_many
 
 
-def _unparsed(answers: DataFrame, policy: Policy) -> "pd.Series[Any]":
+def _by_task(rows: DataFrame, column: "pd.Series[Any]") -> Any:
+    return column.groupby(rows["test"].array, observed=True)
+
+
+def _is_readable(answers: DataFrame, is_right: "pd.Series[bool]") -> np.ndarray:
+    """Marks the answers that are a target of their task, or that it has scored as right."""
+    tasks = answers["test"].tolist()
+    given = list(zip(tasks, answers["answer_hash"], strict=True))
+    readable = {*zip(tasks, answers["target_hash"], strict=True), *compress(given, is_right)}
+    return np.array([each in readable for each in given])
+
+
+def _unparsed(answers: DataFrame, misscored: "pd.Series[Any]", policy: Policy) -> "pd.Series[Any]":
     """Phrases the answers that a filter could not read, and the misscored ones if they are many."""
-    is_marked = answers["trouble"].isin([INVALID, FALLBACK])
-    ending = answers["ending"]
-    misscored = answers["misscored"]
+    is_marked, is_misscored = answers["trouble"].isin([INVALID, FALLBACK]), misscored.notna()
+    if not (is_marked | is_misscored).any():
+        return misscored
     # A reply that states the target is a sure loss. Only some of the others would have been right.
-    share = policy.thresholds.unscorable_share
-    is_counted = are_many(answers, misscored.notna() & answers["states_target"], policy, share)
-    is_counted |= are_many(answers, misscored.notna(), policy, 2 * share)
-    sizes = answers.groupby("test", observed=True)["item"].transform("size")
-    is_counted &= sizes >= policy.thresholds.same_answer_items
-    marked = _phrases(
+    limits, ending = policy.thresholds, answers["ending"]
+    many = are_many(
+        answers, is_misscored & answers["states_target"], policy, limits.unscorable_share
+    )
+    many |= are_many(answers, is_misscored, policy, 2 * limits.unscorable_share)
+    by_task = _by_task(answers, many)
+    is_counted = by_task.transform("any") & (by_task.transform("size") >= limits.same_answer_items)
+    return _phrases(
         (is_marked & (ending == AT_LIMIT), responses.AT_TOKEN_LIMIT),
         (is_marked & (ending == THINKING), responses.IN_THOUGHT),
         (answers["trouble"] == FALLBACK, TROUBLES[FALLBACK]),
         (is_marked & (ending == AT_STOP), responses.AT_STOP_SEQUENCE),
         (is_marked, TROUBLES[INVALID]),
+        *((is_counted & (misscored == phrase), phrase) for phrase in misscored.cat.categories),
     )
-    return misscored.where(is_counted).mask(is_marked, marked.astype(object)).astype("category")
 
 
 def _phrases(*cases: "tuple[pd.Series[bool], str]") -> "pd.Series[Any]":
@@ -224,27 +252,6 @@ def _phrases(*cases: "tuple[pd.Series[bool], str]") -> "pd.Series[Any]":
     phrases = list(dict.fromkeys(phrase for _, phrase in cases))
     codes = np.select([applies for applies, _ in cases], [phrases.index(p) for _, p in cases], -1)
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(phrases)), cases[0][0].index)
-
-
-def _option_counts(headlines: dict[str, Key], answers: DataFrame) -> "pd.Series[float]":
-    """Counts each item's options. Those of a task that writes its answers are its targets."""
-    matching = [task for task, key in headlines.items() if key[1] == "exact_match"]
-    written = answers[answers["test"].isin(matching) & ~answers["is_likelihood"]]
-    counts = written[written["target_hash"] > 0].groupby("test", observed=True)["target_hash"]
-    by_task = counts.agg(_option_count).to_dict()
-    options = answers["options"] + answers["test"].map(by_task).astype(float).fillna(0)
-    return options.where(options > 1)
-
-
-def _option_count(targets: "pd.Series[int]") -> int:
-    count = targets[targets > 0].nunique()
-    return count if 1 < count <= min(_MOST_OPTIONS, len(targets) / _ITEMS_PER_OPTION) else 0
-
-
-def _is_of(frame: DataFrame, column: str, by_task: dict[str, str]) -> "pd.Series[bool]":
-    """Marks the rows that have their task's own value in a column, and all of other tasks."""
-    wanted = frame["test"].map(by_task).astype(object)
-    return wanted.isna() | (frame[column].astype(object) == wanted)
 
 
 def _lacks_a_metric(scan: ResultsScan, samples: DataFrame) -> "pd.Series[bool]":

@@ -4,19 +4,30 @@ A template or a function is never run. Its fixed text and its plain references t
 """
 
 import ast
-import json
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from crossfoot.schemas.lm_eval.results import TOKEN_LIMITS, TaskConfig, is_code, parse_python
-from crossfoot.schemas.lm_eval.scoring import has_several_prompts
+from crossfoot.schemas.lm_eval.scoring import Sample, prompt_text, texts_in
 from crossfoot.schemas.values import Entry, as_list, as_object, as_text
 
 
-class _Field(NamedTuple):
+class _Field(Struct):
     path: tuple[str | int, ...]  # from a document to one of its values
     is_stripped: bool = False
+
+    def read(self, value: Any) -> Any:
+        """Takes the field's value out of a document. A whole number becomes text."""
+        try:
+            for step in self.path:
+                value = value[step]
+        except (LookupError, TypeError):
+            return None
+        if type(value) is str:
+            return value.strip() if self.is_stripped else value
+        return str(value) if type(value) is int else value
 
 
 _Part = str | _Field | None  # None stands for text that is not known
@@ -43,6 +54,7 @@ class Template:
             self._parts: list[_Part] = [None]
         else:
             self._parts = _function_parts(text) if is_code(text) else _jinja_parts(text)
+        self._is_plain = self._parts == [text]
         self._fixed = [it.strip() for it in self._parts if type(it) is str and it.strip()]
 
     def opening(self, doc: Entry) -> str:
@@ -64,16 +76,9 @@ class Template:
 
     def render(self, doc: Entry) -> list[str]:
         """Lists the stretches of text that are known. There is one if all of it is known."""
-        if not self._text:
-            return [""]
-        stretches = [""]
-        for part in [_Field((self._text,))] if self._text in doc else self._parts:
-            text = _read_field(doc, part) if type(part) is _Field else part
-            if type(text) is str:
-                stretches[-1] += text
-            else:
-                stretches.append("")
-        return stretches
+        if self._text in doc and self._text:
+            return _render([_Field((self._text,))], doc)
+        return [self._text] if self._is_plain else _render(self._parts, doc)
 
 
 class Prompts:
@@ -85,34 +90,40 @@ class Prompts:
         listed = as_list(task.choices) if task.output_type == "multiple_choice" else []
         self._options = tuple(each for each in listed if type(each) is str)
 
-    def content(self, prompt: str, options: list[str], is_first: bool) -> str:
+    def content(self, sample: Sample) -> str:
         """Gives the text of a request that must be the same for every model.
 
         Only the first document gets the same examples on any number of devices, so the others'
         are left out. So is a chat template, which is the model's own.
         """
-        shots = self._task.shots
+        shots, prompt, is_first = self._task.shots, sample.prompt, sample.row["doc_id"] == 0
         if self._task.has_chat_template:
             return "".join(self._question.filled_parts(prompt)[-1 - (shots if is_first else 0) :])
         if shots and not is_first:
             prompt = prompt.rstrip().rpartition(self._task.example_delimiter)[2]
-        return "".join([prompt, *options])
+        return prompt + "".join(sample.options)
 
-    def examine(
-        self, prompt: str, row: Entry, asked: list[Entry]
-    ) -> tuple[bool | None, bool | None]:
-        """Says whether a row was asked as its task states, and whether it is its own example."""
-        doc = row["doc"]
-        if has_several_prompts(asked):
-            can_tell = self._task.shots and not self._task.has_chat_template
-            return None, any(map(self._repeats_sentence, asked)) if can_tell else None
-        question, is_own_example = self._question.render(doc), None
-        if self._task.shots:
-            answers = [str(row.get("target")), *(as_text(each.get("arg_1")) for each in asked)]
-            is_own_example = self._repeats(prompt, doc, question, answers)
-        if self._has_other_arguments(asked[0].get("arg_1")):
-            return False, is_own_example
-        return self._follows(prompt, doc, question), is_own_example
+    def examine(self, sample: Sample, is_changed: bool) -> tuple[bool | None, ...]:
+        """Gives a document's `follows_template`, `is_own_example` and `target_as_asked`.
+
+        `is_changed` says that it no longer has its hash.
+        """
+        task, doc = self._task, sample.doc
+        if not sample.prompt or not doc:
+            return None, None, None
+        if sample.has_several_prompts:
+            can_tell = task.shots and not task.has_chat_template
+            is_shown = any(map(self._repeats_sentence, sample.requests)) if can_tell else None
+            return None, is_shown, None
+        question = self._question.render(doc)
+        follows: bool | None = False
+        if not self._has_other_arguments(sample.requests[0].get("arg_1")):
+            follows = self._follows(sample.prompt, doc, question)
+        is_own_example = self._repeats(sample, question) if task.shots else None
+        # GPQA names its right option. Elsewhere it can have moved only if the document has changed.
+        can_tell = is_changed or "Correct Answer" in doc
+        is_as_asked = _target_is_as_asked(task, sample, is_changed) if can_tell else None
+        return follows, is_own_example, is_as_asked
 
     def _has_other_arguments(self, given: Any) -> bool:
         """Whether a request's option or generation settings contradict the task's."""
@@ -151,13 +162,14 @@ class Prompts:
         sentence = prompt.rpartition(self._task.example_delimiter)[2] + ending
         return len(sentence) >= _SHORTEST_QUESTION and sentence in prompt
 
-    def _repeats(self, prompt: str, doc: Entry, question: list[str], answers: list[str]) -> bool:
+    def _repeats(self, sample: Sample, question: list[str]) -> bool:
         """Whether a prompt shows its question twice."""
+        prompt, answers = sample.prompt, [str(sample.target), *sample.options]
         if len(question) == 1 and question[0].strip():
             return _count_whole(question[0].strip(), prompt) > 1
         # Without the whole template, each field that the end of the prompt shows must be there
         # twice, apart from the answer. One that stands in every example is no question.
-        fields = set(_texts(doc)).difference(map(str.strip, answers))
+        fields = set(texts_in(sample.doc)).difference(map(str.strip, answers))
         texts = sorted(fields, key=len, reverse=True)[:_MAX_FIELDS]
         end = prompt[-sum(map(len, texts)) - 1_000 :]
         counts = {text: prompt.count(text) for text in texts if text in end}
@@ -166,33 +178,9 @@ class Prompts:
         return 1 not in counts.values() and any(is_question)
 
 
-def prompt_text(request: Entry) -> str:
-    """Reads a request's prompt. That of a chat API is logged as its messages in JSON."""
-    prompt = request.get("arg_0")
-    if type(prompt) is list and len(prompt) == 1:
-        prompt = prompt[0]
-    if type(prompt) is str and prompt.startswith('[{"'):
-        try:
-            prompt = json.loads(prompt)
-        except (ValueError, RecursionError):
-            return as_text(prompt)
-    if type(prompt) is str:
-        return prompt
-    contents = (as_object(each).get("content") for each in as_list(prompt))
-    return "\n".join(text for each in contents for text in _texts({"content": each}))
-
-
-def target_is_as_asked(
-    task: TaskConfig, row: Entry, prompt: str, options: list[str], is_as_asked: bool
-) -> bool | None:
-    """Says whether the target's place in the prompt holds the document's right option.
-
-    GPQA names its right option. In other tasks it is the one at the target's place, which can
-    only have moved if the document has changed since the prompt was made from it.
-    """
-    if is_as_asked and "Correct Answer" not in row["doc"]:
-        return None
-    doc, target = row["doc"], str(row.get("target"))
+def _target_is_as_asked(task: TaskConfig, sample: Sample, is_changed: bool) -> bool | None:
+    """Says whether the target's place in the prompt holds the document's right option."""
+    doc, target, prompt, options = sample.doc, str(sample.target), sample.prompt, sample.options
     listed = dict(_OPTION_LINE.findall(prompt))  # the item's own lines come last
     if options and not _LETTER.fullmatch(options[0]):
         listed = {chr(ord("A") + at): option for at, option in enumerate(options)}
@@ -211,7 +199,7 @@ def target_is_as_asked(
         return True
     if right and shown and _first_line(right) in map(_first_line, listed.values()):
         return False
-    in_order = [] if is_as_asked else _in_order_shown(own, prompt)
+    in_order = _in_order_shown(own, prompt) if is_changed else []
     return in_order.index(right) == place if right in in_order else None
 
 
@@ -273,24 +261,16 @@ def _own_options(task: TaskConfig, doc: Entry) -> list[Any]:
     return in_fields if len(in_fields) > 1 else lists[0] if len(lists) == 1 else []
 
 
-def _read_field(value: Any, field: _Field) -> str | None:
-    try:
-        for step in field.path:
-            value = value[step]
-    except (LookupError, TypeError):
-        return None
-    if type(value) is str:
-        return value.strip() if field.is_stripped else value
-    return str(value) if type(value) is int else None
-
-
-def _texts(doc: Entry, depth: int = 3) -> Iterator[str]:
-    for value in doc.values():
-        for each in value if type(value) is list else [value]:
-            if type(each) is str and each.strip():
-                yield each.strip()
-            elif type(each) is dict and depth:
-                yield from _texts(each, depth - 1)
+def _render(parts: list[_Part], doc: Entry) -> list[str]:
+    stretches, known = [], ""
+    for part in parts:
+        text = part.read(doc) if type(part) is _Field else part
+        if type(text) is str:
+            known += text
+        else:
+            stretches.append(known)
+            known = ""
+    return [*stretches, known]
 
 
 def _count_whole(question: str, prompt: str) -> int:

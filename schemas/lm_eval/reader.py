@@ -6,6 +6,7 @@ together. Files that were renamed are paired only in a folder that holds one res
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ from crossfoot.schemas.evals.scan import (
 )
 from crossfoot.schemas.evals.values import MAX_NAME, is_id
 from crossfoot.schemas.lm_eval.filters import Patterns
-from crossfoot.schemas.lm_eval.results import Aggregation, Contradiction, Results
+from crossfoot.schemas.lm_eval.results import Aggregation, Contradiction, ResultsFile
 from crossfoot.schemas.lm_eval.samples import SampleRows
 from crossfoot.schemas.lm_eval.settings import item_settings, run_settings, task_settings
 from crossfoot.schemas.reader import Probe, Reader, Scan, Watch, Words
@@ -48,11 +49,14 @@ class TaskFacts(NamedTuple):
     """What is kept of a task besides its rows."""
 
     was_logged: bool  # the results have a hash of its samples
+    headline: tuple[str, str] | None  # its metric and its filter
     settings: list[Setting]
     predictions_only: bool
     has_own_scorer: bool
     has_stop_sequences: bool
     draws_on_own_items: bool  # its examples come from the split that it scores
+    documents: int = 0  # that its rows are of
+    documents_by_filter: Mapping[str, int] = {}
     hash_holds: bool | None = None
     metric_sets: Collection[tuple[str, ...]] = ()  # in the order of their numbers
     tallies: Mapping[tuple[str, str], list[float]] = {}  # possible scores, by metric and filter
@@ -82,7 +86,7 @@ def scan_run(path: str, watch: Watch | None = None) -> ResultsScan:
     return scan
 
 
-def read_results(path: str, read: list[CheckedFile]) -> Results:
+def read_results(path: str, read: list[CheckedFile]) -> ResultsFile:
     """Reads a results file, and adds it to `read` whatever it holds. Raises Refused."""
     is_orphan = is_samples(path, head(path))
     with hashed_file(path) as file:
@@ -105,10 +109,10 @@ def read_results(path: str, read: list[CheckedFile]) -> Results:
     require(max(map(len, parts)), MAX_TASKS, "tasks and groups")
     require(sum(len(as_object(each)) for each in parts[0].values()), MAX_FIGURES, "figures")
     require(max(map(len, chain(*parts))), MAX_NAME, "characters in a task's name")
-    return Results(document)
+    return ResultsFile(document)
 
 
-def own_samples(path: str, results: Results) -> dict[str, str]:
+def own_samples(path: str, results: ResultsFile) -> dict[str, str]:
     return samples_files(
         path, results.tasks, bool(results.task_hashes) or not results.says_if_logged
     )
@@ -157,6 +161,7 @@ def _read(scan: ResultsScan, watch: Watch | None) -> None:
         own = task_settings(results.document, name, name in paths or bool(results.rows(name)))
         scan.tasks[name] = TaskFacts(
             was_logged=name in results.task_hashes,
+            headline=results.headline(name),
             settings=own + shared,
             predictions_only="bypass" in task.metrics,
             has_own_scorer=next(iter(task.metrics), None) not in task.built_in,
@@ -181,7 +186,7 @@ def _read(scan: ResultsScan, watch: Watch | None) -> None:
 
 def _read_file(
     scan: ResultsScan,
-    results: Results,
+    results: ResultsFile,
     name: str,
     path: str,
     patterns: Patterns,
@@ -204,10 +209,9 @@ def _read_file(
 
 
 def _read_rows(
-    scan: ResultsScan, results: Results, name: str, found: Entries, patterns: Patterns
+    scan: ResultsScan, results: ResultsFile, name: str, found: Entries, patterns: Patterns
 ) -> None:
-    scores = list(results.score_keys(name))
-    rows = SampleRows(name, results.tasks[name], scores, scan.tables, scan.add_item, patterns)
+    rows = SampleRows(name, results, scan.tables, scan.add_item, patterns)
     for line, row in found:
         scan.count_entry()
         if type(row) is dict and is_id(row.get("doc_id")):
@@ -217,6 +221,8 @@ def _read_rows(
     require(len(rows.metric_sets), MAX_METRIC_SETS, "sets of metrics in one task")
     stated = results.task_hashes.get(name)
     scan.tasks[name] = scan.tasks[name]._replace(
+        documents=len(rows.items),
+        documents_by_filter={filter: len(its) for filter, its in rows.items_by_filter.items()},
         hash_holds=None if stated is None else rows.task_hash.hexdigest() == stated,
         metric_sets=rows.metric_sets,
         tallies={key: tally.scores() for key, tally in rows.tallies.items()},
@@ -244,24 +250,16 @@ class LmEvalReader(Reader):
             results = read_results(journal, [])
         except Refused:
             return Probe(ended=True, awaits_files=True, files=[journal], folders=folders)
-        samples = own_samples(journal, results)
-
-        def is_whole(task: str) -> bool:
-            filters = {filter for _, filter in results.score_keys(task)}
-            return task in samples and _lines(samples[task]) >= len(filters) * (
-                results.effective(task) or 0
-            )
-
-        whole = all(map(is_whole, results.task_hashes))
-        return Probe(True, not whole, [journal, *samples.values()], folders)
-
-
-def _lines(path: str) -> int:
-    with hashed_file(path) as file:
-        try:
-            return sum(block.count(b"\n") for block in Lines(file).blocks())
-        except Refused:
-            return 0
+        samples, whole, sha256s = own_samples(journal, results), set(), {}
+        for task in results.task_hashes.keys() & samples.keys():
+            with hashed_file(samples[task]) as file, suppress(Refused):
+                lines = sum(block.count(b"\n") for block in Lines(file).blocks())
+                sha256s[samples[task]] = file.sha256()
+                filters = {filter for _, filter in results.score_keys(task)}
+                if lines >= len(filters) * (results.effective(task) or 0):
+                    whole.add(task)
+        awaits_files = whole != results.task_hashes.keys()
+        return Probe(True, awaits_files, [journal, *samples.values()], folders, sha256s)
 
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?")
@@ -350,7 +348,7 @@ def _is_results(path: str, start: bytes) -> bool:
 
 def _holds_results(start: bytes) -> bool:
     start = start.replace(b"\0", b"").removeprefix(b"\xff\xfe")  # UTF-16 is refused with a reason
-    has_results = _OBJECT.match(start) and _RESULTS.search(start)
+    has_results = _OBJECT.match(start) and not _ROW.match(start) and _RESULTS.search(start)
     return bool(has_results and (_OWN_KEY.search(start) or _BEFORE_0_4.match(start)))
 
 

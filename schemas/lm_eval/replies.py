@@ -1,18 +1,29 @@
-"""Looks at a generated reply for signs of why it was not scored as an answer."""
+"""Describes what a row's replies come to, and looks for signs of why they were no answer."""
 
 import re
+import string
+import struct
+from array import array
 from itertools import pairwise
-from typing import NamedTuple
+from math import isnan, nan
 
-from crossfoot.schemas.lm_eval import scoring
-from crossfoot.schemas.lm_eval.results import TaskConfig
-from crossfoot.schemas.values import Entry
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
+from crossfoot.schemas.lm_eval import filters, scoring
+from crossfoot.schemas.lm_eval.results import ACCURACIES, TaskConfig
+from crossfoot.schemas.lm_eval.scoring import Sample
+from crossfoot.schemas.values import as_list, fingerprint
+
+# A row's `trouble`.
+BLANK, INVALID, FALLBACK = "blank", "invalid", "fallback"
+NOT_A_NUMBER, TIE, ROUNDED_TIE = "nan", "tie", "rounded tie"
 # A reply's `ending`. lm-eval records none, so each is inferred.
 THINKING, AT_LIMIT, AT_STOP = "thinking", "limit", "stop"
 # A reply's `form`, where it lacks that of the task's examples.
 NO_ANSWER, OTHER_FORM = "no answer", "other form"
 
+_AROUND_ANSWER = string.punctuation.replace("-", "") + string.whitespace
 _THINKING_TAGS = {
     **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "seed:think")},
     "[THINK]": "[/THINK]",
@@ -33,33 +44,106 @@ _MARKUP = re.compile(r"[\s$*,(){}]|\\boxed|\\text|\\left|\\right")
 _STATED = re.compile(r"answer is:?\s*(.{1,100}?)\.?(?: I hope it is correct\.?)?\s*$", re.M | re.I)
 
 
-class Signs(NamedTuple):
+class SampleRow(Struct, gc=False):
+    """A row of the stage `samples`, which is filled in as its line is read.
+
+    `stages.SampleLines` explains the fields.
+    """
+
+    line: int
+    test: str
+    item: int = 0
+    filter: str = ""
+    is_first_filter: bool = True
+    is_repeat: bool = False
+    position: float = nan
+    is_complete: bool = False
+    value: float = nan
+    trouble: str | None = None
+    cut_off: bool = False
     ending: str | None = None
     form: str | None = None
     states_target: bool = False
+    metric_set: int = 0
+    filter_follows: bool | None = None
+    doc_hash_holds: bool | None = None
+    prompt_hash_holds: bool | None = None
+    target_hash_holds: bool | None = None
+    reply_hash: int = 0
+    reply_chars: int = 0
+    is_likelihood: bool = False
+    answer_hash: int = 0
+    target_hash: int = 0
+    options: int = 0
+    is_wordy: bool = False
+    follows_template: bool | None = None
+    is_own_example: bool | None = None
+    target_as_asked: bool | None = None
 
 
 class Replies:
-    """Examines the replies of one task."""
+    """Examines the replies of one task. `headline` is the metric of its first score."""
 
-    def __init__(self, task: TaskConfig) -> None:
-        self._task = task
+    def __init__(self, task: TaskConfig, headline: str) -> None:
+        self._task, self._headline = task, headline
+        self._fallbacks = {name: filters.fallbacks(steps) for name, steps in task.filters.items()}
         self._needs_closing = scoring.needs_closing_sentence(task)
         self._stops_at_line = any(not stop.strip() and "\n" in stop for stop in task.stops)
 
-    def examine(self, prompt: str, reply: str, row: Entry, is_wrong: bool) -> Signs:
-        """Finds how a reply ended and, if it was scored as wrong, its form and what it states."""
-        ending = THINKING if self._is_thinking(prompt, reply) else self._cut_at_limit(reply)
-        if not is_wrong:
-            return Signs(ending)
-        targets = scoring.accepted_answers(row)
-        states_target = any(_states(reply.strip(), each) for each in targets)
-        form = self._form(prompt, reply)
-        if not ending and not states_target and self._stops_at_line and _is_preamble(reply):
+    def describe_likelihoods(self, sample: Sample, found: SampleRow) -> None:
+        choice, asked = sample.choice, sample.requests
+        found.is_likelihood = True
+        if any(map(isnan, sample.scores)):
+            found.trouble = NOT_A_NUMBER
+            return
+        found.reply_hash = xxh3_64_intdigest(array("d", sample.scores)) >> 1
+        scores = choice.scores if choice else sample.scores
+        if len(scores) > 1 and scores.count(scores[0]) == len(scores) and asked[:1] != asked[1:2]:
+            found.trouble = ROUNDED_TIE if _is_rounded(scores[0]) else TIE
+        if found.trouble or not choice:
+            return
+        try:
+            picked, right = choice.picked_and_right(self._headline)
+        except (filters.Undecided, *scoring.UNEXPECTED):
+            return
+        if self._headline in self._task.built_in:
+            found.options = len(scores) if self._headline in ACCURACIES else 0
+        elif right < 0 or found.value != (picked == right):
+            return  # the task's own scoring goes by other rules
+        found.answer_hash, found.target_hash = picked + 1, right + 1 or -1
+
+    def describe_text(self, sample: Sample, found: SampleRow, fell_back: bool) -> None:
+        """Describes the first reply. One blank reply among repeats may be outvoted."""
+        replies = [it for each in sample.replies[:1] for it in as_list(each) if type(it) is str]
+        if not replies:
+            return
+        reply, answer, target = replies[0], scoring.innermost(sample.answers), str(sample.target)
+        markers = self._fallbacks.get(found.filter, filters.MARKERS)
+        is_marked = type(answer) is str and (answer.lower() in markers or not answer.strip())
+        if _is_blank(reply) and (is_marked or fell_back or _is_blank("".join(replies))):
+            found.trouble = BLANK
+            return
+        found.trouble = INVALID if is_marked else FALLBACK if fell_back else None
+        found.reply_hash = 0 if _is_blank(reply) else fingerprint(reply)
+        found.reply_chars = len(reply)
+        found.answer_hash = 0 if found.trouble else _answer_hash(str(answer))
+        found.target_hash = _answer_hash(target)
+        found.is_wordy = len(str(answer).strip(_AROUND_ANSWER)) > 2 * len(target.strip()) + 1
+        found.cut_off = self._is_thinking(sample.prompt, reply)
+        found.ending = THINKING if found.cut_off else self._at_limit(reply)
+        if found.trouble or found.value == 0:
+            self._explain(sample, found, reply)
+
+    def _explain(self, sample: Sample, found: SampleRow, reply: str) -> None:
+        """Adds the form of a reply that was scored as wrong, and whether it states the target."""
+        targets = scoring.accepted_answers(sample)
+        found.states_target = any(_states(reply.strip(), each) for each in targets)
+        found.form = self._form(sample.prompt, reply)
+        if self._stops_at_line and not (found.ending or found.states_target) and _is_opening(reply):
+            found.ending = AT_STOP
             lacks_number = all(map(_NUMBER.fullmatch, targets)) and not _NUMBER.search(reply)
-            is_no_answer = lacks_number or reply.rstrip().endswith(":")
-            return Signs(AT_STOP, NO_ANSWER if is_no_answer else form)
-        return Signs(ending, form, states_target)
+            if lacks_number or reply.rstrip().endswith(":"):
+                found.form = NO_ANSWER
 
     def _is_thinking(self, prompt: str, reply: str) -> bool:
         """Whether the reply, or the end of its prompt, opens thinking that is never closed."""
@@ -72,7 +156,7 @@ class Replies:
         end = _THINKING_TAGS[opened[0]]
         return end not in opened.string[opened.end() :] + reply and end not in self._task.stops
 
-    def _cut_at_limit(self, reply: str) -> str | None:
+    def _at_limit(self, reply: str) -> str | None:
         # A token has about four characters, or three quarters of a word.
         limit = self._task.token_limit
         if limit < _SHORTEST_LIMIT or len(reply) < 2 * limit or "answer" in reply[-40:].lower():
@@ -91,6 +175,20 @@ class Replies:
         if has_form:
             return None
         return OTHER_FORM if any(each in reply for each in _ANSWER_MARKS) else NO_ANSWER
+
+
+def _is_blank(text: str) -> bool:
+    """Whether a text has only white space and characters of no width."""
+    return not text.strip().strip("\u200b\u200c\u200d\u2060\ufeff\0 \n")
+
+
+def _answer_hash(text: str) -> int:
+    return fingerprint(text.strip(_AROUND_ANSWER).lower())
+
+
+def _is_rounded(score: float) -> bool:
+    """Whether a log-likelihood has no more digits than a 16-bit number can hold."""
+    return -60_000 < score < 0 and struct.unpack("e", struct.pack("e", score)) == (score,)
 
 
 def _states(reply: str, target: str) -> bool:
@@ -129,7 +227,7 @@ def _bare(answer: str) -> str:
     return _MARKUP.sub("", answer).lower()
 
 
-def _is_preamble(reply: str) -> bool:
+def _is_opening(reply: str) -> bool:
     """Whether a reply is one finished sentence or paragraph that names no answer."""
     text = reply.strip()
     if _OPTION_LABEL.match(text):

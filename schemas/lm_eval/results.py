@@ -18,6 +18,7 @@ NO_FILTER = "none"
 TAKE_FIRST = [{"function": "take_first"}]
 CUSTOM, JOINED_MEAN = "custom", "joined mean"  # aggregations that are the task's own code
 TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+ACCURACIES = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info")
 MODEL_KEYS = ("peft", "delta", "pretrained", "model", "path", "engine")  # in lm-eval's order
 
 _DEFAULT_AGGREGATIONS = {
@@ -152,7 +153,9 @@ class Contradiction(NamedTuple):
     test: str | None = None
 
 
-class Results:
+class ResultsFile:
+    """A results file. Any of its parts may be missing, or of another type."""
+
     def __init__(self, document: Entry) -> None:
         self.document = document
         self._results, self._configs = self._part("results"), self._part("configs")
@@ -197,6 +200,11 @@ class Results:
             scores.sort(key=lambda its: (filters.get(its[1], 0), metrics.get(its[0], len(metrics))))
         return {each: keys[each] for each in scores}
 
+    def headline(self, task: str) -> tuple[str, str] | None:
+        """Gives the metric and the filter of a task's first score."""
+        keys = self.score_keys(task).items()
+        return next((its for its, key in keys if self._is_score(task, its[0], key)), None)
+
     def aggregations(self) -> dict[tuple[str, str, str], Aggregation]:
         return {
             (name, metric, filter): task.aggregation(metric)
@@ -226,8 +234,7 @@ class Results:
                 sample_len=entry.get("sample_len"),
             )
             for (metric, filter), key in self.score_keys(name).items():
-                value = as_number(entry[key])
-                if value is None and not self._must_be_number(name, metric, key):
+                if not self._is_score(name, metric, key):
                     continue
                 stderr = entry.get(f"{metric}_stderr{key[len(metric) :]}")
                 has_stderr = stderr not in (None, "N/A")
@@ -315,8 +322,10 @@ class Results:
         arguments = model_arguments(self.document)
         return [name for key in MODEL_KEYS if (name := as_text(arguments.get(key)))]
 
-    def _must_be_number(self, name: str, metric: str, key: str) -> bool:
-        """Whether a value is a mean. A task's own aggregation can return anything."""
+    def _is_score(self, name: str, metric: str, key: str) -> bool:
+        """Whether a value is a number or must be one. A task's own rule can give anything."""
+        if as_number(self._results[name][key]) is not None:
+            return True
         task = self.tasks.get(name)
         return "," in key and task is not None and task.aggregation(metric) == Aggregation("mean")
 

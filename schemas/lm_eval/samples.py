@@ -1,330 +1,162 @@
 """Turns the lines of a task's samples file into rows that hold no text."""
 
 import json
-import string
-import struct
-from array import array
-from collections import Counter
-from collections.abc import Callable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from hashlib import sha256
-from math import isclose, isnan, nan
-from typing import Any, NamedTuple
+from math import exp, log, nan
+from typing import Any
 
 import msgspec
-from xxhash import xxh3_64_intdigest
 
 from crossfoot.schemas.columns import StageRows
 from crossfoot.schemas.evals.settings import digest
 from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.lm_eval import filters, scoring
 from crossfoot.schemas.lm_eval.filters import Fallback, Patterns, Undecided
-from crossfoot.schemas.lm_eval.prompts import Prompts, prompt_text, target_is_as_asked
-from crossfoot.schemas.lm_eval.replies import THINKING, Replies, Signs
-from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, TaskConfig
-from crossfoot.schemas.lm_eval.tallies import Tally, tally_for
-from crossfoot.schemas.values import LARGEST, Entry, as_list, as_object, as_text, fingerprint
+from crossfoot.schemas.lm_eval.prompts import Prompts
+from crossfoot.schemas.lm_eval.replies import Replies, SampleRow
+from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, ResultsFile
+from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Sample, Scorer
+from crossfoot.schemas.values import LARGEST, Entry, as_list, fingerprint
 
-# A row's `trouble`.
-BLANK, INVALID, FALLBACK = "blank", "invalid", "fallback"
-NOT_A_NUMBER, TIE, ROUNDED_TIE = "nan", "tie", "rounded tie"
-# A value's `rule`: the one that made it; the one that its task is known to have, which a fork may
-# have changed; or the built-in metric of the same name, which says something only if all agree.
-CERTAIN, USUAL, NAMESAKE = "certain", "usual", "namesake"
-
-_UNEXPECTED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
-_ACCURACIES = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info")
-_AROUND_ANSWER = string.punctuation.replace("-", "") + string.whitespace
-
-
-class _Answer(NamedTuple):
-    """What a row's replies come to. The stage `Samples` explains the fields."""
-
-    trouble: str | None = None
-    reply_hash: int = 0
-    reply_chars: int = 0
-    answer_hash: int = 0
-    target_hash: int = 0
-    options: int = 0
-    is_wordy: bool = False
-    signs: Signs = Signs()
+_MAX_LABELS = 10_000
+_BLEU_SPLITS = (  # the "13a" tokenizer of WMT's mteval, which is sacreBLEU's default
+    (re.compile(r"([!-&(-+/:-@\[-`{-~])"), r" \1 "),
+    (re.compile(r"([^0-9])([.,])"), r"\1 \2 "),
+    (re.compile(r"([.,])([^0-9])"), r" \1 \2"),
+    (re.compile(r"([0-9])(-)"), r"\1 \2 "),
+)
+_ENTITIES = {"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
 
 class SampleRows:
-    """Reads one task's rows. `scores` are the metrics and filters that the results name for it."""
+    """Reads the rows of one task into the stages `samples` and `values`."""
 
     def __init__(
         self,
         name: str,
-        task: TaskConfig,
-        scores: list[tuple[str, str]],
+        results: ResultsFile,
         tables: dict[str, StageRows],
         new_item: Callable[[str, str], int],
         patterns: Patterns,
     ) -> None:
+        task, scores = results.tasks[name], results.score_keys(name)
         self._name, self._task, self._new_item, self._patterns = name, task, new_item, patterns
         self._samples, self._values = tables["samples"], tables["values"]
         self._filters = list(dict.fromkeys(filter for _, filter in scores)) or [NO_FILTER]
         self._metrics = list(dict.fromkeys(metric for metric, _ in scores))
-        self._headline = next(iter(self._metrics), "")
-        self._fallbacks = {name: filters.fallbacks(steps) for name, steps in task.filters.items()}
-        self._prompts, self._replies = Prompts(task), Replies(task)
-        self._own_rule = scoring.rule_of(task)
-        self._items: dict[int | str, int] = {}
-        self._seen: Counter[int] = Counter()
+        self._headline, self._first_filter = results.headline(name) or ("", None)
+        self._prompts, self._replies = Prompts(task), Replies(task, self._headline)
+        self._scorer = Scorer(task, patterns)
+        self.items: dict[int | str, int] = {}  # by doc_id
+        self.items_by_filter: dict[str, set[int]] = defaultdict(set)
         self.metric_sets: dict[tuple[str, ...], int] = {}
         self.tallies: dict[tuple[str, str], Tally] = {}  # by metric and filter
         self.task_hash = sha256()
         self.documents_sum = self.questions_sum = 0  # of their hashes, so that order is no matter
 
     def add(self, line: int, row: Entry) -> None:
-        id, asked = row["doc_id"], scoring.requests(row)
-        prompt = prompt_text(asked[0]) if asked else ""
-        doc_holds, prompt_holds, target_holds = self._hashes_hold(row, asked)
-        follows_template = is_own_example = target_as_asked = None
-        if (item := self._items.get(id)) is None:
-            item = self._items[id] = self._new_item(self._name, str(id))
-            follows_template, is_own_example, target_as_asked = self._add_document(
-                row, asked, prompt, doc_holds
-            )
-        if type(filter := row.get("filter")) is not str:
-            filter = self._filter_by_order(item)
-        raw, filtered = row.get("resps"), row.get("filtered_resps")
-        if type(raw) is not list or type(filtered) is not list:
-            raw = filtered = []
-        scores = scoring.log_likelihoods(self._task.output_type, raw)
-        steps = self._task.steps(filter)
-        filter_follows, fell_back = self._filter_again(steps, raw, filtered)
-        choice = None
-        if scores:
-            if self._task.output_type == "multiple_choice":
-                choice = scoring.Choice(self._task, row, asked, scores)
-            answer = self._weighed_answer(row, asked, scores, choice)
-        else:
-            answer = self._written_answer(row, filter, prompt, fell_back) if raw else _Answer()
-        names = self._metric_names(row)
-        self._samples.add(
-            line=line,
-            item=item,
-            test=self._name,
-            filter=filter,
-            position=float(id) if type(id) is int and abs(id) < LARGEST else nan,
-            is_complete=bool(raw and all(raw) and filtered) and "target" in row,
-            trouble=answer.trouble,
-            cut_off=answer.signs.ending == THINKING,
-            ending=answer.signs.ending,
-            form=answer.signs.form,
-            states_target=answer.signs.states_target,
-            metric_set=self.metric_sets.setdefault(names, len(self.metric_sets)),
-            filter_follows=filter_follows,
-            doc_hash_holds=doc_holds,
-            prompt_hash_holds=prompt_holds,
-            target_hash_holds=target_holds,
-            reply_hash=answer.reply_hash,
-            reply_chars=answer.reply_chars,
-            is_likelihood=bool(scores),
-            answer_hash=answer.answer_hash,
-            target_hash=answer.target_hash,
-            options=answer.options,
-            is_wordy=answer.is_wordy,
-            follows_template=follows_template,
-            is_own_example=is_own_example,
-            target_as_asked=target_as_asked,
+        sample, found = Sample(self._task, row), SampleRow(line, self._name)
+        found.is_complete = bool(sample.answers and sample.replies and "target" in row) and all(
+            sample.replies
         )
+        self._compare_hashes(sample, found)
+        self._place(sample, found)
+        steps = self._task.steps(found.filter)
+        found.filter_follows, fell_back = self._filter_again(steps, sample)
+        self._add_values(sample, found, can_derive=steps is TAKE_FIRST or not sample.scores)
+        if sample.scores:
+            self._replies.describe_likelihoods(sample, found)
+        else:
+            self._replies.describe_text(sample, found, fell_back)
+        self._samples.append(found)
+
+    def _compare_hashes(self, sample: Sample, found: SampleRow) -> None:
+        row = sample.row
+        doc, prompt, target = row.get("doc_hash"), row.get("prompt_hash"), row.get("target_hash")
+        self.task_hash.update(f"{doc}{prompt}{target}".encode())
+        if doc and "doc" in row:
+            found.doc_hash_holds = _doc_has_hash(row["doc"], doc)
+        if sample.requests:
+            found.prompt_hash_holds = _has_hash(sample.requests[0].get("arg_0"), prompt)
+        found.target_hash_holds = _has_hash(sample.target, target)
+
+    def _place(self, sample: Sample, found: SampleRow) -> None:
+        """Finds a row's document and its filter."""
+        id, filter = sample.row["doc_id"], sample.row.get("filter")
+        if id not in self.items:
+            self.items[id] = self._new_item(self._name, str(id))
+            self._add_document(sample, found)
+        found.item = item = self.items[id]
+        if type(id) is int and abs(id) < LARGEST:
+            found.position = float(id)
+        if type(filter) is not str:  # a document's k-th row in an old file is the k-th filter's
+            unused = (each for each in self._filters if item not in self.items_by_filter[each])
+            filter = next(unused, self._filters[-1])
+        found.filter, found.is_first_filter = filter, self._first_filter in (filter, None)
+        found.is_repeat = item in self.items_by_filter[filter]
+        self.items_by_filter[filter].add(item)
+
+    def _add_document(self, sample: Sample, found: SampleRow) -> None:
+        """Adds a document to the sums of hashes, and says in its first row how it was asked."""
+        doc_hash = sample.row.get("doc_hash") or digest(sample.doc)
+        self.documents_sum += fingerprint(f"{doc_hash} {sample.target}")
+        if content := self._prompts.content(sample):
+            self.questions_sum += fingerprint(content)
+        found.follows_template, found.is_own_example, found.target_as_asked = self._prompts.examine(
+            sample, is_changed=found.doc_hash_holds is False
+        )
+
+    def _add_values(self, sample: Sample, found: SampleRow, can_derive: bool) -> None:
+        names = self._metric_names(sample.row)
+        found.metric_set = self.metric_sets.setdefault(names, len(self.metric_sets))
         for metric in names:
-            shape, value, second = _numbers(metric, row[metric])
-            follows = rule = None
-            if scores is None or steps is TAKE_FIRST:
-                follows, rule = self._value_follows(metric, row, scores, choice, (value, second))
+            shape, value, second = _numbers(metric, sample.row[metric])
+            ruling = self._scorer.judge(metric, sample, value, second) if can_derive else UNKNOWN
             if shape != "number":
-                self._tally(metric, filter).add(row[metric])
+                self._tally(metric, found.filter).add(sample.row[metric])
+            if metric == self._headline:
+                found.value = value
             self._values.add(
-                line=line,
-                item=item,
+                line=found.line,
+                item=found.item,
                 test=self._name,
-                filter=filter,
+                filter=found.filter,
                 metric=metric,
                 shape=shape,
                 value=value,
                 second=second,
-                follows=follows,
-                rule=rule,
+                follows=ruling.follows,
+                rule=ruling.rule,
             )
-
-    def _add_document(
-        self, row: Entry, asked: list[Entry], prompt: str, hash_holds: bool | None
-    ) -> tuple[bool | None, bool | None, bool | None]:
-        """Adds a document to the sums of hashes, and says how it was asked."""
-        task, doc = self._task, as_object(row.get("doc"))
-        options = [option for each in asked if type(option := each.get("arg_1")) is str]
-        content = self._prompts.content(prompt, options, is_first=row["doc_id"] == 0)
-        self.questions_sum += fingerprint(content) if content else 0
-        self.documents_sum += fingerprint(
-            f"{row.get('doc_hash') or digest(doc)} {row.get('target')}"
-        )
-        if not prompt or not doc:
-            return None, None, None
-        follows_template, is_own_example = self._prompts.examine(prompt, row, asked)
-        if scoring.has_several_prompts(asked):
-            return follows_template, is_own_example, None
-        target_holds = target_is_as_asked(task, row, prompt, options, hash_holds is not False)
-        return follows_template, is_own_example, target_holds
-
-    def _filter_by_order(self, item: int) -> str:
-        """Names the filter of an old row: a document's k-th row belongs to the k-th filter."""
-        self._seen[item] += 1
-        return self._filters[min(self._seen[item], len(self._filters)) - 1]
 
     def _metric_names(self, row: Entry) -> tuple[str, ...]:
         named = row.get("metrics", self._metrics)
         if named != self._metrics:
             own = (each for each in as_list(named) if type(each) is str)
             named = dict.fromkeys([*self._metrics, *own])
-        return tuple([each for each in named if each in row])
+        return tuple(filter(row.__contains__, named))
 
-    def _tally(self, metric: str, filter: str) -> Tally:
+    def _tally(self, metric: str, filter: str) -> "Tally":
         if (metric, filter) not in self.tallies:
-            self.tallies[metric, filter] = tally_for(self._task.aggregation(metric).name)
+            kind = {"bleu": Bleu, "chrf": Chrf}.get(self._task.aggregation(metric).name, Tally)
+            self.tallies[metric, filter] = kind()
         return self.tallies[metric, filter]
 
-    def _weighed_answer(
-        self, row: Entry, asked: list[Entry], scores: list[float], choice: scoring.Choice | None
-    ) -> _Answer:
-        """Describes a row of log-likelihoods."""
-        if isnan(sum(scores)) and any(map(isnan, scores)):
-            return _Answer(NOT_A_NUMBER)
-        reply_hash = xxh3_64_intdigest(array("d", scores)) >> 1
-        options = choice.scores if choice else scores
-        if len(options) > 1 and max(options) == min(options) and asked[:1] != asked[1:2]:
-            return _Answer(ROUNDED_TIE if _is_rounded(options[0]) else TIE, reply_hash)
-        if not choice:
-            return _Answer(None, reply_hash)
-        try:
-            picked, right = choice.picked_and_right(self._headline)
-        except (Undecided, *_UNEXPECTED):
-            return _Answer(None, reply_hash)
-        if self._headline not in self._task.built_in:
-            # A task's own scoring may go by other rules, unless the row's value bears these out.
-            if right < 0 or row.get(self._headline) != (picked == right):
-                return _Answer(None, reply_hash)
-            return _Answer(None, reply_hash, 0, picked + 1, right + 1)
-        count = len(options) if self._headline in _ACCURACIES else 0
-        return _Answer(None, reply_hash, 0, picked + 1, right + 1 or -1, count)
-
-    def _written_answer(self, row: Entry, filter: str, prompt: str, fell_back: bool) -> _Answer:
-        """Describes a row of generated text. One blank reply among repeats may be outvoted."""
-        replies = [each for each in as_list(row["resps"][0]) if type(each) is str]
-        if not replies:
-            return _Answer()
-        reply, answer = replies[0], _first(row["filtered_resps"])
-        markers = self._fallbacks.get(filter, filters.MARKERS)
-        is_marked = type(answer) is str and (answer.lower() in markers or not answer.strip())
-        if _is_blank(reply) and (is_marked or fell_back or _is_blank("".join(replies))):
-            return _Answer(BLANK)
-        target, is_wrong = str(row.get("target")), row.get(self._headline) in (0, "0.0", "False")
-        trouble = INVALID if is_marked else FALLBACK if fell_back else None
-        return _Answer(
-            trouble,
-            0 if _is_blank(reply) else fingerprint(reply),
-            len(reply),
-            answer_hash=0 if trouble else _answer_hash(str(answer)),
-            target_hash=_answer_hash(target),
-            is_wordy=len(str(answer).strip(_AROUND_ANSWER)) > 2 * len(target.strip()) + 1,
-            signs=self._replies.examine(prompt, reply, row, is_wrong or bool(trouble)),
-        )
-
-    def _filter_again(
-        self, steps: list[Entry] | None, raw: list[Any], filtered: list[Any]
-    ) -> tuple[bool | None, bool]:
+    def _filter_again(self, steps: list[Entry] | None, sample: Sample) -> tuple[bool | None, bool]:
         """Says whether the answers follow from the replies, and if the first is a fallback."""
-        if steps is None or not raw or not filtered:
+        if steps is None or not sample.replies or not sample.answers:
             return None, False
         try:
             if steps is TAKE_FIRST:
-                return [each[0] for each in raw] == filtered, False
-            answers = [filters.apply(steps, each, self._patterns) for each in raw]
-            return filters.same_answer(answers, filtered), type(_first(answers)) is Fallback
-        except (Undecided, *_UNEXPECTED):
+                return [each[0] for each in sample.replies] == sample.answers, False
+            answers = [filters.apply(steps, each, self._patterns) for each in sample.replies]
+            fell_back = type(scoring.innermost(answers)) is Fallback
+            return filters.same_answer(answers, sample.answers), fell_back
+        except (Undecided, *scoring.UNEXPECTED):
             return None, False
-
-    def _value_follows(
-        self,
-        metric: str,
-        row: Entry,
-        scores: list[float] | None,
-        choice: scoring.Choice | None,
-        stated: tuple[float, float],
-    ) -> tuple[bool | None, str | None]:
-        """Says whether a value is what the row's replies give, and by which sort of rule."""
-        if metric in self._task.built_in:
-            return self._follows_built_in(metric, row, scores, choice, stated), CERTAIN
-        if not self._own_rule:
-            return self._follows_built_in(metric, row, scores, choice, stated) or None, NAMESAKE
-        try:
-            answer = as_text(_first(row["filtered_resps"]))
-            ruling = self._own_rule(metric, row, answer, scores or [])
-        except _UNEXPECTED:
-            return None, None
-        return (ruling.follows, CERTAIN if ruling.is_certain else USUAL) if ruling else (None, None)
-
-    def _follows_built_in(
-        self,
-        metric: str,
-        row: Entry,
-        scores: list[float] | None,
-        choice: scoring.Choice | None,
-        stated: tuple[float, float],
-    ) -> bool | None:
-        kind = self._task.output_type
-        if choice:
-            possible = choice.values(metric)
-        elif scores:
-            possible = scoring.loglikelihood(metric, row, scores)
-        elif kind == "generate_until" and metric == "exact_match":
-            possible = scoring.exact_match(self._task, row, self._patterns)
-        else:
-            return None
-        follows = None
-        try:
-            for due in possible:
-                if due == stated[0] or _agrees(due, *stated):
-                    return True
-                follows = False
-        except Undecided:
-            return None
-        except _UNEXPECTED:  # this reading of the row is not possible
-            pass
-        return follows
-
-    def _hashes_hold(
-        self, row: Entry, asked: list[Entry]
-    ) -> tuple[bool | None, bool | None, bool | None]:
-        doc, prompt, target = row.get("doc_hash"), row.get("prompt_hash"), row.get("target_hash")
-        self.task_hash.update(f"{doc}{prompt}{target}".encode())
-        return (
-            _doc_has_hash(row["doc"], doc) if doc and "doc" in row else None,
-            _has_hash(asked[0].get("arg_0"), prompt) if asked else None,
-            _has_hash(row.get("target"), target),
-        )
-
-
-def _is_blank(text: str) -> bool:
-    """Whether a text has only white space and characters of no width."""
-    return not text.strip().strip("\u200b\u200c\u200d\u2060\ufeff\0 \n")
-
-
-def _answer_hash(text: str) -> int:
-    return fingerprint(text.strip(_AROUND_ANSWER).lower())
-
-
-def _is_rounded(score: float) -> bool:
-    """Whether a log-likelihood has no more digits than a 16-bit number can hold."""
-    return -60_000 < score < 0 and struct.unpack("e", struct.pack("e", score)) == (score,)
-
-
-def _first(nested: Any) -> Any:
-    while type(nested) is list and nested:
-        nested = nested[0]
-    return nested
 
 
 def _has_hash(text: Any, stated: Any) -> bool | None:
@@ -360,6 +192,109 @@ def _numbers(metric: str, value: Any) -> tuple[str, float, float]:
     return ("other", nan, nan) if number is None else ("number", number, nan)
 
 
-def _agrees(due: Any, value: float, second: float) -> bool:
-    pairs = zip(due, (value, second), strict=True) if type(due) is tuple else [(due, value)]
-    return all(isclose(a, b, rel_tol=1e-6, abs_tol=1e-6) or (a != a and b != b) for a, b in pairs)
+class Tally:
+    """Counts values that are no numbers: lists of flags, and pairs of right and chosen labels.
+
+    The results do not say what a task's own aggregation does with them. So a tally offers the
+    scores of the usual rules, and one that agrees confirms the stated score.
+    """
+
+    def __init__(self) -> None:
+        self._flags = self._raised = self._pairs = self._equal = 0
+        self._right: Counter[int] = Counter()
+        self._chosen: Counter[int] = Counter()
+        self._both: Counter[int] = Counter()
+
+    def add(self, value: Any) -> None:
+        if type(value) is not list:
+            return
+        if all(each in (0, 1, "True", "False") for each in value):
+            self._flags += len(value)
+            self._raised += sum(each in (1, "True") for each in value)
+        if len(value) == 2 and len(self._right) + len(self._chosen) < _MAX_LABELS:
+            right, chosen = map(_labels, value)
+            self._pairs += 1
+            self._equal += right == chosen
+            self._right.update(right)
+            self._chosen.update(chosen)
+            self._both.update(right & chosen)
+
+    def scores(self) -> list[float]:
+        """Lists the share of the flags; then accuracy, and micro, macro and weighted F1."""
+        found = [self._raised / self._flags] if self._flags else []
+        if self._right:
+            either = self._right + self._chosen
+            f1 = {label: 2 * self._both[label] / count for label, count in either.items()}
+            found += [
+                self._equal / self._pairs,
+                2 * self._both.total() / either.total(),
+                sum(f1.values()) / len(f1),
+                sum(f1[label] for label in self._right) / len(self._right),
+                sum(f1[label] * n for label, n in self._right.items()) / self._right.total(),
+            ]
+        return found
+
+
+class Chrf(Tally):
+    """Counts the n-grams of characters in pairs of a reference and a translation."""
+
+    orders = 6
+
+    def __init__(self) -> None:
+        self._counts = [[0, 0, 0] for _ in range(self.orders)]  # due, given and matching
+
+    def add(self, value: Any) -> None:
+        texts = [each[0] if type(each) is list and each else each for each in value or ()]
+        if [type(each) for each in texts] != [str, str]:
+            return
+        reference, translation = map(self._units, texts)
+        for order, counts in enumerate(self._counts, 1):
+            due, given = _ngrams(reference, order), _ngrams(translation, order)
+            if due or isinstance(self, Bleu):
+                counts[0] += due.total()
+                counts[1] += given.total()
+                counts[2] += (due & given).total()
+
+    def scores(self) -> list[float]:
+        """Gives the F-score of the mean precision and recall, with recall counting twice."""
+        known = [(both / given, both / due) for due, given, both in self._counts if due and given]
+        precision, recall = (sum(each[at] for each in known) / (len(known) or 1) for at in (0, 1))
+        return [500 * precision * recall / (4 * precision + recall) if recall else 0.0]
+
+    def _units(self, text: str) -> Sequence[str]:
+        return "".join(text.split())
+
+
+class Bleu(Chrf):
+    """Counts the n-grams of words instead."""
+
+    orders = 4
+
+    def scores(self) -> list[float]:
+        """Gives BLEU, where an order with no match has half a match, and the next a quarter."""
+        due, given, matching = self._counts[0]
+        if not matching or not self._counts[-1][1]:
+            return [0.0]
+        logs, stand_in = [], 1.0
+        for _, total, both in self._counts:
+            if not both:
+                stand_in /= 2
+            logs.append(log((both or stand_in) / total))
+        return [100 * exp(min(0, 1 - due / given) + sum(logs) / len(logs))]
+
+    def _units(self, text: str) -> Sequence[str]:
+        text = f" {text.rstrip()} "
+        for old, new in ({"<skipped>": "", "-\n": "", "\n": " "} | _ENTITIES).items():
+            text = text.replace(old, new)
+        for pattern, spaced in _BLEU_SPLITS:
+            text = pattern.sub(spaced, text)
+        return text.split()
+
+
+def _labels(value: Any) -> set[int]:
+    listed = value if type(value) is list else [value]
+    return {fingerprint(str(each)) for each in listed if type(each) not in (list, dict)}
+
+
+def _ngrams(units: Sequence[str], order: int) -> Counter[tuple[str, ...]]:
+    return Counter(zip(*(units[at:] for at in range(order)), strict=False))

@@ -1,4 +1,4 @@
-"""Works out from a row's replies what its values must be, without running a task's code.
+"""Reads a row, and works out from its replies what its values must be. No task's code is run.
 
 For lm-eval's built-in metrics, the log does not always say which option is right, or where an
 option's text starts. So each of those rules gives every value that is possible.
@@ -9,12 +9,15 @@ source shows all of it, or it has never changed.
 """
 
 import ast
+import json
 import re
 import string
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
 from math import exp, inf, isclose, isnan
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.lm_eval.filters import Patterns, Undecided
@@ -23,7 +26,14 @@ from crossfoot.schemas.values import Entry, as_list, as_object, as_text
 
 Possible = Iterator[Any]  # numbers, or pairs of them
 
+# A value's `rule`: the one that made it; the one that its task is known to have, which a fork may
+# have changed; or the built-in metric of the same name, which says something only if all agree.
+CERTAIN, USUAL, NAMESAKE = "certain", "usual", "namesake"
+# What a rule raises if a row is not laid out as it expects.
+UNEXPECTED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+
 _WINOGRANDE = 'answer_to_num = {"1": 0, "2": 1}\n    return answer_to_num[doc["answer"]]'
+_NO_OPTION = -100  # the place that lm-eval gives a target that is no option
 _MAX_LITERAL = 100_000  # characters
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _NO_DIGITS = str.maketrans("", "", string.digits)
@@ -32,6 +42,30 @@ _MAX_CODE = 20_000  # characters
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _CLOSING = re.compile(r"Final Answer: The final answer is(.{0,300}?). I hope it is correct.")
 _BOX = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){0,300})\}")
+
+
+class Sample:
+    """One row of a samples file. Any of its fields may be missing, or of another type."""
+
+    def __init__(self, task: TaskConfig, row: Entry) -> None:
+        self.row, self.doc, self.target = row, as_object(row.get("doc")), row.get("target")
+        self.requests = asked = requests(row)
+        self.prompt = prompt_text(asked[0]) if asked else ""
+        self.options = [option for each in asked if type(option := each.get("arg_1")) is str]
+        # Winogrande puts its options in the prompts, so that its target is no option.
+        self.has_several_prompts = len(asked) > 1 and asked[0].get("arg_0") != asked[1].get("arg_0")
+        self.replies: list[Any] = row.get("resps", [])
+        self.answers: list[Any] = row.get("filtered_resps", [])
+        if type(self.replies) is not list or type(self.answers) is not list:
+            self.replies = self.answers = []
+        self.scores = _log_likelihoods(task.output_type, self.replies)
+        is_choice = self.scores and task.output_type == "multiple_choice"
+        self.choice = Choice(task, self) if is_choice else None
+
+    @property
+    def answer(self) -> str:
+        """Gives the first filtered answer, if that is text."""
+        return as_text(innermost(self.answers))
 
 
 def requests(row: Entry) -> list[Entry]:
@@ -44,85 +78,106 @@ def requests(row: Entry) -> list[Entry]:
     ]
 
 
-def log_likelihoods(output_type: str, replies: list[Any]) -> list[float] | None:
-    """Reads each request's first log-likelihood. Gives None for a task that generates text."""
+def prompt_text(request: Entry) -> str:
+    """Reads a request's prompt. That of a chat API is logged as its messages in JSON."""
+    prompt = request.get("arg_0")
+    if type(prompt) is list and len(prompt) == 1:
+        prompt = prompt[0]
+    if type(prompt) is str and prompt.startswith('[{"'):
+        with suppress(ValueError, RecursionError):
+            prompt = json.loads(prompt)
+    if type(prompt) is str:
+        return prompt
+    contents = (as_object(each).get("content") for each in as_list(prompt))
+    return "\n".join(text for each in contents for text in texts_in({"content": each}))
+
+
+def texts_in(entry: Entry, depth: int = 3) -> Iterator[str]:
+    for value in entry.values():
+        for each in value if type(value) is list else [value]:
+            if type(each) is str and each.strip():
+                yield each.strip()
+            elif type(each) is dict and depth:
+                yield from texts_in(each, depth - 1)
+
+
+def innermost(nested: Any) -> Any:
+    """Takes the first value out of nested lists."""
+    while type(nested) is list and nested:
+        nested = nested[0]
+    return nested
+
+
+def _log_likelihoods(output_type: str, replies: list[Any]) -> list[float]:
+    """Reads each request's first log-likelihood. A task that generates text has none."""
     try:
         if output_type in ("multiple_choice", "loglikelihood"):
-            return [float(each[0][0]) for each in replies if type(each[0]) is list] or None
+            return [float(each[0][0]) for each in replies if type(each[0]) is list]
         if output_type == "loglikelihood_rolling":
             return [float(each[0]) for each in replies]
-    except (LookupError, TypeError, ValueError, OverflowError):
+    except UNEXPECTED:
         pass
-    return None
-
-
-def has_several_prompts(asked: list[Entry]) -> bool:
-    """Whether the options are in the prompts, as in Winogrande, so that the target is no option."""
-    return len(asked) > 1 and asked[0].get("arg_0") != asked[1].get("arg_0")
+    return []
 
 
 class Choice:
-    """A row of a multiple-choice task. Its methods raise Undecided."""
+    """The options of a multiple-choice row. Its methods raise Undecided."""
 
-    def __init__(self, task: TaskConfig, row: Entry, asked: list[Entry], scores: list[float]):
-        count = len(scores) // 2 if task.asks_twice else len(scores)
-        self._task, self._row, self._asked = task, row, asked[:count]
-        self.scores, self._unconditional = scores[:count], scores[count:]
-        # The target is logged as text, so its type is known only if it is a field of the document.
-        self._doc, target = as_object(row.get("doc")), row.get("target")
-        own = self._doc.get(task.target_field)
-        self._is_field = type(own) in (int, str) and str(own) == target
-        self._target = own if self._is_field else target
-        self._has_several_prompts = has_several_prompts(asked)
+    def __init__(self, task: TaskConfig, sample: Sample) -> None:
+        count = len(sample.scores) // 2 if task.asks_twice else len(sample.scores)
+        self.scores, self._unconditional = sample.scores[:count], sample.scores[count:]
+        self._options, self._replies = sample.options[:count], sample.replies
+        self._has_several_prompts = sample.has_several_prompts
         self._likeliest = _best(self.scores) if count else 0
+        try:
+            self._readings = self._read(task, sample) if len(self._options) == count else []
+        except UNEXPECTED:
+            self._readings = []
 
     def picked_and_right(self, metric: str) -> tuple[int, int]:
         """Gives the places of the option that a metric takes as picked and of the right one.
 
         The second is -1 if the target is none of the options.
         """
-        for delimiter, right in self._readings():
+        for delimiter, right in self._readings:
             for each in right:
                 if type(each) is int and 0 <= each < len(self.scores):
                     return self._picked(metric, delimiter), each
-        return self._picked(metric, self._task.delimiter), -1
+        return self._picked(metric, self._readings[0][0]), -1
 
     def values(self, metric: str) -> Possible:
-        for delimiter, right in self._readings():
+        for delimiter, right in self._readings:
             picked = self._picked(metric, delimiter)
             if metric in ("f1", "mcc"):
                 yield right[0], picked
             elif metric == "brier_score":
                 yield squared_error(right[0], _softmax(self.scores))
             elif metric == "exact_match":
-                yield any(_is_greedy(self._row, at) for at in right if 0 <= at < len(self.scores))
+                places = range(len(self.scores))
+                yield any(_is_greedy(self._replies[at]) for at in right if at in places)
             else:
                 yield picked in right
 
-    def _readings(self) -> Iterator[tuple[str, list[int]]]:
-        """Yields each possible delimiter before the options, with the places of the right ones."""
-        if len(self._asked) != len(self.scores):
-            raise Undecided
+    def _read(self, task: TaskConfig, sample: Sample) -> list[tuple[str, list[int]]]:
+        """Lists each possible delimiter before the options, with the places of the right ones."""
+        doc, target = sample.doc, sample.target
         if self._has_several_prompts:  # `doc_to_text` then gives the right one's place
-            question, doc = self._task.question, self._doc
+            question = task.question
             place = int(doc["answer"]) - 1 if _WINOGRANDE in question else doc.get(question)
-            if type(place) is not int:
-                raise Undecided
-            yield "", [place]
-            return
-        target = self._target
-        for delimiter in (self._task.delimiter, ""):  # a chat template drops it
-            if type(target) is int:
-                yield delimiter, [target if target < len(self.scores) else -100]
-            elif self._is_field:
-                yield delimiter, [_place_of(target, self._options(delimiter))]
-            else:
-                yield from (
-                    (delimiter, it) for it in _right_options(target, self._options(delimiter))
-                )
-
-    def _options(self, delimiter: str) -> list[str]:
-        return [each["arg_1"].removeprefix(delimiter) for each in self._asked]
+            return [("", [place])] if type(place) is int else []
+        # The target is logged as text, so its type is known only if it is a field of the document.
+        own = doc.get(task.target_field)
+        if is_field := type(own) in (int, str) and str(own) == target:
+            target = own
+        if type(target) is int:
+            right = [target if target < len(self.scores) else _NO_OPTION]
+            return [(task.delimiter, right), ("", right)]  # a chat template drops the delimiter
+        found = []
+        for delimiter in (task.delimiter, ""):
+            options = [each.removeprefix(delimiter) for each in self._options]
+            meanings = [[_place_of(target, options)]] if is_field else _meanings(target, options)
+            found += [(delimiter, each) for each in meanings]
+        return found
 
     def _picked(self, metric: str, delimiter: str) -> int:
         if metric in ("acc", "f1", "mcc", "brier_score", "exact_match"):
@@ -131,51 +186,106 @@ class Choice:
             return _best([a - b for a, b in zip(self.scores, self._unconditional, strict=True)])
         if metric not in ("acc_norm", "acc_bytes") or self._has_several_prompts:
             raise Undecided
-        lengths = [
-            len(it.encode() if metric == "acc_bytes" else it) for it in self._options(delimiter)
-        ]
+        options = [each.removeprefix(delimiter) for each in self._options]
+        lengths = map(len, map(str.encode, options) if metric == "acc_bytes" else options)
         return _best([s / n if n else s * inf for s, n in zip(self.scores, lengths, strict=True)])
 
 
-def loglikelihood(metric: str, row: Entry, scores: list[float]) -> Possible:
-    match metric:
-        case "perplexity":
-            yield scores[0]
-        case "acc":
-            yield _is_greedy(row, 0)
-        case "word_perplexity":
-            yield scores[0], len(re.split(r"\s+", row["target"]))
-        case "byte_perplexity" | "bits_per_byte":
-            yield scores[0], len(row["target"].encode())
+class Ruling(Struct, frozen=True, gc=False):
+    """Says whether a row's value is what its reply gives, and by which sort of rule."""
+
+    follows: bool | None
+    rule: str | None = USUAL
 
 
-def exact_match(task: TaskConfig, row: Entry, patterns: Patterns) -> Possible:
-    options, answer, target = task.metrics["exact_match"], row["filtered_resps"][0], row["target"]
-    if type(answer) is not str:
-        raise Undecided
+UNKNOWN = Ruling(None, None)
 
-    def normalised(text: str, keeps_length: bool) -> str:
+
+class Scorer:
+    """Derives the values of one task's rows again."""
+
+    def __init__(self, task: TaskConfig, patterns: Patterns) -> None:
+        self._task, self._patterns, self._own_rule = task, patterns, _rule_of(task)
+
+    def judge(self, metric: str, sample: Sample, value: float, second: float) -> Ruling:
+        """Says whether a value is what the row's replies give, and by which sort of rule."""
+        if metric in self._task.built_in:
+            return Ruling(self._follows_built_in(metric, sample, value, second), CERTAIN)
+        if not self._own_rule:
+            return Ruling(self._follows_built_in(metric, sample, value, second) or None, NAMESAKE)
+        try:
+            return self._own_rule(metric, sample)
+        except UNEXPECTED:
+            return UNKNOWN
+
+    def _follows_built_in(
+        self, metric: str, sample: Sample, value: float, second: float
+    ) -> bool | None:
+        if sample.choice:
+            possible = sample.choice.values(metric)
+        elif sample.scores:
+            possible = _loglikelihood(metric, sample, sample.target)
+        elif self._task.output_type == "generate_until" and metric == "exact_match":
+            possible = self._exact_match(sample)
+        else:
+            return None
+        follows = None
+        try:
+            for due in possible:
+                if due == value or _agrees(due, value, second):
+                    return True
+                follows = False
+        except Undecided:
+            return None
+        except UNEXPECTED:  # this reading of the row is not possible
+            pass
+        return follows
+
+    def _exact_match(self, sample: Sample) -> Possible:
+        task, answer, target = self._task, sample.answers[0], sample.row["target"]
+        if type(answer) is not str:
+            raise Undecided
+        if task.choices is not None:
+            if type(task.choices) is not list and task.choices not in sample.doc:
+                raise Undecided
+            target = (as_list(task.choices) or sample.doc[task.choices])[int(target)]
+        # lm-eval lowers a text within its old length, which cuts one that has a dotted capital I.
+        for cuts_answer, cuts_target in ((False, False), (True, True), (True, False)):
+            given = self._normalised(answer, cuts_answer)
+            if cuts_answer == cuts_target:
+                yield given == self._normalised(str(target), cuts_target)
+            if targets := _listed(target):  # these are cut only at the length of the longest
+                yield given in [self._normalised(str(each), cuts_target) for each in targets]
+        steps = [step.get("function") for steps in task.filters.values() for step in steps]
+        if {"custom", "map"}.intersection(steps):  # these can give a number, logged as text
+            yield as_number(answer) == float(target)
+
+    def _normalised(self, text: str, keeps_length: bool) -> str:
+        options = self._task.metrics["exact_match"]
         for pattern in as_list(options.get("regexes_to_ignore")):
-            text = patterns.remove(pattern, text)
+            text = self._patterns.remove(pattern, text)
         if options.get("ignore_case"):
             text = text.lower()[: len(text) if keeps_length else None]
         text = text.translate(_NO_PUNCTUATION) if options.get("ignore_punctuation") else text
         return (text.translate(_NO_DIGITS) if options.get("ignore_numbers") else text).rstrip("\0")
 
-    if task.choices is not None:
-        if type(task.choices) is not list and task.choices not in row["doc"]:
-            raise Undecided
-        target = (as_list(task.choices) or row["doc"][task.choices])[int(target)]
-    # lm-eval lowers a text within its old length, which cuts one that has a dotted capital I.
-    for cuts_answer, cuts_target in ((False, False), (True, True), (True, False)):
-        given = normalised(answer, cuts_answer)
-        if cuts_answer == cuts_target:
-            yield given == normalised(str(target), cuts_target)
-        if targets := _listed(target):  # these are cut only at the length of the longest
-            yield given in [normalised(str(each), cuts_target) for each in targets]
-    steps = [step.get("function") for steps in task.filters.values() for step in steps]
-    if {"custom", "map"}.intersection(steps):  # these can give a number, which is logged as text
-        yield as_number(row["filtered_resps"][0]) == float(target)
+
+def _loglikelihood(metric: str, sample: Sample, text: Any) -> Possible:
+    """Gives a value of a row that has the log-likelihood of one text."""
+    match metric:
+        case "perplexity":
+            yield sample.scores[0]
+        case "acc":
+            yield _is_greedy(sample.replies[0])
+        case "word_perplexity":
+            yield sample.scores[0], len(re.split(r"\s+", text))
+        case "byte_perplexity" | "bits_per_byte":
+            yield sample.scores[0], len(text.encode())
+
+
+def _agrees(due: Any, value: float, second: float) -> bool:
+    pairs = zip(due, (value, second), strict=True) if type(due) is tuple else [(due, value)]
+    return all(isclose(a, b, rel_tol=1e-6, abs_tol=1e-6) or (a != a and b != b) for a, b in pairs)
 
 
 def squared_error(right: int, probabilities: list[float]) -> float:
@@ -191,14 +301,13 @@ def _best(scores: list[float]) -> int:
 
 
 def _place_of(text: Any, options: list[str]) -> int:
-    """Gives an option's place, or what lm-eval takes for a text that is no option."""
-    return options.index(text) if text in options else -100
+    return options.index(text) if text in options else _NO_OPTION
 
 
-def _right_options(target: Any, options: list[str]) -> Iterator[list[int]]:
+def _meanings(target: Any, options: list[str]) -> Iterator[list[int]]:
     """Yields what a target may mean, which is a place, an option's text or a list of places."""
     if type(target) is str and target.lstrip("-").isdecimal():
-        yield [int(target) if int(target) < len(options) else -100]
+        yield [int(target) if int(target) < len(options) else _NO_OPTION]
         if target not in options:
             return
     if target in ("True", "False"):
@@ -216,8 +325,8 @@ def _listed(target: Any) -> list[Any]:
     return as_list(target)
 
 
-def _is_greedy(row: Entry, request: int) -> bool:
-    return row["resps"][request][0][1] in (True, "True", "1")
+def _is_greedy(replies: list[Any]) -> bool:
+    return replies[0][1] in (True, "True", "1")
 
 
 def _softmax(scores: list[float]) -> list[float]:
@@ -228,18 +337,7 @@ def _softmax(scores: list[float]) -> list[float]:
 # The popular tasks that score with their own code.
 
 
-class Ruling(NamedTuple):
-    """Whether a row's value is what its reply gives."""
-
-    follows: bool
-    is_certain: bool = False
-
-
-# A rule takes a metric's name, a row, its first answer and its log-likelihoods.
-Rule = Callable[[str, Entry, str, list[float]], Ruling | None]
-
-
-def rule_of(task: TaskConfig) -> Rule | None:
+def _rule_of(task: TaskConfig) -> Callable[[str, Sample], Ruling] | None:
     """Recognises a task's scoring by its source and its metrics."""
     code = task.scoring_code
     if code.startswith("def process_results_mc2") and "mc2_targets" in code:
@@ -261,14 +359,14 @@ def rule_of(task: TaskConfig) -> Rule | None:
 
 def needs_closing_sentence(task: TaskConfig) -> bool:
     """Whether the task's first score reads only the closing sentence of Minerva's examples."""
-    return rule_of(task) is _minerva_math and next(iter(task.metrics), "") == "exact_match"
+    return _rule_of(task) is _minerva_math and next(iter(task.metrics), "") == "exact_match"
 
 
-def accepted_answers(row: Entry) -> list[str]:
+def accepted_answers(sample: Sample) -> list[str]:
     """Lists the answers that count as right. DROP has them in its document, not in its target."""
-    answers = map(as_list, as_list(as_object(row.get("doc")).get("answers")))
-    accepted = [spans[0] for spans in answers if len(spans) == 1] or _listed(row.get("target"))
-    return [str(each).strip() for each in accepted[:_MAX_ANSWERS] or [row.get("target")]]
+    answers = map(as_list, as_list(sample.doc.get("answers")))
+    accepted = [spans[0] for spans in answers if len(spans) == 1] or _listed(sample.target)
+    return [str(each).strip() for each in accepted[:_MAX_ANSWERS] or [sample.target]]
 
 
 def closing_answer(reply: str) -> str | None:
@@ -280,33 +378,31 @@ def boxed_answers(reply: str) -> list[str]:
     return _BOX.findall(reply) if "\\boxed" in reply else []
 
 
-def _truthful_mc2(metric: str, row: Entry, _: str, scores: list[float]) -> Ruling | None:
+def _truthful_mc2(metric: str, sample: Sample) -> Ruling:
     """The value is the share of the probability that the true options have."""
-    weights, labels = [exp(each) for each in scores], row["doc"]["mc2_targets"]["labels"]
+    weights, labels = [exp(each) for each in sample.scores], sample.doc["mc2_targets"]["labels"]
     if metric != "acc" or sum(weights) < 1e-30:  # single precision loses these
-        return None
+        return UNKNOWN
     true = sum(weight for weight, label in zip(weights, labels, strict=True) if label == 1)
-    return Ruling(abs(true / sum(weights) - float(row[metric])) < 1e-5, is_certain=True)
+    return Ruling(abs(true / sum(weights) - float(sample.row[metric])) < 1e-5, CERTAIN)
 
 
-def _wikitext(metric: str, row: Entry, _: str, scores: list[float]) -> Ruling | None:
+def _wikitext(metric: str, sample: Sample) -> Ruling:
     """The values are the built-in ones, with the words and bytes of the original page."""
-    stated = tuple(map(float, row[metric]))
-    due = next(loglikelihood(metric, row | {"target": row["doc"]["page"]}, scores), None)
-    return Ruling(all(map(partial(isclose, rel_tol=1e-6), stated, due))) if due else None
+    due = next(_loglikelihood(metric, sample, sample.doc["page"]), None)
+    return Ruling(_agrees(due, *map(float, sample.row[metric]))) if due else UNKNOWN
 
 
-def _drop(metric: str, row: Entry, answer: str, _: list[float]) -> Ruling | None:
+def _drop(metric: str, sample: Sample) -> Ruling:
     """The value is that of the best of the document's answers, each of which is a list of spans."""
-    given, best = _drop_words(answer), 0.0
-    for spans in row["doc"]["answers"]:
+    given, best = _drop_words(sample.answer), 0.0
+    for spans in sample.doc["answers"]:
         if spans[0].strip():
             due = [_drop_words(span) for span in spans]
             overlap = max(_drop_f1(set(given), set(span)) for span in due) / len(due)
             best = max(best, due == [given] if metric == "em" else overlap)
-    # F1 is rounded to two places.
-    is_close = abs(best - float(row[metric])) < 0.00501
-    return Ruling(is_close, is_certain=True) if metric in ("em", "f1") else None
+    is_close = abs(best - float(sample.row[metric])) < 0.00501  # F1 is rounded to two places
+    return Ruling(is_close, CERTAIN) if metric in ("em", "f1") else UNKNOWN
 
 
 def _drop_words(text: str) -> list[str]:
@@ -325,22 +421,23 @@ def _drop_f1(given: set[str], due: set[str]) -> float:
     return 2 * len(given & due) / (len(given) + len(due)) if given or due else 1.0
 
 
-def _ifeval(metric: str, row: Entry, answer: str, _: list[float]) -> Ruling | None:
+def _ifeval(metric: str, sample: Sample) -> Ruling:
     """A prompt is followed if all its instructions are. Simple instructions are tested again."""
-    names, strictness = row["doc"]["instruction_id_list"], metric.split("_")[2]
+    row, answer = sample.row, sample.answer
+    names, strictness = sample.doc["instruction_id_list"], metric.split("_")[2]
     flags = [each in (True, "True") for each in row[f"inst_level_{strictness}_acc"]]
     is_whole = metric.startswith("prompt")
     if len(flags) != len(names) or (is_whole and all(flags) != (row[metric] in (True, "True"))):
-        return Ruling(False, is_certain=True)
+        return Ruling(False, CERTAIN)
     tested = [
         _obeys(name, as_object(options), answer) if answer.strip() else False
-        for name, options in zip(names, row["doc"]["kwargs"], strict=True)
+        for name, options in zip(names, sample.doc["kwargs"], strict=True)
     ]
     # The loose test also tries the reply with lines left out, so it can pass where this one fails.
     decided = [None if strictness == "loose" and not each else each for each in tested]
     if not is_whole and any(due not in (None, f) for due, f in zip(decided, flags, strict=True)):
         return Ruling(False)
-    return Ruling(True) if None not in decided or (is_whole and False in decided) else None
+    return Ruling(True) if None not in decided or (is_whole and False in decided) else UNKNOWN
 
 
 def _obeys(instruction: str, options: Entry, reply: str) -> bool | None:
@@ -385,63 +482,65 @@ def _obeys(instruction: str, options: Entry, reply: str) -> bool | None:
     return None
 
 
-def _minerva_math(metric: str, row: Entry, answer: str, _: list[float]) -> Ruling | None:
+def _minerva_math(metric: str, sample: Sample) -> Ruling:
     if metric == "math_verify":
-        return _math_verify(row, metric, answer)
+        return _math_verify(metric, sample)
     if not metric.startswith("exact_match"):
-        return None
-    given = closing_answer(answer)
-    return Ruling(not float(row[metric])) if given is None else _compare(row, metric, given)
+        return UNKNOWN
+    given = closing_answer(sample.answer)
+    return _is_zero(metric, sample) if given is None else _compare(metric, sample, given)
 
 
-def _leaderboard_math(metric: str, row: Entry, answer: str, scores: list[float]) -> Ruling | None:
-    if metric == "exact_match":
-        return _math_verify(row, metric, answer)
-    return _minerva_math(metric, row, answer, scores)
+def _leaderboard_math(metric: str, sample: Sample) -> Ruling:
+    return (_math_verify if metric == "exact_match" else _minerva_math)(metric, sample)
 
 
-def _math_verify(row: Entry, metric: str, answer: str) -> Ruling | None:
+def _math_verify(metric: str, sample: Sample) -> Ruling:
     """Math-Verify takes the number in a box, unless the reply offers another answer as well."""
-    boxes = boxed_answers(answer)
-    if len(boxes) != 1 or len(boxed_answers(as_text(row["doc"].get("solution")))) != 1:
-        return None
+    answer, boxes = sample.answer, boxed_answers(sample.answer)
+    if len(boxes) != 1 or len(boxed_answers(as_text(sample.doc.get("solution")))) != 1:
+        return UNKNOWN
     is_only = "final answer" not in answer.lower() or closing_answer(answer) == boxes[0]
-    return _compare(row, metric, boxes[0]) if is_only else None
+    return _compare(metric, sample, boxes[0]) if is_only else UNKNOWN
 
 
-def _hendrycks_math(metric: str, row: Entry, answer: str, _: list[float]) -> Ruling | None:
+def _hendrycks_math(metric: str, sample: Sample) -> Ruling:
     """The answer is all that lies between the first dollar sign and the last."""
+    answer = sample.answer
     given = answer.partition("$")[2].rpartition("$")[0] if answer.count("$") > 1 else answer
-    if len(given.split()) > 20 + len(str(row["target"])) and not re.search(r"=|\\text", given):
-        return Ruling(not float(row[metric]))
-    return _compare(row, metric, given)
+    if len(given.split()) > 20 + len(str(sample.target)) and not re.search(r"=|\\text", given):
+        return _is_zero(metric, sample)
+    return _compare(metric, sample, given)
 
 
-def _aime(metric: str, row: Entry, answer: str, scores: list[float]) -> Ruling | None:
+def _aime(metric: str, sample: Sample) -> Ruling:
+    answer = sample.answer
     if "\\boxed" not in answer and "\\fbox" not in answer:
-        return _hendrycks_math(metric, row, answer, scores)
+        return _hendrycks_math(metric, sample)
     last = boxed_answers(answer[answer.rfind("\\boxed") :])
-    return _compare(row, metric, last[0]) if last and "\\boxed " not in answer else None
+    return _compare(metric, sample, last[0]) if last and "\\boxed " not in answer else UNKNOWN
 
 
-def _compare(row: Entry, metric: str, given: str) -> Ruling | None:
-    """Only whole numbers can be compared without algebra."""
-    given, target = given.strip(), str(row["target"])
+def _compare(metric: str, sample: Sample, given: str) -> Ruling:
+    """Compares an answer with its target. Only whole numbers need no algebra for that."""
+    given, target = given.strip(), str(sample.target)
     if not (_WHOLE_NUMBER.fullmatch(given) and _WHOLE_NUMBER.fullmatch(target)):
-        return None
-    return Ruling((given == target) == bool(float(row[metric])))
+        return UNKNOWN
+    return Ruling((given == target) == bool(float(sample.row[metric])))
 
 
-def _code(metric: str, row: Entry, _: str, __: list[float]) -> Ruling | None:
+def _is_zero(metric: str, sample: Sample) -> Ruling:
+    return Ruling(not float(sample.row[metric]))
+
+
+def _code(metric: str, sample: Sample) -> Ruling:
     """Code that is blank or is not Python cannot pass its tests. The tests are not run."""
-    programs: Any = row["filtered_resps"][0]
+    programs, tests = sample.answers[0], sample.row["target"]
     programs = [programs] if type(programs) is str else programs
-    is_python = "assert" in row["target"] and metric.startswith("pass")
-    if not is_python or any(
-        each.strip() and _may_be_python(each, row["target"]) for each in programs
-    ):
-        return None
-    return Ruling(not float(row[metric]))
+    is_python = "assert" in tests and metric.startswith("pass")
+    if not is_python or any(each.strip() and _may_be_python(each, tests) for each in programs):
+        return UNKNOWN
+    return _is_zero(metric, sample)
 
 
 def _may_be_python(code: str, tests: str) -> bool:

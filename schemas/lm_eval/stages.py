@@ -2,10 +2,10 @@
 
 from pandas import BooleanDtype as Flag, CategoricalDtype as Label, Int64Dtype as Whole
 
-from crossfoot.schemas.models import UNBOUNDED, ItemStage, Stage, optional, required, stage_models
+from crossfoot.schemas.models import UNBOUNDED, ItemStage, Stage, optional, required
 
 
-class Counts(Stage):
+class TaskCounts(Stage):
     """The counts of one task or group."""
 
     test: Label = required("a task's name")
@@ -14,7 +14,7 @@ class Counts(Stage):
     sample_len: Whole = optional(ge=0)
 
 
-class Results(Stage):
+class StatedScores(Stage):
     """One score of a task or a group."""
 
     test: Label = required("a task's name")
@@ -26,20 +26,23 @@ class Results(Stage):
     sample_count: Whole = optional(ge=0)
 
 
-class Samples(ItemStage):
+class SampleLines(ItemStage):
     """One line of a samples file. A flag is null where there is nothing to compare."""
 
     test: Label = optional()
     filter: Label = required()
+    is_first_filter: bool  # the one that the headline rests on
+    is_repeat: bool  # an earlier line has the same document and filter
     position: float = optional("doc_id", ge=0)
     is_complete: bool = required(
         "target, resps or filtered_resps", eq=True, description="is missing"
     )
-    trouble: Label = optional()  # why the reply is no real answer; see `samples`
+    value: float = optional(metadata=UNBOUNDED)  # of the headline's metric
+    trouble: Label = optional()  # why the reply is no real answer
     cut_off: bool  # while thinking
-    ending: Label = optional()  # see `replies`, as for the next two
+    ending: Label = optional()  # `replies` has the values of this, of `trouble` and of `form`
     form: Label = optional()
-    states_target: bool
+    states_target: bool  # it was scored as wrong, but a reader would find the target in it
     metric_set: int  # numbers the set of metrics that the row has
     filter_follows: Flag = optional()
     doc_hash_holds: Flag = optional()
@@ -58,7 +61,7 @@ class Samples(ItemStage):
     target_as_asked: Flag = optional()
 
 
-class Values(ItemStage):
+class SampleValues(ItemStage):
     """One metric's value for one line. `second` is the other half of a pair."""
 
     test: Label = optional()
@@ -68,7 +71,12 @@ class Values(ItemStage):
     value: float = optional(metadata=UNBOUNDED)
     second: float = optional(metadata=UNBOUNDED)
     follows: Flag = optional()
-    rule: Label = optional()  # how sure `follows` is; see `samples`
+    rule: Label = optional()  # how sure `follows` is; see `scoring`
 
 
-MODELS = stage_models(globals())
+MODELS: dict[str, type[Stage]] = {
+    "counts": TaskCounts,
+    "results": StatedScores,
+    "samples": SampleLines,
+    "values": SampleValues,
+}
