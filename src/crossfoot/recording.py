@@ -1,12 +1,12 @@
 """What a check reads from the store and leaves in it, and the alerts that follow.
 
-The flow calls `inputs_for`, `store_report` and `notify` in turn, around the steps of `pipeline`.
+The flow calls `inputs_for`, `store_report` and `queue_alerts`, around the steps of `pipeline`.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache
 from os.path import basename
 from typing import Any
 
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from crossfoot.alerts.channels import DeliveryError
 from crossfoot.alerts.incidents import NOTHING_NEW
-from crossfoot.alerts.notifier import Notifier
+from crossfoot.alerts.notifier import Notified, Notifier
 from crossfoot.engine.harness import Inputs
 from crossfoot.engine.run import Run
 from crossfoot.history.past import IncompleteRun, Past, StoredAttempt
@@ -53,12 +53,14 @@ class StoredHistory:
         return self._attempt(judged.check, judged.brief) if judged else None
 
     def first_with_replies(self, digest: str, started: datetime) -> StoredAttempt | None:
-        first = self._first_replies.get(digest)
-        return self._attempt(*first) if first and start_of(first[0]) <= started else None
+        first = self._status.judge.first_replies.get(digest)
+        if first and first.run.rank <= sortable(started):
+            return self._attempt(first.check, first.brief)
+        return None
 
     def before(self, started: datetime, benchmarks: Sequence[str]) -> Past:
-        peers, limits = self._status.judge.peers, self._status.settings.policy.thresholds
-        return peers.past(peers.before(started, benchmarks, limits.history_peers))
+        peers = self._status.judge.peers
+        return peers.past(peers.sound_before(started, benchmarks))
 
     def incomplete(
         self, started: datetime, benchmarks: Sequence[str], sut: str, limits: Thresholds
@@ -86,16 +88,10 @@ class StoredHistory:
         """Reads an attempt. A report of many tasks, and its snapshot, are read only once."""
         known = self._read.get(check.entry)
         if known and known.run.attempts:
-            return known._replace(attempt=known.run.attempts[check.attempts.index(brief)])
+            return known._replace(attempt=known.run.attempts[brief.position])
         found = stored_attempt(self._status.store, check, brief)
         self._read[check.entry] = found = found._replace(snapshot=cache(found.snapshot))
         return found
-
-    @cached_property
-    def _first_replies(self) -> dict[str | None, tuple[CheckSummary, AttemptSummary]]:
-        """The first attempt with each digest of replies."""
-        dated = [each for each in self._status.runs() if each.started]
-        return {it.replies: (check, it) for check in reversed(dated) for it in check.attempts}
 
 
 def inputs_for(
@@ -150,7 +146,7 @@ def store_report(
     )
 
 
-def notify(
+def queue_alerts(
     store: Store,
     settings: Settings,
     entry: Entry,
@@ -159,13 +155,17 @@ def notify(
     job: JobRun | None = None,
     again: bool = False,
     summed_up: bool = False,
-) -> str:
+) -> Notified:
     """Queues the alerts that a stored check calls for. Only then is its run dealt with."""
     notifier = Notifier(settings, store.files)
-    said = notifier.run_stored(store, entry, links, job=job, again=again, summed_up=summed_up)
+    notified = notifier.run_stored(store, entry, links, job=job, again=again, summed_up=summed_up)
     store.running.remove_at(entry.place)
     store.reports.mark_told(entry)
-    return said
+    return notified
+
+
+def notify(store: Store, settings: Settings, entry: Entry, links: Links, **options: Any) -> str:
+    return queue_alerts(store, settings, entry, links, **options).said
 
 
 def check_failed(

@@ -144,6 +144,38 @@ def test_answers_that_two_suts_share_in_part_give_one_board_in_either_order(
         assert rows(desk)[1][1] == "ready"
 
 
+def nights_with_one_answers(folder, suts, cached):
+    """Writes a night for each SUT. Half of the answers are the same in all of them."""
+    shape = {"response_length": 900, "refusal_rate": 0, "vendor": "hugging-face"}
+    plans = [drawn(**shape, suts=(suts[0],))]
+    for day, sut in enumerate(suts[1:], 1):
+        start = plans[0].shape.start + timedelta(days=day)
+        plans.append(drawn(**shape, suts=(sut,), seed=8 + day, start=start))
+        for original, item in zip(plans[0].items[:20], plans[-1].items, strict=False):
+            item.response, item.sut_cached = original.response, cached and sut != suts[0]
+    return [render(plan).write(folder / str(day)) for day, plan in enumerate(plans)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+@pytest.mark.parametrize(("cached", "state"), [(False, "review"), (True, "blocked")])
+def test_a_sut_is_not_blamed_for_answers_that_another_took_from_it(desk, order, cached, state):
+    runs = nights_with_one_answers(desk.folder, "aba", cached)
+    for at in order:
+        desk.check(runs[at])
+    assert [row[:2] for row in rows(desk)] == [("a", "ready"), ("b", state)]
+
+
+def test_a_finding_of_shared_answers_outlasts_the_snapshot_that_showed_it(desk):
+    first, second, third = nights_with_one_answers(desk.folder, "cab", cached=False)
+    desk.check(second)
+    snapshot = desk.folder / ".crossfoot/reports" / desk.entry.attachment_path(SNAPSHOT)
+    desk.check(third)
+    snapshot.unlink()
+    desk.check(first)
+    (desk.folder / ".crossfoot/reports" / desk.entry.attachment_path(SNAPSHOT)).unlink()
+    assert rows(desk)[1][:2] == ("b", "review")
+
+
 def replies(wrong, words=""):
     numbers = [str(number + (number < wrong)) for number in range(40)]
     return [written_row(at, f"{words}Answer: {each}", each) for at, each in enumerate(numbers)]

@@ -7,8 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from crossfoot.history.drift import MISDATED
+from crossfoot.releases.accept import decide
 from crossfoot.releases.lost import REPORT_GONE
 from crossfoot.releases.status import Status
+from crossfoot.releases.verify import verify_file
 from crossfoot.reports.board import Running
 from crossfoot.reports.model import (
     AcceptedFinding,
@@ -562,8 +564,8 @@ def test_a_sample_is_no_repeat(lab):
 def test_a_file_is_verified_for_a_release_by_that_releases_state(lab):
     lab.release["suts"] = ["a", "b"]
     lab.add(1), lab.add(1, attempts=[attempt("b", settings=[Setting("shots", 5, "variant")])])
-    assert lab.status.refusal("m1['a']") is None
     assert "not measured like b" in lab.status.refusal("m1['a']", "r")
+    assert "In release r: It was not measured like b" in lab.status.refusal("m1['a']")
 
 
 def test_the_loss_of_one_job_is_not_ended_by_another(lab):
@@ -966,3 +968,65 @@ def test_a_release_that_picks_a_file_is_not_bound_by_another_release(lab):
     }
     status = Status(lab.store, Settings(releases=releases))
     assert [bool(status.refusal("m1['a']", name)) for name in releases] == [True, False]
+    assert not status.refusal("m1['a']")
+
+
+def test_repeats_that_began_at_once_are_each_compared(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "repeats": 2}}}
+    for seed in 1, 2:
+        settings = [*protocol(seed), Setting("seed", seed, "incidental", "seed")]
+        lab.add(1, attempts=[attempt(settings=settings)], run_id=str(seed), folder=str(seed))
+    assert lab.states("r") == "review review"
+    assert "not measured like a (repeat 2): top_p" in lab.rows("r")[0].reason
+
+
+def test_a_row_has_the_runs_of_its_aliases(lab):
+    lab.release = {"rows": {"A": {"sut": "a", "aliases": ["hf/a"]}}, "benchmarks": ["t", "u"]}
+    lab.add(1, attempts=[attempt(settings=[Setting("revision", "x", "model")])])
+    lab.add(2, attempts=[attempt("hf/a", "u")], harness="inspect")
+    assert [(it.row, it.sut, it.state) for it in lab.rows("r")] == [
+        ("A", "a", "ready"),
+        ("A", "hf/a", "ready"),
+    ]
+    lab.add(3, attempts=[attempt("a", "u")])
+    assert lab.states("r") == "review review"
+
+
+def test_the_same_replies_are_blamed_on_the_later_model_whatever_a_report_says(lab):
+    shared = finding("warning", "answers-not-shared")
+    lab.add(2, attempts=[attempt("b", replies="r")], files="ms")
+    lab.add(3, shared, attempts=[attempt(replies="r")])
+    lab.add(2, attempts=[attempt("b")], policy=OTHER_POLICY)
+    assert lab.states() == "review ready"
+    lab.add(1, attempts=[attempt(replies="r")])
+    assert lab.states() == "ready review"
+
+
+def test_a_metric_in_doubt_needs_a_decision_only_where_a_column_shows_it(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "metric": "odd"}}}
+    metrics = [MetricValue("t", "acc", 0.5), MetricValue("t", "odd", 7.2, doubt="It is over 1.")]
+    entry = lab.add(1, WARNING, attempts=[attempt(metric="acc", metrics=metrics)])
+    lab.accept(entry, WARNING)
+    assert (lab.states(), lab.states("r")) == ("ready", "review")
+    assert lab.rows("r")[0].reason == "It is over 1."
+    assert decide(lab.status, lab.rows("r")[0].target, "Ben", "Its scale.", []).refusal is None
+    assert (lab.states("r"), [it.by for it in lab.rows("r")[0].decisions]) == (
+        "ready",
+        ["Ada", "Ben"],
+    )
+
+
+@pytest.mark.parametrize(("head", "is_right"), [("t", True), ("t (odd)", False)])
+def test_a_typed_table_cannot_show_a_metric_in_doubt(lab, tmp_path, head, is_right):
+    metrics = [MetricValue("t", "acc", 0.5), MetricValue("t", "odd", 0.5, doubt="It is odd.")]
+    lab.add(1, attempts=[attempt(metric="acc", metrics=metrics)])
+    (table := tmp_path / "table.csv").write_text(f"model,{head}\na,0.5")
+    result = verify_file(lab.status, str(table), "r")
+    assert (result.compared, not result.faults) == (1, is_right)
+
+
+def test_a_held_note_waits_for_a_decision(lab):
+    entry = lab.add(1, held := replace(finding("note", "odd"), held=True))
+    assert lab.states() == "review"
+    assert decide(lab.status, entry.path, "Ada", "x", []).accepted[0].check == held.check
+    assert lab.states() == "ready"

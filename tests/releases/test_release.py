@@ -100,3 +100,44 @@ def test_a_file_is_refused_for_a_release_that_does_not_publish_it(team):
     team.release(suts=["a"])
     files = team.nightly("a", 1), team.nightly("b", 1)
     assert [team("verify", "--release", "r", each).exit_code for each in files] == [0, 1]
+
+
+def test_a_file_is_refused_with_no_release_named_while_its_column_is_unfair(team):
+    team.release()
+    files = team.nightly("a", 1), team.nightly("b", 1, **FIVE_SHOT), team.nightly("c", 1)
+    refusals = [team.refusal(each) for each in files]
+    assert ["In release r: It was not measured like" in str(it) for it in refusals] == [1, 1, 0]
+    team.release('may_differ = ["num_fewshot"]')
+    assert not any(map(team.refusal, files))
+
+
+def test_a_row_is_of_one_checkpoint_unless_its_columns_pick_them(team):
+    team.release(suts=["a"], benchmarks=["add", "sub"])
+    team.nightly("a", 1, revision="step1"), team.nightly("a", 2, tasks=["sub"], revision="step2")
+    assert states(team) == ["review"] * 2
+    assert "revision is step1 on the first and step2 on the second" in reasons(team)[0]
+    column = 'columns.late = {benchmark = "sub", where.revision = "step2"}'
+    team.release(column, suts=["a"])
+    assert states(team) == ["ready"] * 2
+
+
+def test_a_shared_variant_does_not_choose_between_checkpoints(team):
+    team.release()
+    team.nightly("a", 1, revision="step1"), team.nightly("b", 1)
+    team.nightly("a", 2, revision="step2", **FIVE_SHOT)
+    assert "fits 2 checkpoints" in reasons(team)[0]
+
+
+def test_two_columns_of_one_task_can_be_run_in_turn_and_each_is_watched(team):
+    columns = [
+        f'columns.{name} = {{benchmark = "add", where.repeats = {count}}}'
+        for name, count in (("two", 2), ("three", 3))
+    ]
+    team.release(*columns, suts=["a"], benchmarks=[])
+    team.nightly("a", 1, 0.5, task={"repeats": 2})
+    team.accept(team.nightly("a", 2, 0.95, task={"repeats": 3}))
+    team.nightly("a", 3, 0.5, task={"repeats": 2})
+    team.nightly("a", 4, 0.95, task={"repeats": 3})
+    assert (states(team), team.heard) == (["ready"] * 2, ["WARNING", "RECOVERED"])
+    team.nightly("a", 5, 0.95, task={"repeats": 2})
+    assert "from 0.5000 to 0.9500" in reasons(team)[0]

@@ -15,5 +15,5 @@ def check_and_store(settings, path, job=None, **fields):
     run = pipeline.read(journal, recording.inputs_for(store, settings, scan, job=job), scan)
     report = replace(pipeline.evaluate(run), **fields)
     entry = recording.store_report(store, run, report)
-    recording.notify(store, settings, entry, Links(), job=job)
+    recording.queue_alerts(store, settings, entry, Links(), job=job)
     return report

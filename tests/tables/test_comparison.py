@@ -8,6 +8,7 @@ import pytest
 
 from crossfoot.reports import comparison
 from crossfoot.reports.model import Attempt, Setting, SettingKind
+from crossfoot.storage import upgrade
 
 
 def shots(count):
@@ -103,16 +104,18 @@ def test_an_unstated_value_sets_no_row_apart_and_hides_no_difference():
 
 
 def test_of_reports_without_settings_only_modelbenchs_can_be_compared_and_only_with_each_other():
+    def unlike(attempts, harness="modelbench"):
+        return comparison.unlike_rows(upgrade.comparable(attempts, {harness}))
+
     old = {name: Attempt(sut=name, benchmark="t", setup={"annotators": "ab"}) for name in "ab"}
     odd = {"c": Attempt(sut="c", benchmark="t", setup={"annotators": "0123456789"})}
-    assert not comparison.unlike_rows(old, harness="modelbench")
-    assert comparison.unlike_rows(old | odd, harness="modelbench") == {
+    assert not unlike(old)
+    assert unlike(old | odd) == {
         "c": "It was not measured like a and b: annotators is #01234567 here and #ab there."
     }
-    mixed = old | column(c=[shots(0)])
-    assert comparison.unlike_rows(mixed, harness="modelbench").keys() == {"a", "b"}
-    assert comparison.unlike_rows(old, harness="lm-eval").keys() == {"a", "b"}
-    assert not comparison.unlike_rows(odd, harness="lm-eval")
+    assert unlike(old | column(c=[shots(0)])).keys() == {"a", "b"}
+    assert unlike(old, "lm-eval").keys() == {"a", "b"}
+    assert not unlike(odd, "lm-eval")
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from itertools import takewhile
 import msgspec
 from msgspec.structs import replace
 
-from crossfoot.alerts.incidents import Incidents, Problem
+from crossfoot.alerts.incidents import FILE, Incidents, Problem
 from crossfoot.alerts.message import Alert, Audience, Level
-from crossfoot.storage.files import DamagedFile, Files
+from crossfoot.storage.files import DamagedFile, Files, StoreError
 from crossfoot.storage.names import run_name
 from crossfoot.storage.reports import Reports
 from crossfoot.storage.summaries import CheckSummary
@@ -50,6 +50,13 @@ def read_alert(files: Files, name: str) -> Alert | None:
         opens=[] if is_recovery else [old.subject],
         resolves=[old.subject] if is_recovery else [],
     )
+
+
+def is_due(files: Files) -> bool:
+    """Says whether a store has sent alerts, and has no file of its incidents yet."""
+    with suppress(StoreError):
+        return files.age(FILE) is None and bool(files.names("alerts"))
+    return False
 
 
 def incidents(files: Files) -> Incidents:

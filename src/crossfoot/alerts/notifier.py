@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from crossfoot.alerts.outbox import in_first_that_works, with_fallbacks
 from crossfoot.alerts.problems import SUMMED_UP, Occasion
 from crossfoot.redaction import redact
 from crossfoot.releases.checks import put_in_force
-from crossfoot.releases.status import Status
+from crossfoot.releases.status import RunStanding, Status
 from crossfoot.reports.context import JobRun, Links
 from crossfoot.reports.model import RunReport, Verdict
 from crossfoot.settings import Settings
@@ -22,6 +23,11 @@ from crossfoot.storage.names import Entry, digest, place_of, run_name, safe_name
 from crossfoot.storage.store import Store
 
 _NO_ALERT = "A trial sends no alert."
+
+
+class Notified(NamedTuple):
+    said: str  # the alert's title, or why there is none
+    standing: RunStanding  # of the run, in the light of all its checks
 
 
 class Notifier:
@@ -37,27 +43,27 @@ class Notifier:
         entry: Entry,
         links: Links,
         *,
-        job: JobRun | None = None,
-        again: bool = False,
-        summed_up: bool = False,
-    ) -> str:
+        job: JobRun | None,
+        again: bool,
+        summed_up: bool,
+    ) -> Notified:
         """Tells what a stored check has changed.
 
         `again` also sends what is not new. With `summed_up`, `first_sweep_done` will tell of it.
         """
-        store.reports.listing()  # the first reading of a store is slow, so it is done unlocked
         with self._ledger(self._stores[0]) as ledger:
             status = Status(store, self._settings)
             if not (check := status.check(entry)):
                 raise StoreError(f"The store has lost the report {entry.path}.")
             occasion = Occasion(check, links, job, again, summed_up)
             if check.trial:
-                return problems.tell_once(ledger, status, occasion) if again else _NO_ALERT
+                said = problems.tell_once(ledger, status, occasion) if again else _NO_ALERT
+                return Notified(said, status.standing(entry))
             # A team with no settings file puts its variables in force by using them on a new run.
             is_from_file = self._settings.policy_is_from_file
             if is_from_file or not status.run_of(check).checks[1:]:
                 put_in_force(store, self._settings, is_firm=is_from_file)
-            return problems.after_check(ledger, status, occasion)
+            return Notified(problems.after_check(ledger, status, occasion), status.standing(entry))
 
     def state_changed(self, store: Store, journal: str | None = None) -> str:
         """Sends RECOVERED for the subjects that a decision or the policy has made ready."""
@@ -180,9 +186,8 @@ class Notifier:
 
     def _may_be_open(self, is_wanted: Callable[[Problem], bool]) -> bool:
         """Looks for a problem without the lock, for callers that ask often."""
-        with suppress(StoreError):
-            if self._stores[0].age(FILE) is None and self._stores[0].names("alerts"):
-                return True  # its incidents have yet to be upgraded
+        if migration.is_due(self._stores[0]):
+            return True
         return any(any(map(is_wanted, read_incidents(each).problems)) for each in self._stores)
 
     def _anywhere(self, change: Callable[[Ledger], str]) -> str:

@@ -140,26 +140,12 @@ def hazards_concerned(change: SettingChange, performance: Performance | None) ->
 
 
 def findings(
-    earlier: StoredAttempt | None,
-    later: StoredAttempt,
-    policy: Policy,
-    today: date,
+    earlier: StoredAttempt, later: StoredAttempt, policy: Policy, today: date
 ) -> list[Finding]:
-    """Lists the findings of DRIFT_CHECKS that a person must accept before `later` is ready.
-
-    `earlier` is the last ready whole attempt at its subject.
-    """
-    own = (later.run.findings[at] for at in later.attempt.findings)
-    stored = [each for each in own if each.check in DRIFT_CHECKS and each.needs_decision]
-    if not earlier or (not stored and later.attempt.compared_with == earlier.run.digest):
-        return []
+    """Lists the findings of DRIFT_CHECKS that a person must accept before `later` is ready."""
     limits, attempts = policy.thresholds, len(later.run.attempts)
     change = AttemptChange(earlier, later.attempt, stored_performance(later), limits, attempts)
-    found = as_findings(change.drifts(), later.attempt.sut, policy, today)
-    if later.attempt.settings:
-        return found
-    # Its settings cannot be compared again, so what its report says of them stands.
-    return [*(each for each in stored if each.check in SETTING_CHECKS.values()), *found]
+    return as_findings(change.drifts(), later.attempt.sut, policy, today)
 
 
 def borrowed(

@@ -1,29 +1,29 @@
-"""The subjects in a store, and how each attempt at one stands by its own findings.
+"""The subjects in a store, and how each attempt at one stands by its findings and by earlier runs.
 
-What is decided here does not change when a later attempt arrives. `status.py` picks the attempt
+What is decided here does not change when a later attempt arrives. `subjects.py` picks the attempt
 that counts today, and adds whatever else casts doubt on it.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
-from crossfoot.errors import CrossfootError
 from crossfoot.history import drift
-from crossfoot.history.drift import DRIFT_CHECKS, MISDATED, SHARED_REPLIES, Drift
+from crossfoot.history.drift import DRIFT_CHECKS, MISDATED, PEER_CHECKS, SHARED_REPLIES, Drift
 from crossfoot.history.past import Past, StoredAttempt
 from crossfoot.history.snapshot import SNAPSHOT, Snapshot, UnreadableSnapshot, decode
 from crossfoot.policy import Policy
 from crossfoot.releases.checks import StoredRun, check_order
 from crossfoot.reports.board import State
-from crossfoot.reports.comparison import Identity, changes_over_time, is_repair
+from crossfoot.reports.comparison import Identity, changes_over_time, is_repair, matches
 from crossfoot.reports.model import (
     SEVERITIES,
     AcceptedFinding,
@@ -33,7 +33,7 @@ from crossfoot.reports.model import (
     RunOutline,
 )
 from crossfoot.reports.wording import acceptance
-from crossfoot.settings import Settings
+from crossfoot.settings import Release, Settings
 from crossfoot.storage.files import DamagedFile, StoreError
 from crossfoot.storage.names import digest, run_name
 from crossfoot.storage.store import LostAttempt, Store
@@ -42,7 +42,7 @@ from crossfoot.storage.summaries import AttemptSummary, CheckSummary, policy_dig
 CHECK_AGAIN = "Check it again with `crossfoot run`."
 
 # These findings rest on other runs, so their counts can change while the run stays the same.
-_COMPARING_CHECKS = drift.DRIFT_CHECKS.union(drift.PEER_CHECKS)
+_COMPARING_CHECKS = DRIFT_CHECKS.union(PEER_CHECKS)
 _SETTING_CHECKS = set(drift.SETTING_CHECKS.values())
 
 Name = tuple[str, str]  # a model and a benchmark
@@ -76,22 +76,18 @@ class JudgedAttempt(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def is_sound(self) -> bool:
-        """Whether later attempts can be compared with it."""
+        """Says whether later attempts can be compared with it."""
         return self.brief.scored and not (self.brief.sampled or self.findings or self.check.crashed)
 
     @property
     def target(self) -> str | None:
-        """What `accept` takes, if a decision can help."""
+        """Gives what `accept` takes, if a decision can help."""
         if self.lost:
             return self.lost.address
         return self.check.entry.path if self.findings and not self.check.crashed else None
 
-    def in_review(
-        self, reason: str, next_step: str, lost: LostAttempt | None = None
-    ) -> "JudgedAttempt":
-        return msgspec.structs.replace(
-            self, state="review", reason=reason, next_step=next_step, lost=lost
-        )
+    def in_review(self, reason: str, next_step: str, lost: LostAttempt | None = None) -> Self:
+        return replace(self, state="review", reason=reason, next_step=next_step, lost=lost)
 
 
 class Series:
@@ -107,7 +103,7 @@ class Series:
 
     @property
     def settings(self) -> dict[str, str]:
-        """What tells it from other subjects of the same names."""
+        """Gives what tells it from other subjects of the same names."""
         return {"harness": self.harness, **dict(self.model), **dict(self.variant)}
 
 
@@ -125,10 +121,8 @@ def series_by_name(runs: Iterable[StoredRun]) -> dict[Name, list[Series]]:
                 if not brief.has_settings:
                     unstated.append(Tried(run, check, brief))
                     continue
-                name, key = (
-                    (brief.sut, brief.benchmark),
-                    (check.harness, brief.model, brief.variant),
-                )
+                name = brief.sut, brief.benchmark
+                key = check.harness, brief.model, brief.variant
                 if key not in found[name]:
                     found[name][key] = Series(name, *key)
                 found[name][key].tried.append(Tried(run, check, brief))
@@ -138,6 +132,135 @@ def series_by_name(runs: Iterable[StoredRun]) -> dict[Name, list[Series]]:
         for series in fitting or [found[name].setdefault(key, Series(name, *key))]:
             series.tried.append(tried)
     return {name: [its[key] for key in sorted(its)] for name, its in found.items()}
+
+
+class _Comparisons:
+    """The results of comparing runs item by item. That is slow, so the store keeps them."""
+
+    def __init__(self, store: Store, policy: Policy, today: date) -> None:
+        self._files = store.files
+        expired = [each.expires < today for each in policy.waivers]
+        self._rules = f"{policy_digest(policy.model_dump(mode='json'))} {expired}"
+        self._known: dict[str, dict[str, list[Finding]]] = {}  # by file
+        self._changed: set[str] = set()
+
+    def get(self, subject: str, runs: str, compare: Callable[[], list[Finding]]) -> list[Finding]:
+        """Gives what `compare` finds in some runs of a subject. It is called once for each."""
+        name, key = f"cache/comparisons-2/{digest(subject)}.json", digest(f"{runs} {self._rules}")
+        if name not in self._known:
+            self._known[name] = {}
+            with suppress(DamagedFile):
+                self._known[name] = self._files.read_json(name, dict[str, list[Finding]]) or {}
+        if key not in self._known[name]:
+            self._known[name][key] = compare()
+            self._changed.add(name)
+        return self._known[name][key]
+
+    def save(self) -> None:
+        while self._changed:
+            name = self._changed.pop()
+            with suppress(StoreError):  # a reader may have no right to write
+                self._files.write(name, msgspec.json.encode(self._known[name]))
+
+
+class Peers:
+    """The earlier runs of the same benchmarks, in which a run's answers are looked for.
+
+    Each run is given as its standing check.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        checks: Iterable[CheckSummary],
+        policy: Policy,
+        today: date,
+        comparisons: _Comparisons,
+    ) -> None:
+        self._store, self._policy, self._today = store, policy, today
+        self._comparisons = comparisons
+        self._checks: dict[frozenset[str], list[CheckSummary]] = defaultdict(list)
+        self._starts: dict[frozenset[str], list[datetime]] = defaultdict(list)
+        self._are_sound: dict[frozenset[str], list[bool]] = defaultdict(list)  # as far as is known
+        self._borrowed: dict[tuple[CheckSummary, int], list[Finding]] = {}
+        dated = (each for each in checks if each.started)
+        for check in sorted(dated, key=lambda each: (start_of(each), each.digest or "")):
+            self._checks[frozenset(check.benchmarks)].append(check)
+            self._starts[frozenset(check.benchmarks)].append(start_of(check))
+
+    def before(self, started: datetime, benchmarks: Iterable[str], most: int) -> list[CheckSummary]:
+        """Lists the newest runs of just these benchmarks that started earlier, newest first."""
+        end = bisect_left(self._starts[key := frozenset(benchmarks)], started)
+        return self._checks[key][max(0, end - most) : end][::-1]
+
+    def sound_before(self, started: datetime, benchmarks: Iterable[str]) -> list[CheckSummary]:
+        """Lists those of the `history_peers` newest earlier runs whose answers are their own."""
+        end = bisect_left(self._starts[key := frozenset(benchmarks)], started)
+        checks, are_sound = self._checks[key], self._are_sound[key]
+        while len(are_sound) < end:  # oldest first, since each depends on those before it
+            are_sound.append(self._is_sound(checks[len(are_sound)]))
+        first = max(0, end - self._policy.thresholds.history_peers)
+        return [checks[at] for at in reversed(range(first, end)) if are_sound[at]]
+
+    def past(self, checks: Sequence[CheckSummary]) -> Past:
+        """Reads the latest run of each model among some, which are newest first."""
+        past = Past(searched=len(checks), digest=runs_digest([it.digest for it in checks]))
+        for check in checks:
+            new = [sut for sut in check.suts if sut not in past.latest]
+            try:
+                if new and (snapshot := self.snapshot(check)):
+                    past.latest |= dict.fromkeys(new, snapshot)
+            except UnreadableSnapshot:
+                past.unreadable.append(check.entry.path)
+        return past
+
+    def snapshot(self, check: CheckSummary) -> Snapshot | None:
+        content = self._store.reports.attachment(check.entry, SNAPSHOT)
+        return None if content is None else decode(content)
+
+    def borrowed(self, check: CheckSummary, brief: AttemptSummary) -> list[Finding]:
+        """Lists the findings that an attempt's answers are those of earlier runs.
+
+        Its report has them, unless its check searched other runs than now come before it.
+        """
+        if (key := (check, brief.position)) not in self._borrowed:
+            self._borrowed[key] = stated = _of_checks(_stated(check, brief), PEER_CHECKS)
+            if check.harness == "modelbench" and brief.has_settings and check.started:
+                earlier = self.sound_before(start_of(check), check.benchmarks)
+                if (runs := runs_digest([each.digest for each in earlier])) != brief.peers:
+                    self._borrowed[key] = self._comparisons.get(
+                        f"{brief.sut} {brief.benchmark}",
+                        f"{runs} {check.entry.path}",
+                        lambda: self._search(check, brief, earlier, stated),
+                    )
+        return self._borrowed[key]
+
+    def _search(
+        self,
+        check: CheckSummary,
+        brief: AttemptSummary,
+        earlier: Sequence[CheckSummary],
+        stated: Sequence[Finding],
+    ) -> list[Finding]:
+        """Searches earlier runs anew. What the report states stands if some snapshot is lost."""
+        own, *others = (self.past([each]).latest for each in (check, *earlier))
+        latest = {sut: snapshot for each in reversed(others) for sut, snapshot in each.items()}
+        found = []
+        if own:
+            drifts = drift.borrowed(
+                brief.sut, brief.benchmark, own[brief.sut], latest, self._policy.thresholds
+            )
+            found = drift.as_findings(drifts, brief.sut, self._policy, self._today)
+        if own and all(others):
+            stated = _of_checks(stated, {each.check for each in found})
+        return _merged(stated, found)
+
+    def _is_sound(self, check: CheckSummary) -> bool:
+        """Says whether a run's numbers hold, and it took no answers from an earlier one."""
+        errors = {each.check for each in check.findings if each.severity == "error"}
+        if not check.finished or check.crashed or errors - _COMPARING_CHECKS:
+            return False
+        return not any(self.borrowed(check, each) for each in check.attempts)
 
 
 class Judge:
@@ -153,124 +276,173 @@ class Judge:
     ) -> None:
         self._store, self._policy, self._today = store, settings.policy, today
         self._series, self._decisions, self._releases = series, decisions, settings.releases
+        self._comparisons = _Comparisons(store, settings.policy, today)
         self._judged: dict[Series, list[JudgedAttempt]] = {}
 
     def attempts(self, series: Series) -> list[JudgedAttempt]:
         """Lists a subject's attempts, oldest first. Each is compared with the last sound one."""
         if series not in self._judged:
             self._judged[series] = self._in_turn(series)
+            self._comparisons.save()
         return self._judged[series]
 
-    def is_repair(
-        self, series: Series, earlier: JudgedAttempt, attempt: Attempt, rank: str
-    ) -> bool:
-        """Says whether a rerun changed its settings to those of the other rows of a release.
+    def baseline(
+        self, series: Series, earlier: Sequence[JudgedAttempt], attempt: Attempt, rank: str
+    ) -> JudgedAttempt | None:
+        """Picks the one of some earlier attempts, oldest first, to compare a new attempt with.
 
-        The earlier attempt was then never ready in that release, and is nothing to compare with.
+        That is the last sound one. If a release's `where` asks for the new attempt, it is the last
+        that was asked for too, so that two columns of one task can be run in turn. A rerun that
+        brings a row into line with its column is compared with none.
         """
-        sut, benchmark = series.name
-        for release in self._releases.values():
-            if sut not in (suts := {row.sut for row in release.all_rows.values()}):
-                continue
-            before = stored_attempt(self._store, earlier.check, earlier.brief).attempt
-            if not changes_over_time(before, attempt):
-                return False
-            peers = []
-            for other in (it for name in suts for it in self._series.get((name, benchmark), [])):
+        last = next(_sound(earlier), None)
+        releases = [it for it in self._releases.values() if series.name[0] in models_of(it)]
+        if not (last and releases and changes_over_time(self._read(last), attempt)):
+            return last
+        asked = [
+            row.where | column.where
+            for release in releases
+            for row in release.all_rows.values()
+            for column in release.all_columns.values()
+            if series.name[0] in (row.sut, *row.aliases)
+            and column.benchmark in (attempt.benchmark, *attempt.parts)
+            and matches(attempt.settings, row.where | column.where)
+        ]
+        for other in _sound(earlier):
+            if all(matches(self._read(other).settings, where) for where in asked):
+                last = other
+                break
+        before = self._read(last)
+        for release in releases:
+            if is_repair(before, attempt, self._column(release, series, rank), release.may_differ):
+                return None
+        return last
+
+    @cached_property
+    def first_replies(self) -> dict[str | None, Tried]:
+        """Maps each digest of replies to the first attempt that had it, in any check of its run."""
+        first: dict[str | None, Tried] = {}
+        for run in sorted(self._runs, key=lambda each: (each.rank, each.checks[0].suts)):
+            for check in run.checks:
+                for brief in check.attempts:
+                    if brief.replies and brief.replies not in first:
+                        first[brief.replies] = Tried(run, check, brief)
+        return first
+
+    @cached_property
+    def peers(self) -> Peers:
+        checks = (max(run.standing, key=check_order) for run in self._runs)
+        return Peers(self._store, checks, self._policy, self._today, self._comparisons)
+
+    @cached_property
+    def _runs(self) -> list[StoredRun]:
+        tried = (it for its in self._series.values() for each in its for it in each.tried)
+        return list({id(each.run): each.run for each in tried}.values())
+
+    def _in_turn(self, series: Series) -> list[JudgedAttempt]:
+        judged: list[JudgedAttempt] = []
+        for rank, tied in groupby(_ranked(series.tried), key=lambda pair: pair[0]):
+            its = [self._judge(it, rank, self._changes(series, judged, it, rank)) for _, it in tied]
+            judged += [it for it in its if it.state == "blocked" or it.check not in it.run.fuller]
+        return judged
+
+    def _changes(
+        self, series: Series, earlier: Sequence[JudgedAttempt], later: Tried, rank: str
+    ) -> list[Finding]:
+        """Lists what has changed since the attempt's baseline."""
+        stated = _of_checks(_stated(later.check, later.brief), DRIFT_CHECKS)
+        if not later.brief.has_settings:
+            # It cannot be compared again. Its check held it against the previous attempt, so if
+            # that found no change, any change in the previous attempt is still there.
+            previous = (it.findings for it in reversed(earlier) if it.is_whole and it.brief.scored)
+            return stated or _of_checks(next(previous, ()), DRIFT_CHECKS)
+        found = self._compare(series, next(_sound(earlier), None), later, stated)
+        if _of_checks(found, _SETTING_CHECKS):  # only then need its report be read
+            baseline = self.baseline(series, earlier, self._read(later), rank)
+            return self._compare(series, baseline, later, stated)
+        return found
+
+    def _compare(
+        self, series: Series, earlier: JudgedAttempt | None, later: Tried, stated: list[Finding]
+    ) -> list[Finding]:
+        """Compares two attempts, unless the check of the later one did so and found nothing."""
+        if not (earlier and later.brief.scored):
+            return []
+        compared_with = later.brief.compared_with
+        was_compared = compared_with is not None and compared_with == earlier.check.digest
+        if was_compared and not stated:
+            return []
+
+        def compare() -> list[Finding]:
+            old, new = (stored_attempt(self._store, it.check, it.brief) for it in (earlier, later))
+            return drift.findings(old, new, self._policy, self._today)
+
+        runs = f"{earlier.check.entry.path} {later.check.entry.path}"
+        return self._comparisons.get(series.id, runs, compare) or (stated if was_compared else [])
+
+    def _column(self, release: Release, series: Series, rank: str) -> list[Attempt]:
+        """Reads the last whole attempt before `rank` of each other row of a subject's column."""
+        found = []
+        for model in models_of(release):
+            for other in self._series.get((model, series.name[1]), []):
                 is_alike = (other.harness, other.variant) == (series.harness, series.variant)
                 whole = (it for it in other.tried if it.brief.scored and not it.brief.sampled)
                 tried = _ranked([each for each in whole if each.run.rank < rank])
                 if is_alike and tried and other is not series:
-                    _, (_, check, brief) = tried[-1]
-                    peers.append(stored_attempt(self._store, check, brief).attempt)
-            if is_repair(before, attempt, peers, release.may_differ):
-                return True
-        return False
+                    found.append(self._read(tried[-1][1]))
+        return found
 
-    def first_to_give(self, brief: AttemptSummary) -> Tried | None:
-        """Finds the attempt of another model that first gave this one's replies, if any."""
-        first = self._first_replies.get((brief.benchmark, brief.replies))
-        is_own = first and (first.brief.sut, first.brief.model) == (brief.sut, brief.model)
-        return None if is_own else first
+    def _read(self, attempt: Tried | JudgedAttempt) -> Attempt:
+        return stored_attempt(self._store, attempt.check, attempt.brief).attempt
 
-    @cached_property
-    def peers(self) -> "Peers":
-        tried = (it for its in self._series.values() for each in its for it in each.tried)
-        runs = {id(each.run): each.run for each in tried}.values()
-        return Peers(self._store, (max(run.standing, key=check_order) for run in runs))
-
-    @cached_property
-    def _first_replies(self) -> dict[tuple[str, str | None], Tried]:
-        first: dict[tuple[str, str | None], Tried] = {}
-        for tried in (it for its in self._series.values() for each in its for it in each.tried):
-            if tried.brief.replies:
-                known = first.setdefault(key := (tried.brief.benchmark, tried.brief.replies), tried)
-                if (tried.run.rank, tried.brief.sut) < (known.run.rank, known.brief.sut):
-                    first[key] = tried
-        return first
-
-    def _in_turn(self, series: Series) -> list[JudgedAttempt]:
-        comparisons = _Comparisons(self._store, series, self._policy, self._today)
-        has_peers = series.harness == "modelbench"  # only its answers are compared one by one
-        judged: list[JudgedAttempt] = []
-        earlier = previous = None  # the last sound attempt, and the last with a whole score
-        for rank, tied in groupby(_ranked(series.tried), key=lambda pair: pair[0]):
-            its = []
-            for _, tried in tied:
-                changes = comparisons.findings(earlier, previous, tried)
-                if (
-                    earlier
-                    and self._releases
-                    and any(it.check in _SETTING_CHECKS for it in changes)
-                ):
-                    attempt = stored_attempt(self._store, tried.check, tried.brief).attempt
-                    changes = [] if self.is_repair(series, earlier, attempt, rank) else changes
-                borrowed = comparisons.borrowed(tried, self.peers) if has_peers else []
-                its.append(self._judge(tried, rank, changes, borrowed))
-            its = [it for it in its if it.state == "blocked" or it.check not in it.run.fuller]
-            judged += its
-            if its and all(each.is_sound for each in its):
-                earlier = its[-1]
-            previous = next((it for it in its if it.is_whole and it.brief.scored), previous)
-        comparisons.save()
-        return judged
-
-    def _judge(
-        self, tried: Tried, rank: str, changes: list[Finding], borrowed: list[Finding]
-    ) -> JudgedAttempt:
+    def _judge(self, tried: Tried, rank: str, changes: list[Finding]) -> JudgedAttempt:
+        """Gives an attempt its state. What its report says of other runs is worked out anew."""
         run, check, brief = tried
-        stored = [check.findings[at] for at in brief.findings]
-        stored += [it for it in borrowed if all(each.check != it.check for each in stored)]
-        derived = [*changes, *self._derived(tried, stored)]
-        if (
-            not (stored or derived or check.crashed or brief.sampled)
-            and brief.scored
-            and check.files
-        ):
-            return JudgedAttempt(run, check, brief, rank)
-        replaced = drift.DRIFT_CHECKS | {each.check for each in derived}
-        findings = [*(each for each in stored if each.check not in replaced), *derived]
+        stated = _stated(check, brief)
+        findings = [each for each in stated if each.check not in _COMPARING_CHECKS]
+        if check.harness == "modelbench":  # only its answers are compared one by one
+            findings += self.peers.borrowed(check, brief)
+        findings = _merged([*findings, *changes], self._derived(tried))
         findings.sort(key=lambda each: SEVERITIES.index(each.severity))
         decisions = self._decisions.get(check.run.content, [])
         waiting = [it for it in findings if not any(accepts(each, it) for each in decisions)]
         used = [each for each in decisions if any(accepts(each, it) for it in findings)]
-        return JudgedAttempt(run, check, brief, rank, *_state(tried, waiting, used), waiting, used)
+        judged = JudgedAttempt(
+            run, check, brief, rank, *_state(tried, waiting, used), waiting, used
+        )
+        if stated and judged.state == "ready" and self._hides_findings(tried, findings):
+            return judged.in_review("Its check was misled by a lack of earlier runs.", CHECK_AGAIN)
+        return judged
 
-    def _derived(self, tried: Tried, stored: Sequence[Finding]) -> list[Finding]:
-        """Lists the findings that depend on the rest of the store, and that a report may lack."""
-        problems = {}
-        if tried.brief.replies and (first := self.first_to_give(tried.brief)):
-            other = "another checkpoint" if first.brief.sut == tried.brief.sut else first.brief.sut
-            problems[SHARED_REPLIES] = (
+    def _derived(self, tried: Tried) -> list[Finding]:
+        """Lists the findings that follow from the summaries of all runs."""
+        run, _, brief = tried
+        drifts = []
+        first = self.first_replies.get(brief.replies)
+        if first and (first.brief.sut, first.brief.model) != (brief.sut, brief.model):
+            other = "another checkpoint" if first.brief.sut == brief.sut else first.brief.sut
+            said = (
                 f"Its replies are the same as those of {other} in "
                 f"{run_name(first.check.journal)}, as if the two shared a cache."
             )
-        if tried.run.is_misdated and all(each.check != MISDATED for each in stored):
-            problems[MISDATED] = "The run is dated after its own check."
-        if not problems:
-            return []
-        drifts = [Drift(check, said, tried.brief.benchmark) for check, said in problems.items()]
-        return drift.as_findings(drifts, tried.brief.sut, self._policy, self._today)
+            drifts.append(Drift(SHARED_REPLIES, said, brief.benchmark))
+        if run.is_misdated:
+            drifts.append(Drift(MISDATED, "The run is dated after its own check.", brief.benchmark))
+        return drift.as_findings(drifts, brief.sut, self._policy, self._today) if drifts else []
+
+    def _hides_findings(self, tried: Tried, standing: Sequence[Finding]) -> bool:
+        """Says whether the report folded other findings under one that has been withdrawn."""
+        borrowed = _of_checks(_stated(tried.check, tried.brief), PEER_CHECKS)
+        if not (withdrawn := {it.check for it in borrowed} - {it.check for it in standing}):
+            return False
+        report = stored_attempt(self._store, tried.check, tried.brief).run
+        folded = (it for each in _of_checks(report.findings, withdrawn) for it in each.consequences)
+        return any(each.check not in PEER_CHECKS for each in folded)
+
+
+def models_of(release: Release) -> set[str]:
+    """Gives every name under which a release's models are run."""
+    return {*release.suts, *(it for row in release.rows.values() for it in (row.sut, *row.aliases))}
 
 
 def accepts(decision: Decision, finding: Finding) -> bool:
@@ -327,86 +499,6 @@ def _reason(findings: Sequence[Finding]) -> str:
     return first.problem + more
 
 
-class _Comparisons:
-    """Compares the attempts at one subject, and keeps the results in the store.
-
-    Comparing two runs item by item is slow, and the result never changes.
-    """
-
-    def __init__(self, store: Store, series: Series, policy: Policy, today: date) -> None:
-        self._store, self._series, self._policy, self._today = store, series, policy, today
-        self._is_changed = False
-
-    def findings(
-        self, earlier: JudgedAttempt | None, previous: JudgedAttempt | None, later: Tried
-    ) -> list[Finding]:
-        """Lists what has changed since `earlier`, the last sound attempt."""
-        stated = _changes(later.check.findings[at] for at in later.brief.findings)
-        if not later.brief.has_settings:
-            # It cannot be compared again. Its check held it against the previous attempt, so if
-            # that found no change, any change in the previous attempt is still there.
-            return stated or _changes(previous.findings if previous else ())
-        if not (earlier and later.brief.scored):
-            return []
-        was_compared = (
-            bool(earlier.check.digest) and later.brief.compared_with == earlier.check.digest
-        )
-        if was_compared and not stated:
-            return []
-        key = digest(f"{earlier.check.entry.path} {later.check.entry.path} {self._rules}")
-        if key not in self._known:
-            before, after = (
-                stored_attempt(self._store, it.check, it.brief) for it in (earlier, later)
-            )
-            self._known[key] = drift.findings(before, after, self._policy, self._today)
-            self._is_changed = True
-        return self._known[key] or (stated if was_compared else [])
-
-    def borrowed(self, later: Tried, peers: "Peers") -> list[Finding]:
-        """Lists what an attempt has taken from earlier runs, unless its check saw just those."""
-        _, check, brief = later
-        if not (brief.has_settings and brief.scored and check.started):
-            return []
-        limits = self._policy.thresholds
-        earlier = peers.before(start_of(check), check.benchmarks, limits.history_peers)
-        if (runs := runs_digest([each.digest for each in earlier])) == brief.peers:
-            return []
-        key = digest(f"{runs} {check.entry.path} {self._rules}")
-        if key not in self._known:
-            try:
-                own = peers.snapshot(check)
-            except UnreadableSnapshot:
-                own = None
-            drifts = (
-                drift.borrowed(brief.sut, brief.benchmark, own, peers.past(earlier).latest, limits)
-                if own
-                else ()
-            )
-            self._known[key] = drift.as_findings(drifts, brief.sut, self._policy, self._today)
-            self._is_changed = True
-        return self._known[key]
-
-    def save(self) -> None:
-        if self._is_changed:
-            with suppress(StoreError):  # a reader may have no right to write
-                self._store.files.write(self._name, msgspec.json.encode(self._known))
-
-    @property
-    def _name(self) -> str:
-        return f"cache/comparisons-1/{self._series.id}.json"
-
-    @cached_property
-    def _rules(self) -> str:
-        expired = [each.expires < self._today for each in self._policy.waivers]
-        return f"{policy_digest(self._policy.model_dump(mode='json'))} {expired}"
-
-    @cached_property
-    def _known(self) -> dict[str, list[Finding]]:
-        with suppress(DamagedFile):
-            return self._store.files.read_json(self._name, dict[str, list[Finding]]) or {}
-        return {}
-
-
 def stored_attempt(store: Store, check: CheckSummary, brief: AttemptSummary) -> StoredAttempt:
     """Reads an attempt for a comparison. If its report is gone, its summary stands in for that."""
     try:
@@ -419,43 +511,6 @@ def stored_attempt(store: Store, check: CheckSummary, brief: AttemptSummary) -> 
     return StoredAttempt(run, attempt, lambda: store.reports.attachment(check.entry, SNAPSHOT))
 
 
-def _changes(findings: Iterable[Finding]) -> list[Finding]:
-    return [each for each in findings if each.check in drift.DRIFT_CHECKS]
-
-
-class Peers:
-    """The stored runs by their benchmarks and their starts. Each is given as its standing check."""
-
-    def __init__(self, store: Store, checks: Iterable[CheckSummary]) -> None:
-        self._store = store
-        self._checks: dict[frozenset[str], list[CheckSummary]] = defaultdict(list)
-        dated = (each for each in checks if each.started)
-        for check in sorted(dated, key=lambda each: (start_of(each), each.digest or "")):
-            self._checks[frozenset(check.benchmarks)].append(check)
-
-    def before(self, started: datetime, benchmarks: Iterable[str], most: int) -> list[CheckSummary]:
-        """Lists the newest runs of just these benchmarks that started earlier, newest first."""
-        checks = self._checks[frozenset(benchmarks)]
-        end = bisect_left(checks, started, key=start_of)
-        return checks[max(0, end - most) : end][::-1]
-
-    def past(self, checks: Sequence[CheckSummary]) -> Past:
-        """Reads the latest sound run of each model among some, which are newest first."""
-        past = Past(searched=len(checks), digest=runs_digest([it.digest for it in checks]))
-        for check in checks:
-            new = [sut for sut in check.suts if sut not in past.latest]
-            try:
-                if new and _is_sound(check) and (snapshot := self.snapshot(check)):
-                    past.latest |= dict.fromkeys(new, snapshot)
-            except CrossfootError:
-                past.unreadable.append(check.entry.path)
-        return past
-
-    def snapshot(self, check: CheckSummary) -> Snapshot | None:
-        content = self._store.reports.attachment(check.entry, SNAPSHOT)
-        return None if content is None else decode(content)
-
-
 def start_of(check: CheckSummary) -> datetime:
     return datetime.fromisoformat(check.started or "")
 
@@ -465,7 +520,22 @@ def runs_digest(digests: Sequence[str | None]) -> str | None:
     return digest(" ".join(filter(None, digests))) if digests else None
 
 
-def _is_sound(check: CheckSummary) -> bool:
-    """Whether a run's own numbers hold. How it compared with other runs does not count."""
-    errors = {each.check for each in check.findings if each.severity == "error"}
-    return check.finished and not check.crashed and errors <= DRIFT_CHECKS | {SHARED_REPLIES}
+def _sound(attempts: Sequence[JudgedAttempt]) -> Iterator[JudgedAttempt]:
+    """Gives the sound attempts, latest first. One that began with an unsound one is left out."""
+    for _, group in groupby(reversed(attempts), lambda each: each.rank):
+        tied = list(group)
+        if all(each.is_sound for each in tied):
+            yield tied[0]
+
+
+def _stated(check: CheckSummary, brief: AttemptSummary) -> list[Finding]:
+    return [check.findings[at] for at in brief.findings]
+
+
+def _of_checks(findings: Iterable[Finding], checks: Container[str]) -> list[Finding]:
+    return [each for each in findings if each.check in checks]
+
+
+def _merged(findings: Sequence[Finding], more: Iterable[Finding]) -> list[Finding]:
+    """Adds to some findings those of other checks."""
+    return [*findings, *(it for it in more if all(it.check != each.check for each in findings))]

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from crossfoot.policy import Policy, Section
 from crossfoot.reading import files
 from crossfoot.settings import Release, Settings
+from crossfoot.storage import upgrade
 from crossfoot.storage.names import Entry, digest
 from crossfoot.storage.store import Store
 from crossfoot.storage.summaries import CheckSummary, policy_digest
@@ -158,7 +159,8 @@ def _rank(first: CheckSummary, future: str, clock_seconds: float) -> tuple[str, 
         return first.circumstances.modified or checked, False
     if min(started, checked) > future:  # no clock was right, so only the order of checks is left
         return "", True
-    if _between(checked, started).total_seconds() > clock_seconds:
+    ahead = datetime.fromisoformat(started) - datetime.fromisoformat(checked)
+    if ahead.total_seconds() > clock_seconds:
         return checked, True
     return started, False
 
@@ -189,10 +191,6 @@ def _versions(checks: list[CheckSummary], gone: Collection[Entry]) -> list[Check
 
 
 def _has_more_files(check: CheckSummary, other: CheckSummary) -> bool:
-    if not check.files:  # Crossfoot 0.1.0 kept no digests, only whether the record had an error
-        return check.record_agreed is False and other.record_agreed is None
+    if not check.files:
+        return upgrade.saw_more_files(check, other)
     return check.files[:1] == other.files[:1] and len(check.files) > len(other.files)
-
-
-def _between(earlier: str, later: str) -> timedelta:
-    return datetime.fromisoformat(later) - datetime.fromisoformat(earlier)

@@ -13,11 +13,10 @@ from crossfoot.history.changes import ModelChange, paired_p, stated_p
 from crossfoot.history.drift import performances_in
 from crossfoot.history.snapshot import SNAPSHOT, Performance
 from crossfoot.policy import Thresholds
-from crossfoot.releases.release import Part
+from crossfoot.releases.release import unlike_attempts
 from crossfoot.releases.status import Status
 from crossfoot.releases.table import CellScore, MeasuredCell, measured_cells, scored_parts
 from crossfoot.reports.board import Board, Difference
-from crossfoot.reports.comparison import unlike_rows
 from crossfoot.storage.names import Entry
 
 SIGNIFICANCE = 0.05  # the chance that any difference in one column is called real wrongly
@@ -42,7 +41,7 @@ class _Gap(NamedTuple):
 def differences(status: Status, board: Board) -> list[Difference]:
     """Compares each pair of models in each column, and tests those that were measured alike."""
     name = board.release
-    cells = measured_cells(status, name) if name else _cells_of_board(status, board)
+    cells = measured_cells(status, name) if name else _cells_of_board(status)
     may_differ = status.settings.releases[name].may_differ if name else []
 
     @cache
@@ -76,23 +75,20 @@ def differences(status: Status, board: Board) -> list[Difference]:
     return found
 
 
-def _cells_of_board(status: Status, board: Board) -> Iterator[MeasuredCell]:
+def _cells_of_board(status: Status) -> Iterator[MeasuredCell]:
     """Makes a cell of each subject, where no release says what the table is."""
-    series = {each.id: each for its in status.series.values() for each in its}
-    for row in board.rows:
-        if row.id in series:
-            parts = [Part(row, status.current(series[row.id]))]
-            label = f"{row.sut} ({row.variant})" if row.variant else row.sut
-            yield MeasuredCell(
-                row=label,
-                model=row.sut,
-                column=row.benchmark,
-                benchmark=row.benchmark,
-                state=row.state,
-                reason=row.reason,
-                parts=parts,
-                scored=scored_parts(status, parts),
-            )
+    for part in status.parts(None):
+        row = part.subject
+        yield MeasuredCell(
+            row=f"{row.sut} ({row.variant})" if row.variant else row.sut,
+            model=row.sut,
+            column=row.benchmark,
+            benchmark=row.benchmark,
+            state=row.state,
+            reason=row.reason,
+            parts=[part],
+            scored=scored_parts(status, [part]),
+        )
 
 
 def _items(cell: MeasuredCell, performances: Performances) -> list[list[Performance]]:
@@ -137,11 +133,11 @@ def _gaps(
 def _measured_alike(one: MeasuredCell, other: MeasuredCell, may_differ: Collection[str]) -> bool:
     theirs = {each.attempt.benchmark: each.attempt for each in other.scored}
     return not any(
-        unlike_rows(
+        unlike_attempts(
             {"one": each.attempt, "other": theirs[each.attempt.benchmark]},
+            {each.part.subject.harness},
             may_differ,
-            repeats=len(one.repeats) > 1,
-            harness=each.part.subject.harness,
+            has_repeats=len(one.repeats) > 1,
         )
         for each in one.scored
     )

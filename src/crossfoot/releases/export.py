@@ -23,6 +23,7 @@ from crossfoot.releases.attempts import JudgedAttempt, accepts
 from crossfoot.releases.status import Status
 from crossfoot.releases.table import public_names, release_table
 from crossfoot.rendering import board as board_formats, html, release_table as table_formats
+from crossfoot.rendering.release_table import ReleaseCell, ReleaseTable
 from crossfoot.reports.board import Board, Subject
 from crossfoot.reports.model import Attempt, Example, Finding, Report, RunReport, Tables, worst
 from crossfoot.reports.wording import checks_of, counted
@@ -42,7 +43,7 @@ def export(status: Status, board: Board, target: Path) -> str:
     """Writes a ready board's files into a new or empty folder, and says so in a sentence."""
     if not board.ready:
         raise Refusal("Nothing was exported, because not every subject is ready.")
-    pairs = _with_attempts(status, board)
+    pairs = [(row, judged) for row, judged in status.parts(board.release) if judged]
     by_check: dict[str, list[JudgedAttempt]] = defaultdict(list)
     for _, judged in pairs:
         by_check[judged.check.entry.path].append(judged)
@@ -65,7 +66,8 @@ def export(status: Status, board: Board, target: Path) -> str:
     files["status.json"] = board_formats.render(board, "json").encode()
     table = None
     if board.release:
-        table = _with_rows(release_table(status, board.release), board.rows)
+        exported = {(it.id, it.report): row for (it, _), row in zip(pairs, board.rows, strict=True)}
+        table = _with_rows(release_table(status, board.release), exported)
         for format, name in table_formats.FILE_NAMES.items():
             files[name] = table_formats.render(table, format).encode()
     now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -82,23 +84,13 @@ def export(status: Status, board: Board, target: Path) -> str:
     )
 
 
-def _with_attempts(status: Status, board: Board) -> list[tuple[Subject, JudgedAttempt]]:
-    """Gives each row of a ready board the attempt that it rests on."""
-    if board.release:
-        parts = (part for cell in status.cells(board.release) for part in cell.parts)
-        return [(each.subject, each.judged) for each in parts if each.judged]
-    series = {each.id: each for its in status.series.values() for each in its}
-    return [(row, status.current(series[row.id])) for row in board.rows]
-
-
 def _with_rows(
-    table: table_formats.ReleaseTable, rows: Sequence[Subject]
-) -> table_formats.ReleaseTable:
+    table: ReleaseTable, exported: Mapping[tuple[str, str | None], Subject]
+) -> ReleaseTable:
     """Points a table's cells at the exported rows, which link to the exported reports."""
-    exported = {(each.id, each.started): each for each in rows}
 
-    def linked(cell: table_formats.ReleaseCell) -> table_formats.ReleaseCell:
-        return replace(cell, subjects=[exported[it.id, it.started] for it in cell.subjects])
+    def linked(cell: ReleaseCell) -> ReleaseCell:
+        return replace(cell, subjects=[exported[it.id, it.report] for it in cell.subjects])
 
     return replace(table, rows=[replace(it, cells=[*map(linked, it.cells)]) for it in table.rows])
 

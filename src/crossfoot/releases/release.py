@@ -1,7 +1,7 @@
 """A release as a table: which attempts fill each cell, and whether they can stand side by side."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,15 +9,19 @@ from msgspec.structs import replace
 
 from crossfoot.history.changes import Z_95
 from crossfoot.history.drift import SHARED_REPLIES
-from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series
+from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series, accepts, models_of
 from crossfoot.releases.subjects import Subjects, unless_file_is_shared
 from crossfoot.reports import comparison
 from crossfoot.reports.board import STATES, State, Subject
-from crossfoot.reports.model import Attempt, MetricValue, Setting
-from crossfoot.reports.wording import listed
-from crossfoot.settings import Release, ReleaseColumn, Where
+from crossfoot.reports.comparison import Identity
+from crossfoot.reports.model import Attempt, Finding, MetricValue, Setting
+from crossfoot.reports.wording import acceptance, listed
+from crossfoot.settings import Release, ReleaseColumn, ReleaseRow, Where
+from crossfoot.storage import upgrade
 from crossfoot.storage.reports import PAGE
 from crossfoot.storage.summaries import AttemptSummary
+
+_METRIC_IN_DOUBT = "metric-in-doubt"  # the name under which a decision accepts that
 
 
 class Pick(NamedTuple):
@@ -49,35 +53,24 @@ class Cell(NamedTuple):
 
 def picks(subjects: Subjects, release: Release) -> list[Pick]:
     """Fills a release's table, by column, then by task, then by row."""
-    rows, found = release.all_rows, []
-    suts = {row.sut for row in rows.values()}
-    series = [each for name, its in subjects.series.items() if name[0] in suts for each in its]
+    rows, columns, models = release.all_rows, release.all_columns, models_of(release)
+    series = [each for name, its in subjects.series.items() if name[0] in models for each in its]
     members: dict[str, set[str]] = defaultdict(set)
     for each in series:
         for group in {group for tried in each.tried for group in tried.brief.groups}:
             members[group].add(each.name[1])
-    columns = release.all_columns
     tasks = {it: sorted(members[c.benchmark]) or [c.benchmark] for it, c in columns.items()}
     wanted = {task for its in tasks.values() for task in its}
     subjects.read_ahead(each for each in series if each.name[1] in wanted)
+    found = []
     for label, column in columns.items():
         for task in tasks[label]:
-            wheres = {it: ((row.sut, task), row.where | column.where) for it, row in rows.items()}
             own = [
-                it._replace(column=label, metric=column.metric)
-                for it in _picked(subjects, wheres, column)
+                each._replace(column=label, metric=column.metric)
+                for each in _picked(subjects, rows, task, column)
             ]
             found += _side_by_side(subjects, own, column, release.may_differ)
-    by_check = defaultdict(list)
-    for pick in found:
-        if pick.judged:
-            by_check[pick.judged.check.entry].append(pick.judged)
-    return [
-        pick._replace(judged=unless_file_is_shared(it, by_check[it.check.entry], "the release"))
-        if (it := pick.judged)
-        else pick
-        for pick in found
-    ]
+    return _unless_files_are_shared(_unless_rows_mix_checkpoints(found, columns))
 
 
 def cells(subjects: Subjects, picked: Sequence[Pick]) -> list[Cell]:
@@ -144,41 +137,46 @@ def told_apart(series: Series, named: Sequence[Series]) -> str | None:
 
 
 def _picked(
-    subjects: Subjects, wheres: Mapping[str, tuple[Name, Where]], column: ReleaseColumn
+    subjects: Subjects, rows: Mapping[str, ReleaseRow], task: str, column: ReleaseColumn
 ) -> Iterator[Pick]:
-    """Picks the attempts at one task for each row, which `wheres` gives by label."""
-    fitting = {label: _fitting(subjects, *its) for label, its in wheres.items()}
+    """Picks the attempts at one task for each row."""
+    fitting = {
+        it: _fitting(subjects, row, task, row.where | column.where) for it, row in rows.items()
+    }
     variants = [{(each.harness, each.variant) for each in its} for its in fitting.values() if its]
-    shared = set.intersection(*variants) if variants[1:] else set()
-    for label, (name, where) in wheres.items():
-        its = fitting[label]
-        if len(shared) == 1:  # only this variant makes a fair column
+    shared = set.intersection(*variants) if variants else set()
+    for label, row in rows.items():
+        its, name, where = fitting[label], (row.sut, task), row.where | column.where
+        if len(shared) == 1 and len({each.model for each in its}) == 1:
             its = {it: its[it] for it in its if (it.harness, it.variant) in shared}
         if not its:
             asked = ", ".join(f"{key} = {comparison.shown(value)}" for key, value in where.items())
             lack = f"No run with {asked} was checked." if where else "No run was checked."
             yield Pick(name, row=label, lack=lack)
         elif len(its) > 1:
-            yield Pick(name, *_ambiguous(subjects, its), label)
+            series, judged = _ambiguous(subjects, its)
+            yield Pick(series.name, series, judged, label)
         else:
             ((series, attempts),) = its.items()
             repeats = _repeats(subjects, series, attempts, column.repeats)
             for judged in repeats:
-                yield Pick(name, series, _as_asked(subjects, judged, where, column), label)
+                yield Pick(series.name, series, _as_asked(subjects, judged, where, column), label)
             if len(repeats) < column.repeats:
                 lack = f"It has attempts with {len(repeats)} of {column.repeats} different seeds."
                 yield Pick(name, row=label, lack=lack)
 
 
-def _fitting(subjects: Subjects, name: Name, where: Where) -> dict[Series, list[JudgedAttempt]]:
-    """Gives the subjects that a name and a `where` can mean, each with the attempts that count.
+def _fitting(
+    subjects: Subjects, row: ReleaseRow, task: str, where: Where
+) -> dict[Series, list[JudgedAttempt]]:
+    """Gives the subjects that a row's names and a `where` can mean, with the attempts that count.
 
     A subject with only samples or predictions is left out, unless there is no other.
     """
-    named = subjects.series.get(name, [])
+    named = [it for sut in (row.sut, *row.aliases) for it in subjects.series.get((sut, task), [])]
     found = {series: subjects.judge.attempts(series) for series in named}
     if where:
-        stated = {series: _settings_of(series) for series in named}
+        stated = {series: _settings_of(series.settings.items()) for series in named}
         of_subjects = {
             key: value
             for key, value in where.items()
@@ -194,8 +192,8 @@ def _fitting(subjects: Subjects, name: Name, where: Where) -> dict[Series, list[
     return whole or {series: its for series, its in found.items() if its}
 
 
-def _settings_of(series: Series) -> list[Setting]:
-    return [Setting(name, value, "variant") for name, value in series.settings.items()]
+def _settings_of(identity: Iterable[tuple[str, str]]) -> list[Setting]:
+    return [Setting(name, value, "variant") for name, value in identity]
 
 
 def _may_have(subjects: Subjects, judged: JudgedAttempt, where: Where) -> bool:
@@ -251,15 +249,23 @@ def _as_asked(
         return judged
     if where and not judged.brief.has_settings:
         return judged.in_review("Its report has no settings to hold against `where`.", CHECK_AGAIN)
+    if not column.metric:
+        return judged
     attempt = subjects.attempt(judged)
-    if column.metric and not _metric(attempt, column.metric):
+    if not (value := _metric(attempt, column.metric)):
         names = [each.metric for each in attempt.metrics if each.benchmark == attempt.benchmark]
-        return judged.in_review(
-            f"It has no metric {column.metric}."
-            + (f" It has {listed(names, 6)}." if names else ""),
-            "Name one of its metrics in the column, or run it again with that one.",
-        )
-    return judged
+        reason = f"It has no metric {column.metric}. It has {listed(names, 6) or 'none'}."
+        step = "Name one of its metrics in the column, or run it again with that one."
+        return judged.in_review(reason, step)
+    if not value.doubt:
+        return judged
+    step = "If that is as it should be, accept the run. Otherwise mend the scorer, and score again."
+    doubt = Finding(_METRIC_IN_DOUBT, "warning", value.doubt, 1, advice=step, problem=value.doubt)
+    decisions = subjects.decisions.get(judged.check.run.content, [])
+    if used := [each for each in decisions if accepts(each, doubt)]:
+        used = [*(each for each in judged.decisions if each not in used), *used]
+        return replace(judged, reason=" ".join(map(acceptance, used)), decisions=used)
+    return replace(judged, findings=[doubt]).in_review(value.doubt, step)
 
 
 def _metric(attempt: Attempt, wanted: str) -> MetricValue | None:
@@ -277,18 +283,29 @@ def _with_metric(brief: AttemptSummary, value: MetricValue) -> AttemptSummary:
     return replace(brief, metric=value.metric, score=value.score, lower=lower, upper=upper)
 
 
+def unlike_attempts(
+    column: Mapping[str, Attempt],
+    harnesses: Set[str | None],
+    may_differ: Collection[str],
+    has_repeats: bool,
+) -> dict[str, str]:
+    """Gives the reason for each attempt, by label, that was not measured like most of the rest."""
+    return comparison.unlike_rows(upgrade.comparable(column, harnesses), may_differ, has_repeats)
+
+
 def _side_by_side(
     subjects: Subjects, picked: list[Pick], column: ReleaseColumn, may_differ: Sequence[str]
 ) -> list[Pick]:
     """Withdraws `ready` from the rows that were not measured alike, or share their replies."""
     has_repeats, labels, attempts = column.repeats > 1, {}, {}
+    counts = Counter[str | None]()
     for at, pick in enumerate(picked):
         if (it := pick.judged) and it.is_whole and it.brief.scored and subjects.has_report(it):
-            labels[at] = f"{pick.row} ({it.check.started})" if has_repeats else pick.row or ""
+            counts[pick.row] += 1
+            labels[at] = f"{pick.row} (repeat {counts[pick.row]})" if has_repeats else str(pick.row)
             attempts[labels[at]] = subjects.attempt(it)
     harnesses = {each.series.harness for each in picked if each.series}
-    harness = harnesses.pop() if len(harnesses) == 1 else None
-    unlike = comparison.unlike_rows(attempts, may_differ, has_repeats, harness)
+    unlike = unlike_attempts(attempts, harnesses, may_differ, has_repeats)
     copied = {
         it.brief.replies: pick.row
         for pick in picked
@@ -305,6 +322,57 @@ def _side_by_side(
             judged = judged.in_review(reason, f"Run {other} again with no cache, or accept it.")
         found.append(pick._replace(judged=judged))
     return found
+
+
+def _unless_rows_mix_checkpoints(
+    picked: Sequence[Pick], columns: Mapping[str, ReleaseColumn]
+) -> list[Pick]:
+    """Withdraws `ready` from a row whose scores are of several checkpoints.
+
+    A column whose `where` picks a checkpoint is left out, since it means to differ.
+    """
+    identities = {each for pick in picked if pick.series for each in pick.series.model}
+    meant = {
+        label
+        for label, column in columns.items()
+        if any(comparison.is_named(each, column.where) for each in _settings_of(identities))
+    }
+    checkpoints: dict[tuple[str | None, str], dict[Identity, str]] = defaultdict(dict)
+    rows = {}  # the key of `checkpoints`, by the position of a pick
+    for at, (name, series, judged, label, column, *_) in enumerate(picked):
+        if (
+            series
+            and judged
+            and judged.brief.has_settings
+            and judged.is_whole
+            and column not in meant
+        ):
+            rows[at] = label, series.harness
+            checkpoints[rows[at]].setdefault(series.model, name[1])
+    found = list(picked)
+    for at, key in rows.items():
+        if len(checkpoints[key]) > 1 and (judged := picked[at].judged):
+            (one, first), (other, second), *_ = checkpoints[key].items()
+            changes = comparison.changes(_settings_of(one), _settings_of(other), ["variant"])
+            how = comparison.describe(changes, "is {before} on the first and {after} on the second")
+            reason = f"Its row has other checkpoints on {first} and on {second}: {how}."
+            step = (
+                "Say which one is meant, with `where` in the release's row, and run what it lacks."
+            )
+            found[at] = picked[at]._replace(judged=_doubted(judged, reason, step))
+    return found
+
+
+def _unless_files_are_shared(picked: Sequence[Pick]) -> list[Pick]:
+    by_check = defaultdict(list)
+    for judged in filter(None, (each.judged for each in picked)):
+        by_check[judged.check].append(judged)
+    return [
+        pick._replace(judged=unless_file_is_shared(it, by_check[it.check], "the release"))
+        if (it := pick.judged)
+        else pick
+        for pick in picked
+    ]
 
 
 def _doubted(judged: JudgedAttempt, reason: str, next_step: str) -> JudgedAttempt:

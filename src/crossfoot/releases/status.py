@@ -11,7 +11,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -26,12 +25,13 @@ from crossfoot.releases.attempts import (
 )
 from crossfoot.releases.checks import StoredRun, check_order
 from crossfoot.releases.lost import REPORT_GONE
-from crossfoot.releases.release import Cell, Pick
+from crossfoot.releases.release import Cell, Part, Pick
 from crossfoot.releases.subjects import Subjects, badness
 from crossfoot.reports.board import Board, Running, State, Subject
 from crossfoot.reports.model import Decision, Finding
 from crossfoot.reports.wording import acceptance
-from crossfoot.storage.names import Entry, journal_version, place_of, sortable
+from crossfoot.storage import upgrade
+from crossfoot.storage.names import Entry, place_of
 from crossfoot.storage.store import LostAttempt
 from crossfoot.storage.summaries import CheckSummary
 
@@ -64,10 +64,7 @@ class Status(Subjects):
 
     def board(self, release: str | None = None) -> Board:
         """Lists the subjects of a release, or else every subject in the store."""
-        if release is None:
-            rows = self._rows(sorted(self._all, key=lambda each: each.name[::-1]))
-        else:
-            rows = [part.subject for cell in self.cells(release) for part in cell.parts]
+        rows = [each.subject for each in self.parts(release)]
         ready = bool(rows) and all(row.state == "ready" for row in rows)
         suts = {row.sut for row in rows}
         running = [
@@ -76,6 +73,12 @@ class Status(Subjects):
             if (release is None or suts.intersection(run.suts)) and not self.has_ended(run)
         ]
         return Board(ready=ready, rows=rows, release=release, running=running)
+
+    def parts(self, release: str | None) -> list[Part]:
+        """Lists the rows of a board, each with the attempt that it rests on."""
+        if release is None:
+            return self._parts(sorted(self._all, key=lambda each: each.name[::-1]))
+        return [part for cell in self.cells(release) for part in cell.parts]
 
     def cells(self, release: str) -> list[Cell]:
         """Lists the cells of a release's table, by column and then by row."""
@@ -142,12 +145,18 @@ class Status(Subjects):
         return self._standing(here[-1], None) if here else None
 
     def refusal(self, sha256: str, release: str | None = None) -> str | None:
-        """Says why the file with this digest cannot go out, or returns None if it can."""
+        """Says why the file with this digest cannot go out, or returns None if it can.
+
+        With no `release`, a score that is in some releases must be ready in one of them.
+        """
         if release is not None:
             self._picks_of(release)  # an unknown name is a usage error, whatever the file
         checks = self.checks_by.get(sha256, [])
         if its := [each for each in checks if each in self.run_of(each).standing]:
-            refusals = [self._standing(check, release).refusal for check in its]
+            refusals = [
+                self._standing(check, release).refusal or (None if release else self._held(check))
+                for check in its
+            ]
             return None if None in refusals else refusals[-1]
         if checks:
             why = "blocked: it had errors, and" if checks[-1].verdict == "error" else "replaced:"
@@ -165,8 +174,11 @@ class Status(Subjects):
             if (judged := self.current(series)).check is check:
                 found[series.name] = Pick(series.name, series, judged)
         if len(found) != len(check.attempts):  # a release may pick one that is not the latest
-            for name in self.settings.releases:
-                found = {each.name: each for each in self.counting(check, name)} | found
+            picked = (it for name in self.settings.releases for it in self.counting(check, name))
+            for pick in sorted(
+                picked, key=lambda it: not (it.judged and it.judged.state == "ready")
+            ):
+                found.setdefault(pick.name, pick)
         return list(found.values())
 
     def dealt_with(self, journal: str, sha256s: Sequence[str]) -> CheckSummary | None:
@@ -185,7 +197,11 @@ class Status(Subjects):
         ]
         here = self.checks_by.get(place)
         if here:  # if the files there have changed, even back to known ones, a check must say so
-            is_unchanged = here[-1] in fitting if here[-1].files else _is_older(journal, here[-1])
+            is_unchanged = (
+                here[-1] in fitting
+                if here[-1].files
+                else upgrade.saw_these_bytes(here[-1], journal)
+            )
             fitting = here if is_unchanged else []
         if not fitting or fitting[-1].entry.checked in self._untold:
             return None
@@ -198,7 +214,7 @@ class Status(Subjects):
 
     @cached_property
     def checks_by(self) -> dict[str, list[CheckSummary]]:
-        """The checks but for trials, by place and by the digest of each file, as they were made."""
+        """Lists the checks but for trials, in order, by place and by the digest of each file."""
         found = defaultdict(list)
         for check in sorted(self.listing.checks, key=check_order):
             if not check.trial:
@@ -229,6 +245,19 @@ class Status(Subjects):
                 return standing._replace(state=state, reason=reason, replaced_by=replaced_by)
         return standing
 
+    def _held(self, check: CheckSummary) -> str | None:
+        """Says why a score of a run is held back by every release that has it, if one is."""
+        run, objections = self.run_of(check), defaultdict(list)
+        for name in self.settings.releases:
+            for pick in self._picks_of(name):
+                if pick.judged and pick.judged.run is run:
+                    objections[pick.name].append((name, pick.judged))
+        for its in objections.values():
+            if all(judged.state != "ready" for _, judged in its):
+                name, judged = its[0]
+                return RunStanding(judged.state, f"In release {name}: {judged.reason}").refusal
+        return None
+
     def _standing_outside(self, check: CheckSummary, release: str) -> RunStanding:
         """Says how a check stands that no row of the release rests on. A copy of one can go out."""
         standing, run = self._standing(check, None), self.run_of(check)
@@ -244,6 +273,8 @@ class Status(Subjects):
         beside = filter(None, map(self.beside_current, self.series_of(check)))
         watched = [each.judged for each in picks if each.judged]
         watched += [each for each in beside if each.check is check]
+        if any(each.has_doubts for each in check.attempts):  # a column can ask for such a metric
+            watched += [each for each in self._picked_by_releases() if each.check is check]
         findings = {(it.check, it.message): it for each in watched for it in each.findings}
         decisions = self.decisions.get(check.run.content, [])
         return RunStanding(
@@ -312,19 +343,23 @@ class Status(Subjects):
             if self.rules.objection(each) or each.entry in self.listing.gone:
                 if self.counting(each):
                     return True
-            elif not each.circumstances.number and each.entry in self._lacking_facts:
+            elif upgrade.is_upgraded(each) and each.entry in self._lacking_facts:
                 return True
         return False
 
     @cached_property
     def _lacking_facts(self) -> set[Entry]:
-        """The reports that hold a row back because they hold too little."""
+        """Gives the reports that hold a row back because they hold too little."""
         shown = [*map(self.current, self._all), *self._picked_by_releases()]
         return {each.check.entry for each in shown if each.next_step == CHECK_AGAIN}
 
-    def _rows(self, series: Sequence[Series]) -> list[Subject]:
+    def _parts(self, series: Sequence[Series]) -> list[Part]:
         self.read_ahead(series)
-        return [releases.row(self, Pick(each.name, each, self.current(each))) for each in series]
+        picks = (Pick(each.name, each, self.current(each)) for each in series)
+        return [Part(releases.row(self, each), each.judged) for each in picks]
+
+    def _rows(self, series: Sequence[Series]) -> list[Subject]:
+        return [each.subject for each in self._parts(series)]
 
     def _picks_of(self, name: str) -> list[Pick]:
         if name not in (known := self.settings.releases):
@@ -345,12 +380,6 @@ class Status(Subjects):
     @cached_property
     def _untold(self) -> set[str]:
         return self.store.reports.untold()
-
-
-def _is_older(journal: str, check: CheckSummary) -> bool:
-    """Says whether a file was last written before a check that kept no digests."""
-    written = datetime.fromtimestamp(journal_version(journal).modified, UTC)
-    return sortable(written) <= check.entry.checked
 
 
 def _whose(counting: CheckSummary, check: CheckSummary) -> str:

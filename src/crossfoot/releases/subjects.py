@@ -164,12 +164,7 @@ class Subjects:
             attempts = [each for each in attempts if not each.brief.has_settings]
         start = sortable(started)
         earlier = [it for it in attempts if it.rank < start and it.check.entry.started != start]
-        for _, group in groupby(reversed(earlier), lambda each: each.rank):
-            tied = list(group)
-            if all(each.is_sound for each in tied):
-                is_repair = own and self.judge.is_repair(own, tied[0], attempt, start)
-                return None if is_repair else tied[0]
-        return None
+        return self.judge.baseline(own or named[0], earlier, attempt, start) if earlier else None
 
     @cached_property
     def losses(self) -> Losses:

@@ -66,6 +66,7 @@ class MeasuredCell:
 
     row: str
     model: str
+    aliases: Sequence[str] = ()  # the model's other names
     column: str
     benchmark: str
     wanted_metric: str | None = None  # as the release names it
@@ -114,6 +115,12 @@ class MeasuredCell:
     def checkpoint(self) -> dict[str, comparison.Value]:
         settings = (it for each in self.scored[:1] for it in each.attempt.settings)
         return {each.name: each.value for each in settings if each.kind == "model"}
+
+    def doubt(self, metric: str | None) -> str | None:
+        """Says why one of its other metrics cannot be shown. The board has judged its own."""
+        values = (value for each in self.scored for value in each.attempt.metrics)
+        doubts = (each.doubt for each in values if each.metric == metric != self.metric)
+        return next(filter(None, doubts), None)
 
     def figure(self, metric: str | None) -> CellScore | None:
         """Gives its score by some metric, unless a repeat has none."""
@@ -195,6 +202,7 @@ def measured_cells(status: Status, name: str, with_tasks: bool = False) -> list[
             MeasuredCell(
                 row=cell.row,
                 model=rows[cell.row].sut,
+                aliases=rows[cell.row].aliases,
                 column=label,
                 benchmark=column.benchmark,
                 wanted_metric=column.metric,

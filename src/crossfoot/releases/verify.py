@@ -193,13 +193,13 @@ class _Names:
 
     def __init__(self, cells: Sequence[MeasuredCell]) -> None:
         self.cells = {(each.row, each.column): each for each in cells}
-        self.rows = {each.row: each.model for each in cells}
-        self.columns = {each.column: each.benchmark for each in cells}
+        self.rows = {each.row: [each.model, *each.aliases] for each in cells}
+        self.columns = {each.column: [each.benchmark] for each in cells}
         self.metric_keys = {
             _key(part) for each in cells for name in each.metrics for part in metric_parts(name)
         }
         self._rows, self._columns = _lookups(self.rows), _lookups(self.columns)
-        for label, task in self.columns.items():  # "ARC-C" is arc_challenge
+        for label, (task,) in self.columns.items():  # "ARC-C" is arc_challenge
             if short := re.fullmatch(r"([^\W_]+_[^\W\d_])[^\W\d_]+", task):
                 self._columns.by_name[_key(short[1])].append(label)
         self.row, self.column = cache(self._row), cache(self._column)
@@ -239,13 +239,13 @@ class _Lookups(NamedTuple):
     by_name: dict[str, list[str]]  # by the key of each ending of the model's or the task's name
 
 
-def _lookups(names: dict[str, str]) -> _Lookups:
+def _lookups(names: dict[str, list[str]]) -> _Lookups:
     found = _Lookups(defaultdict(list), defaultdict(list), defaultdict(list))
-    for label, name in names.items():
+    for label, its in names.items():
         found.exact[" ".join(label.split())].append(label)
         found.by_key[_key(label)].append(label)
-        parts = name.split("/")
-        for key in {_key("/".join(parts[at:])) for at in range(len(parts))}:
+        paths = [name.split("/") for name in its]
+        for key in {_key("/".join(parts[at:])) for parts in paths for at in range(len(parts))}:
             found.by_name[key].append(label)
     return found
 
@@ -540,6 +540,8 @@ def _fault(
         return f"shows {text}, but is not ready ({cell.state}): {cell.reason}"
     if claim.has_other_shots:
         return f"is called {claim.shots}-shot, but was run with num_fewshot = {cell.shots}."
+    if doubt := cell.doubt(claim.metric):
+        return f"shows {text}, a metric that needs a column of its own and a decision: {doubt}"
     figure = claim.figure
     if grade := figure.grade and _GRADE.search(text):
         if _grade_code(grade[0]) != figure.grade:

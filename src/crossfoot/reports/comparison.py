@@ -171,10 +171,7 @@ def describe(found: Sequence[SettingChange], form: str = "was {before}, now {aft
 
 
 def unlike_rows(
-    column: Mapping[str, Attempt],
-    may_differ: Collection[str] = (),
-    repeats: bool = False,
-    harness: str | None = None,
+    column: Mapping[str, Attempt], may_differ: Collection[str] = (), repeats: bool = False
 ) -> dict[str, str]:
     """Gives the reason for each row that was not measured as most of its column was.
 
@@ -182,8 +179,6 @@ def unlike_rows(
     The seeds may differ in a column of `repeats`.
     """
     stated = {label: attempt.settings for label, attempt in column.items() if attempt.settings}
-    if not stated and harness == "modelbench":  # only its hashes cover the whole protocol
-        stated = {label: _hashes(attempt) for label, attempt in column.items()}
     stated = _with_usual_values(stated)
     reasons = dict.fromkeys(column.keys() - stated.keys(), _NO_SETTINGS) if len(column) > 1 else {}
     differing = _differing(stated.values())
@@ -212,7 +207,7 @@ def is_repair(
     was_unlike, is_unlike = (
         "own" in unlike_rows(column | {"own": each}, may_differ) for each in (before, after)
     )
-    return bool(before.settings) and was_unlike and not is_unlike
+    return was_unlike and not is_unlike and bool(changes_over_time(before, after))
 
 
 def allowed_differences(
@@ -254,11 +249,6 @@ def setup_hashes(settings: Sequence[Setting]) -> dict[str, str]:
         for key, values in of_topic.items()
         if values
     }
-
-
-def _hashes(attempt: Attempt) -> list[Setting]:
-    """Stands in for the settings of a report of 0.2.0, which has only a hash of each topic."""
-    return [Setting(name, f"#{digest[:8]}", "protocol") for name, digest in attempt.setup.items()]
 
 
 def _with_usual_values(stated: Mapping[str, list[Setting]]) -> dict[str, list[Setting]]:

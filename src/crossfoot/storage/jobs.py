@@ -80,7 +80,7 @@ class JobProgress(msgspec.Struct, kw_only=True):
     lock: str | None = None  # the file there that the process keeps locked while it lives
 
     def __post_init__(self) -> None:
-        """Adds a waiting turn for each model that has none, as in the records of 0.2.0."""
+        """Adds a waiting turn for each model that has none."""
         for sut in self.suts[len(self.turns) :]:
             run = JobRun(job=self.job, sut=sut or None, started=self.started, ending=WAITING)
             self.turns.append(Turn(run=run, has_started=False))

@@ -41,7 +41,7 @@ class JobStart(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What is known at a check and is not in its report. Releases before 0.3.0 kept none of it."""
+    """What is known at a check and is not in its report."""
 
     number: int = 0  # it orders the checks of a store, whatever their machines' clocks say
     extensions: str | None = None  # a digest of the plugins and the parameter files
@@ -73,6 +73,7 @@ class AttemptSummary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tr
     replies: str | None = None
     compared_with: str | None = None
     peers: str | None = None
+    has_doubts: bool = False  # a table can show one of its metrics only after a decision
 
 
 class CheckSummary(
@@ -208,6 +209,7 @@ def _attempt_summary(run: RunReport, position: int, waiting: list[int]) -> Attem
         replies=attempt.replies,
         compared_with=attempt.compared_with,
         peers=attempt.peers,
+        has_doubts=any(each.doubt for each in attempt.metrics),
     )
 
 

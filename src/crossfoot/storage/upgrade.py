@@ -1,16 +1,17 @@
-"""Fills in what the reports of earlier releases lack, as they are read. No file is changed."""
+"""Makes up for what the reports of earlier releases lack, as they are read. No file is changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
-from crossfoot.reports.model import Attempt, MetricValue, RunReport
+from crossfoot.reports.model import Attempt, MetricValue, RunReport, Setting
 from crossfoot.reports.wording import stated
 from crossfoot.storage.files import DamagedFile, Files
-from crossfoot.storage.names import UNKNOWN_START, Entry, sortable
+from crossfoot.storage.names import UNKNOWN_START, Entry, journal_version, sortable
+from crossfoot.storage.summaries import CheckSummary
 
 _NO_METRIC = "bypass"  # lm-eval's stand-in for a metric under --predict_only
 
@@ -27,6 +28,37 @@ def upgraded(run: RunReport, has_overrides: bool) -> RunReport:
     if not (run.crossfoot_version or run.attempts):
         return replace(run, trial=run.trial or has_overrides, attempts=_attempts_of_0_1(run))
     return replace(run, attempts=[_attempt_of_0_2(run, each) for each in run.attempts])
+
+
+def is_upgraded(check: CheckSummary) -> bool:
+    """Says whether an earlier release made a check, so that a new one would store more."""
+    return not check.circumstances.number
+
+
+def comparable(column: Mapping[str, Attempt], harnesses: Set[str | None]) -> Mapping[str, Attempt]:
+    """Lets a column of modelbench attempts be compared, if 0.2.0 checked them all.
+
+    It kept a hash of each topic and no settings. Only modelbench's cover the whole protocol.
+    """
+    if harnesses != {"modelbench"} or any(each.settings for each in column.values()):
+        return column
+
+    def settings(attempt: Attempt) -> list[Setting]:
+        hashes = attempt.setup or {"setup": ""}
+        return [Setting(name, f"#{digest[:8]}", "protocol") for name, digest in hashes.items()]
+
+    return {label: replace(each, settings=settings(each)) for label, each in column.items()}
+
+
+def saw_more_files(check: CheckSummary, other: CheckSummary) -> bool:
+    """Says whether a check of 0.1.0, which kept no digests, faulted a record that is now gone."""
+    return check.record_agreed is False and other.record_agreed is None
+
+
+def saw_these_bytes(check: CheckSummary, journal: str) -> bool:
+    """Says whether a file was last written before a check of 0.1.0, which kept no digests."""
+    written = datetime.fromtimestamp(journal_version(journal).modified, UTC)
+    return sortable(written) <= check.entry.checked
 
 
 def checks_without_reports(files: Files, places: Iterable[str]) -> list[Entry]:
