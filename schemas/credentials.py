@@ -6,8 +6,12 @@ no credentials. What is found is reported by its place, and the secret itself is
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from string import ascii_letters, digits
 from typing import Any, NamedTuple
 from urllib.parse import unquote
+
+LONGEST_KEY = 400  # in bytes, with the name before it
 
 _WORD_BREAK = re.compile(r"[^A-Za-z0-9]+|(?<=[a-z0-9])(?=[A-Z])")
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,39}")
@@ -81,6 +85,22 @@ _PLACEHOLDER_WORD = re.compile(
 )
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z]+[0-9]*|_[0-9]{1,2})+")
 
+# A pattern for keys takes seconds over a large log. So each byte is first replaced by its class,
+# which lets a plain search find the few words that are long enough to be a key.
+_CLASSES = bytes(
+    ord("w" if each in f"{ascii_letters}{digits}_-." else "/" if each in "/+" else " ")
+    for each in map(chr, range(256))
+)
+_LONG_WORD = b"w" * 26
+_SPACE, _BACKSLASH = b" \\"
+_WORD = re.compile(rb"[\w.-]{1,300}")
+_MAY_BE_ISSUED = re.compile(rb"[a-z0-9]{2,6}[-_.]|AIza|eyJ")
+_NAME_BEFORE = re.compile(
+    rb"""(?:[\w-]*(?:api|access)[_-]?(?:key|token)[\\"':= ]+|bearer[ ]
+    | -----BEGIN[A-Z ]+PRIVATE[ ]KEY-----\\n)\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 
 class Credential(NamedTuple):
     """Says where a credential is and what sort it is. It holds nothing of the secret."""
@@ -103,6 +123,29 @@ def find_credentials(value: Any, place: str = "") -> list[Credential]:
     return [Credential(*each) for each in found.items()]
 
 
+def find_key(text: bytes) -> int | None:
+    """Gives the position of the first key in JSON text.
+
+    Prompts and replies are full of made-up passwords, so only a long word counts, if it has the
+    form of a provider's key or follows a name such as "api_key".
+    """
+    classes, end = text.translate(_CLASSES) + b" ", 0
+    while (start := classes.find(_LONG_WORD, end)) != -1:
+        end = classes.find(b" ", start)
+        if classes[start - 1] == _SPACE:  # after "/" or "+", it is part of a path or of an image
+            if text[start - 1] == _BACKSLASH:  # its first letter is that of an escape such as \n
+                start += 1
+            if _is_key(text, start):
+                return start
+    return None
+
+
+@lru_cache(4096)
+def holds_key(text: str) -> bool:
+    """Whether a name or a word is long enough to hold a credential, and does."""
+    return len(text) >= 20 and bool(find_credentials(text))
+
+
 def is_secret_name(name: str) -> bool:
     """Whether a setting of this name is a place for a credential."""
     words = _words(name)
@@ -115,6 +158,15 @@ def is_secret(name: str, value: Any) -> bool:
     if type(value) is not str or not is_secret_name(name):
         return False
     return bool(_SURE_NAME.search(_words(name))) or _looks_random(value)
+
+
+def _is_key(text: bytes, start: int) -> bool:
+    before = text[max(start - 40, 0) : start]
+    is_named = before.rstrip(b"\\\"':= ").lower().endswith((b"key", b"token", b"bearer", b"-\\n"))
+    name = found[0] if is_named and (found := _NAME_BEFORE.search(before)) else b""
+    word = (name or _MAY_BE_ISSUED.match(text, start)) and _WORD.match(text, start)
+    # The line break marks it as free text, in which a key must look random, as code does not.
+    return bool(word and holds_key(f"\n{(name + word[0]).decode()}"))
 
 
 def _strings(value: Any) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from msgspec import structs
+from msgspec import field, structs
 
 from crossfoot.checks import history, jobs
 from crossfoot.checks.evals import (
@@ -25,13 +25,12 @@ from crossfoot.reading import files
 from crossfoot.reports.model import Progress
 from crossfoot.reports.wording import counted
 from crossfoot.schemas.evals.settings import digest
-from crossfoot.schemas.inspect.logs import open_log
+from crossfoot.schemas.inspect.logs import EvalSample, open_log
+from crossfoot.schemas.inspect.names import shown_id
 from crossfoot.schemas.inspect.reader import InspectReader, LogScan
-from crossfoot.schemas.inspect.samples import reply_of, text_of
 from crossfoot.schemas.inspect.scores import WHOLE, ScoreFit
-from crossfoot.schemas.inspect.secrets import shown_id
 from crossfoot.schemas.inspect.stages import MODELS, Reductions, Results, Samples, Scores
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+from crossfoot.schemas.values import Entry, as_text
 
 
 class Inspect(InspectReader, EvalHarness):
@@ -113,25 +112,26 @@ def _value(row: FrameRow) -> str:
     return f"{name}: {'no value' if row.number is None else f'{row.number:g}'}"
 
 
-def _samples(path: str, id: str) -> dict[str, Entry]:
+class _WholeSample(EvalSample, frozen=True):
+    attachments: Entry = field(default_factory=dict)  # long texts, which the other fields refer to
+
+
+def _samples(path: str, id: str) -> dict[str, _WholeSample]:
     """Reads the samples of one id again, and gives them by epoch."""
     with files.open_binary(path) as file, open_log(file) as opened:
-        samples = (as_object(sample) for _, sample in opened.samples(whole=True))
-        own = (each for each in samples if shown_id(str(each.get("id"))) == id)
-        return {str(each.get("epoch")): each for each in own}
+        samples = (each for _, each in opened.samples(_WholeSample) if each)
+        return {str(each.epoch): each for each in samples if shown_id(str(each.id)) == id}
 
 
-def _texts(sample: Entry) -> Iterator[tuple[str, str]]:
+def _texts(sample: _WholeSample) -> Iterator[tuple[str, str]]:
     def resolved(text: Any) -> str:
-        attached = as_object(sample.get("attachments"))
-        return str(attached.get(as_text(text).removeprefix("attachment://"), text))
+        return str(sample.attachments.get(as_text(text).removeprefix("attachment://"), text))
 
-    given = sample.get("input")
-    for text in map(text_of, as_list(given)) if type(given) is list else [given]:
+    for text in sample.prompts:
         yield "input", resolved(text)
-    yield "target", str(sample.get("target"))
-    yield "reply", resolved(reply_of(sample))
-    for scorer, score in as_object(sample.get("scores")).items():
+    yield "target", str(sample.target)
+    yield "reply", resolved(sample.output.reply)
+    for scorer, score in sample.scores.items():
         for name in ("value", "answer", "explanation"):
-            if (text := as_object(score).get(name)) is not None:
+            if (text := getattr(score, name)) is not None:
                 yield f"{scorer} {name}", resolved(text)

@@ -10,7 +10,7 @@ import msgspec
 
 from crossfoot.redaction import redact
 from crossfoot.reports.model import Setting, SettingKind, SettingTopic
-from crossfoot.schemas.credentials import find_credentials, is_secret, is_secret_name
+from crossfoot.schemas.credentials import holds_key, is_secret, is_secret_name
 from crossfoot.schemas.values import LARGEST, as_object
 
 MAX_SETTINGS = 200  # taken by name from one mapping; a larger one is a single hash
@@ -105,6 +105,5 @@ def _stored(value: Any, is_text: bool) -> str | int | float | bool:
 
 def _is_word(text: str) -> bool:
     is_short = len(text) <= _MAX_WORD and _WORD.fullmatch(text.lstrip("_"))
-    if not is_short or ":" in text.rpartition("@")[0]:  # which may be a user and a password
-        return False
-    return len(text) < 20 or not find_credentials(text)
+    may_be_login = ":" in text.rpartition("@")[0]
+    return bool(is_short) and not may_be_login and not holds_key(text)

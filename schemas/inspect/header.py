@@ -1,15 +1,12 @@
 """A log's header: what was run, and the metrics that it states."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from string import digits
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.columns import StageRows
-from crossfoot.schemas.evals.settings import digest
-from crossfoot.schemas.evals.values import MAX_NAME, as_count, as_figure
-from crossfoot.schemas.inspect.secrets import as_label
+from crossfoot.schemas.evals.values import MAX_NAME, as_count
 from crossfoot.schemas.values import Entry, as_list, as_object, as_text, fingerprint
 
 GRADING_SCORERS = ("model_graded_qa", "model_graded_fact", "_model_graded_qa_single")
@@ -18,15 +15,13 @@ MEANS = ("accuracy", "mean")
 STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
 INTERVALS = ("ci", "ci_wilson")
 OWN = "own"  # the rule of any metric that is not among these
-_RULES = (*MEANS, *STANDARD_ERRORS, *INTERVALS, "var", "std", "frequency", "grouped", "aggregate")
+RULES = (*MEANS, *STANDARD_ERRORS, *INTERVALS, "var", "std", "frequency", "grouped", "aggregate")
 
 _BUILT_IN = "inspect_ai/"
 _PARAMETERS = "cluster group_key all level method num_samples key on_missing normalize"
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
 
 _SEPARATOR = re.compile(r"[_/:= -]")
-_PLAIN_WORD = re.compile(r"[a-z][a-z_-]{0,29}|[A-Z][a-z]{0,19}|[A-Z_]{1,30}")
-_GRADE_WORD = re.compile(r".{0,3}|true|false|(?:in)?correct|partial|right|wrong|pass|fail|none")
 
 
 class DeclaredScorer(NamedTuple):
@@ -44,6 +39,15 @@ class DeclaredScorer(NamedTuple):
 
 
 OWN_SCORER = DeclaredScorer("", {})  # stands for one that the header does not name
+
+
+class StatedMetric(NamedTuple):
+    """One metric in the results."""
+
+    score: Entry  # the entry of `results.scores` that holds it
+    key: str  # its key there
+    name: str  # without its package
+    fields: Entry
 
 
 class MetricRule(NamedTuple):
@@ -67,7 +71,7 @@ class LogHeader:
 
     def __init__(self, document: Entry) -> None:
         self._document, self.spec = document, as_object(document.get("eval"))
-        self._results = as_object(document.get("results"))
+        self.results = as_object(document.get("results"))
         self.config = as_object(self.spec.get("config"))
         self.status = as_text(document.get("status", "started"))
         self.task = as_text(self.spec.get("task"))[:MAX_NAME] or "unnamed"
@@ -83,83 +87,53 @@ class LogHeader:
         self.generation = own | as_object(self.plan.get("config"))
         self.config_updates = as_list(document.get("config_updates"))
         self.roles = as_object(self.spec.get("model_roles"))
-        stopping = as_object(self._results.get("early_stopping"))
+        stopping = as_object(self.results.get("early_stopping"))
         self.early_stops = as_list(stopping.get("early_stops"))
         self.is_unreduced = self.config.get("epochs_reducer") == []
         self.is_invalidated = document.get("invalidated") is True
         self.error = document.get("error")
-        self.tokens = total_tokens(as_object(document.get("stats")))
-        self.early_reductions = self._results.get("sample_reductions")
-        self.scores = [as_object(each) for each in as_list(self._results.get("scores"))]
-        if only := as_object(self._results.get("scorer")):  # until mid-2024
-            self.scores = [only | {"metrics": self._results.get("metrics")}]
+        self.usage = as_object(as_object(document.get("stats")).get("model_usage"))
+        self.scores = [as_object(each) for each in as_list(self.results.get("scores"))]
+        if only := as_object(self.results.get("scorer")):  # until mid-2024
+            self.scores = [only | {"metrics": self.results.get("metrics")}]
+        stated = (
+            _stated_metric(score, key, as_object(metric))
+            for score in self.scores
+            for key, metric in as_object(score.get("metrics")).items()
+        )
+        self.metrics = {-at: each for at, each in enumerate(stated, 2)}  # by line
         self.declared_scorers = self._declared_scorers()
         self.scorers = self._stated_scorers() or self.declared_scorers
         # The R package vitals writes this format too, in its own way.
         self.is_vitals = any(
-            "1" in as_object(metric.get(name))
-            for _, _, metric in self.metrics().values()
+            "1" in as_object(metric.fields.get(name))
+            for metric in self.metrics.values()
             for name in ("params", "options", "arguments")
         )
-        definitions = [
+        self.definitions = [
             self.spec.get("metrics"),
             *(it.metrics for it in self.declared_scorers.values()),
         ]
-        self.declared_metrics = {name for each in definitions for name in _names(each)}
-
-    def metrics(self) -> dict[int, tuple[Entry, str, Entry]]:
-        """Gives each metric by its line, after its entry in the results and its key there."""
-        found = (
-            (score, key, as_object(metric))
-            for score in self.scores
-            for key, metric in as_object(score.get("metrics")).items()
-        )
-        return {-at: each for at, each in enumerate(found, 2)}
+        self.declared_metrics = {name for each in self.definitions for name in _names(each)}
 
     def rules(self) -> dict[int, MetricRule]:
         """Gives each metric's rule, by its line."""
         declared = set() if self.is_vitals else self.declared_metrics
-        return {line: _rule(metric, declared) for line, (_, _, metric) in self.metrics().items()}
-
-    def add_rows(self, tables: dict[str, StageRows], names: "MetricNames") -> None:
-        """Adds the header's counts, and a row for each metric."""
-        tables["counts"].add(
-            line=-1,
-            test=self.task,
-            available=self.dataset.get("samples"),
-            epochs=self.config.get("epochs"),
-            total=self._results.get("total_samples"),
-            completed=self._results.get("completed_samples"),
-        )
-        for line, (score, key, metric) in self.metrics().items():
-            scorer, name = _scorer_of(score), score.get("name")
-            score_key = as_text(name) if name != scorer else ""
-            tables["results"].add(
-                line=line,
-                test=self.task,
-                scorer=scorer,
-                name=as_label(score_key) if score_key else name,
-                shown_name=score_key and names.shown(score_key),
-                reducer=score.get("reducer") or "",
-                metric=names.shown_metric(key, metric),
-                value=as_figure(metric.get("value")),
-                scored=score.get("scored_samples"),
-                unscored=score.get("unscored_samples"),
-            )
+        return {line: _rule(each.fields, declared) for line, each in self.metrics.items()}
 
     def headline(self) -> int | None:
         """Gives the line of the first metric that fits the log's headline, or else of the first.
 
         A standard error comes last, since a tool that reorders keys can put it first.
         """
-        fits = self._fits(self._results.get("headline") or self.spec.get("headline_metric"))
-        errors = {line for line, (_, key, _) in self.metrics().items() if key in STANDARD_ERRORS}
+        fits = self._fits(self.results.get("headline") or self.spec.get("headline_metric"))
+        errors = {line for line, each in self.metrics.items() if each.key in STANDARD_ERRORS}
         return max(fits, key=lambda line: (fits[line], line not in errors), default=None)
 
     def headline_scorer(self) -> str:
         """Names the scorer of the headline, or the one that it will have when the run ends."""
         if line := self.headline():
-            return as_text(_scorer_of(self.metrics()[line][0]))
+            return as_text(scorer_of(self.metrics[line].score))
         declared = as_text(as_object(self.spec.get("headline_metric")).get("scorer"))
         return declared or next(iter(self.scorers), "")
 
@@ -173,15 +147,15 @@ class LogHeader:
         ]
         if self.error and self.status == "success":
             found.append("The header says that the run succeeded, and that an error stopped it.")
-        if (headline := self._results.get("headline")) and not any(self._fits(headline).values()):
+        if (headline := self.results.get("headline")) and not any(self._fits(headline).values()):
             found.append("The results lack the metric that they name as their headline.")
         return found
 
     def is_misnamed(self) -> bool | None:
         """Whether other models used tokens and its own did not. None if that cannot be told."""
-        used = as_object(as_object(self._document.get("stats")).get("model_usage"))
-        is_unknown = not used or self.model.startswith(("none/", "mockllm/")) or self.is_vitals
-        return None if is_unknown else self.model not in used
+        if not self.usage or self.model.startswith(("none/", "mockllm/")) or self.is_vitals:
+            return None
+        return self.model not in self.usage
 
     def configuration(self) -> Entry:
         """Gives the parts that hold what the user passed in, and so could hold a credential."""
@@ -207,7 +181,7 @@ class LogHeader:
         """Finds those of the results. A log that was scored later declares some that never ran."""
         found: dict[str, DeclaredScorer] = {}
         for each in self.scores:
-            key = as_text(_scorer_of(each))
+            key = as_text(scorer_of(each))
             undeclared = DeclaredScorer(key if key == "f1" else key.rstrip(digits), {})
             scorer = self.declared_scorers.get(key, undeclared)
             found.setdefault(
@@ -217,73 +191,12 @@ class LogHeader:
 
     def _fits(self, headline: Any) -> dict[int, bool]:
         fits = {}
-        for line, (score, key, _) in self.metrics().items():
+        for line, (score, key, *_) in self.metrics.items():
             own = {**score, "score": score.get("name"), "metric": key}
             fits[line] = all(
                 it in (None, own.get(name)) for name, it in as_object(headline).items()
             )
         return fits
-
-
-class MetricNames:
-    """Keeps prompts and replies out of the names of metrics.
-
-    A metric with several values names each as it likes, and `frequency` names them after the
-    scores. So a name that the task does not declare is shown as a hash if it reads like a sentence,
-    or if a sample shows that it is, or holds, a prompt, a reply or a piece of a reply. A value that
-    `frequency` counted is shown only if it is one plain word that the samples' replies lack.
-    """
-
-    def __init__(self, header: LogHeader) -> None:
-        declared = {name.rpartition("/")[2] for name in header.declared_metrics}
-        self._declared = {*declared, *_RULES}
-        stated = [
-            name
-            for score, key, metric in header.metrics().values()
-            for name in (_metric_name(key, metric), as_text(score.get("name")))
-            if name not in self._declared and name not in header.scorers
-        ]
-        self._suspects = {each for name in stated for each in fragments(name.casefold())}
-        self._sentences = tuple({name for name in stated if name.count(" ") > 1})
-        self._has_samples = False
-        self._quoted: set[str] = set()
-        self._common_words: set[str] = set()  # which a reply can hold by chance
-
-    def compare(self, prompt: str, reply: str, pieces: Iterable[Any]) -> None:
-        """Looks for the names in one sample. `pieces` are what its scorers took from the reply."""
-        self._has_samples = True
-        if not self._suspects:
-            return
-        folded = reply.strip().casefold()
-        self._quoted |= {prompt.strip().casefold(), folded} & self._suspects
-        for text in (prompt, reply.lstrip()):
-            if text.startswith(self._sentences):
-                self._quoted |= {it.casefold() for it in self._sentences if text.startswith(it)}
-        for piece in (each.strip() for each in pieces if type(each) is str):
-            if piece.casefold() in self._suspects and piece.casefold() in folded:
-                is_common = piece.isalpha() and piece.islower()
-                (self._common_words if is_common else self._quoted).add(piece.casefold())
-
-    def shown(self, name: str) -> str:
-        return digest(name) if self._is_text(name) else name
-
-    def shown_metric(self, key: str, metric: Entry) -> str:
-        """Gives the key of a metric in the results, or a hash in place of it."""
-        name, group = _metric_name(key, metric), as_text(metric.get("group"))
-        if name in as_list(as_object(metric.get("params")).get("categories")):
-            return key
-        is_word = _PLAIN_WORD.fullmatch(name) and name.casefold() not in self._common_words
-        is_label = _GRADE_WORD.fullmatch(name.casefold()) or (is_word and self._has_samples)
-        is_counted_text = group == "frequency" and not is_label
-        if is_counted_text or self._is_text(name):
-            return f"{group} {digest(key)}".strip()
-        return key if name in self._declared else as_label(key)
-
-    def _is_text(self, name: str) -> bool:
-        if name in self._declared:
-            return False
-        quoted = (each for each in fragments(name.casefold()) if each in self._quoted)
-        return as_label(name) != name or not all(map(_GRADE_WORD.fullmatch, quoted))
 
 
 def fragments(name: str) -> list[str]:
@@ -292,21 +205,22 @@ def fragments(name: str) -> list[str]:
     return [name, *filter(None, (part for at in cuts for part in (name[:at], name[at + 1 :])))]
 
 
-def total_tokens(entry: Entry) -> float | None:
-    usage = as_object(entry.get("model_usage")).values()
-    counts = [as_count(as_object(each).get("total_tokens")) or 0 for each in usage]
+def total_tokens(usage: Entry) -> float | None:
+    """Adds up a `model_usage`, which has an entry for each model."""
+    counts = [as_count(as_object(each).get("total_tokens")) or 0 for each in usage.values()]
     return float(sum(counts)) if counts else None
 
 
-def _scorer_of(score: Entry) -> Any:
-    return score.get("scorer", score.get("name"))
-
-
-def _metric_name(key: str, metric: Entry) -> str:
-    """Gives a metric's name without its package. One value of several has no package."""
+def _stated_metric(score: Entry, key: str, metric: Entry) -> StatedMetric:
     name = as_text(metric.get("name")) or key
-    is_qualified = "group" not in metric and key.rstrip(digits) != name.rstrip(digits)
-    return name.rpartition("/")[2] if is_qualified else name
+    # A metric's name starts with its package, unless it is one of several values.
+    if "group" not in metric and key.rstrip(digits) != name.rstrip(digits):
+        name = name.rpartition("/")[2]
+    return StatedMetric(score, key, name, metric)
+
+
+def scorer_of(score: Entry) -> Any:
+    return score.get("scorer", score.get("name"))
 
 
 def _names(definitions: Any, depth: int = 3) -> Iterator[str]:
@@ -354,4 +268,4 @@ def _plain_rule(name: str, parameters: Entry) -> MetricRule:
     }
     name = name.removeprefix(_BUILT_IN)
     converts = bool(parameters.get("to_float") or parameters.get("value_to_float"))
-    return MetricRule(name, kept, is_presumed=converts) if name in _RULES else MetricRule(OWN, {})
+    return MetricRule(name, kept, is_presumed=converts) if name in RULES else MetricRule(OWN, {})

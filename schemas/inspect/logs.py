@@ -5,22 +5,27 @@ import struct
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import chain, islice
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO, TypedDict
+from types import UnionType
+from typing import Any, BinaryIO, TypeVar, cast, get_args
 
 import msgspec
 import zstandard
+from msgspec import Struct
 
 from crossfoot.reading.decoding import decode
 from crossfoot.reading.json_stream import JsonStream, ValueTooLarge
 from crossfoot.reading.limits import Refused, require
 from crossfoot.reading.lines import Lines
+from crossfoot.schemas.credentials import LONGEST_KEY, find_key
 from crossfoot.schemas.evals.scan import MAX_ITEMS
-from crossfoot.schemas.inspect.secrets import LONGEST_KEY, find_key, shown_id
 from crossfoot.schemas.values import Entry, as_object
+
+Kind = TypeVar("Kind")
 
 MAX_JSON_BYTES = 2**30  # of one member of an .eval log
 MAX_SAMPLE_BYTES = 2**28  # of one sample, or one part of the header, in a .json log
@@ -44,61 +49,142 @@ _HEADER_FIELDS = (
 )
 
 
-class _EventFields(TypedDict, total=False):
-    """The fields of an event that are read."""
-
-    event: Any
-    type: Any
-    name: Any
-    timestamp: Any
-    intermediate: Any
-    scorer: Any
-    score: Any
-    target: Any
-    model: Any
-    config: Any
-    output: Any
-    cache: Any
-    error: Any
+# The fields that are read, under Inspect's names. Most of a log's bytes are in the others.
 
 
-class _SampleFields(TypedDict, total=False):
-    """The fields of a sample that are read. Most of its bytes are in the others."""
-
-    id: Any
-    epoch: Any
-    uuid: Any
-    input: Any
-    choices: Any
-    target: Any
-    metadata: Any
-    output: Any
-    score: Any
-    scores: Any
-    events: list[_EventFields]
-    error: Any
-    error_retries: Any
-    limit: Any
-    invalidation: Any
-    model_usage: Any
-    model_fallbacks: Any
+class ContentPart(Struct, frozen=True):
+    type: Any = None
+    text: str | None = None
 
 
-_SAMPLE_DECODER = msgspec.json.Decoder(_SampleFields)
+class ChatMessage(Struct, frozen=True):
+    content: str | list[ContentPart] = ""
+    tool_calls: Any = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join([each.text for each in self.content if each.text is not None])
+
+    @property
+    def has_media(self) -> bool:
+        """Whether it has an image or the like, which is an answer. Thinking is not one."""
+        parts = [] if isinstance(self.content, str) else self.content
+        return any(each.type not in ("text", "reasoning") for each in parts)
 
 
-def _decode_sample(text: bytes) -> Any:
-    with suppress(ValueError):  # it holds NaN, or is not laid out as a sample
-        return _SAMPLE_DECODER.decode(text)
-    return decode(text)
+class ChatChoice(Struct, frozen=True):
+    message: ChatMessage = ChatMessage()
+    stop_reason: Any = None
+
+
+class ModelOutput(Struct, frozen=True):
+    model: str = ""
+    completion: str = ""
+    choices: list[ChatChoice] = []  # it has none if no model was called
+
+    @property
+    def reply(self) -> str:
+        return self.completion or (self.choices[0].message.text if self.choices else "")
+
+
+class ScoreEdit(Struct, frozen=True):
+    value: Any = "UNCHANGED"
+    provenance: Entry | None = None
+
+
+class SampleScore(Struct, frozen=True):
+    value: Any = None
+    answer: str | None = None
+    explanation: str | None = None
+    reason: str | None = None
+    metadata: Entry | None = None
+    history: list[ScoreEdit] = []
+
+
+class SampleEvent(Struct, frozen=True):
+    """Holds the fields of every kind of event that is read."""
+
+    event: Any = None
+    type: Any = None
+    name: str = ""
+    timestamp: Any = None
+    intermediate: Any = None
+    scorer: Any = None
+    score: SampleScore = SampleScore()
+    target: Any = None
+    model: str = ""
+    config: Any = None
+    output: ModelOutput | str | None = None  # a sandbox's is text
+    cache: Any = None
+    error: Any = None
+
+
+class SampleRef(Struct, frozen=True):
+    id: Any = None
+    epoch: Any = None
+
+
+class SampleSummary(SampleRef, frozen=True):
+    uuid: str | None = None
+    score: SampleScore | None = None  # until mid-2024
+    scores: dict[str, SampleScore] = {}
+    error: Any = None
+    limit: Any = None
+
+
+class EvalSample(SampleSummary, frozen=True):
+    input: str | list[ChatMessage] = ""
+    choices: list[Any] | None = None
+    target: Any = None
+    metadata: Entry = {}
+    output: ModelOutput = ModelOutput()
+    events: list[SampleEvent] = []
+    error_retries: list[Any] | None = None
+    invalidation: Any = None
+    model_usage: Entry = {}
+    model_fallbacks: Any = None
+
+    @property
+    def prompts(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else [it.text for it in self.input]
+
+
+class ReducedScore(Struct, frozen=True):
+    id: Any = msgspec.field(default=None, name="sample_id")
+    value: Any = None
+
+
+class Reduction(Struct, frozen=True):
+    scorer: Any = None
+    reducer: Any = None
+    samples: list[ReducedScore] = []
+
+
+_decoder, _fields = cache(msgspec.json.Decoder), cache(msgspec.structs.fields)
+
+
+def typed(value: Any, kind: type[Kind]) -> Kind:
+    """Converts a JSON value to one of the types above. What has the wrong type is left empty."""
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(value, kind)
+    options: tuple[Any, ...] = get_args(kind) if isinstance(kind, UnionType) else (kind,)
+    found = options[-1]()
+    for option in options:
+        empty, inner = option(), get_args(option)
+        if type(value) is dict and isinstance(empty, Struct):
+            given = (each for each in _fields(option) if each.encode_name in value)
+            found = option(**{it.name: typed(value[it.encode_name], it.type) for it in given})
+        elif type(value) is type(empty) is dict:
+            found = {key: typed(each, inner[1]) for key, each in value.items()}
+        elif type(value) is type(empty) is list:
+            found = [typed(each, inner[0]) for each in value]
+    return cast(Kind, found)
 
 
 class CutOff(Refused):
     """The log ends too soon, as it also does for a moment while it is being written."""
-
-
-class Damaged:
-    """Stands in for a member that cannot be read."""
 
 
 class JsonLog:
@@ -108,7 +194,7 @@ class JsonLog:
         self._file = file
         self.header: Entry = {}
         self.key_place = ""  # where the first key is, in what has been read
-        self._reductions: list[Entry] = []
+        self._reductions: list[Reduction] = []
         self._samples = self._read()
         if next(self._samples, False) and not self._has_whole_header():
             # Inspect writes the header first, but a tool such as jq can reorder the fields.
@@ -116,12 +202,14 @@ class JsonLog:
             self._samples = self._read()
             next(self._samples)
 
-    def part(self, name: str) -> Any:
-        return self._reductions if name == REDUCTIONS else None
+    def part(self, name: str, kind: type[Kind]) -> Kind:
+        """Gives the reductions. The other parts are only in an .eval log, and are empty here."""
+        return typed(self._reductions if name == REDUCTIONS else None, kind)
 
-    def samples(self, whole: bool = False) -> Iterator[tuple[str, Any]]:
-        """Yields each sample after its place, always whole. Raises Refused."""
-        return ((f"sample {at:,} of the file", each) for at, each in enumerate(self._samples, 1))
+    def samples(self, kind: type[Kind]) -> Iterator[tuple[str, Kind]]:
+        """Yields each sample after its place. Raises Refused."""
+        for at, each in enumerate(self._samples, 1):
+            yield f"sample {at:,} of the file", typed(each, kind)
 
     def require_end(self) -> None:
         """Raises Refused unless the file is whole."""
@@ -176,19 +264,20 @@ class JsonLog:
             raise CutOff(f"The log cannot be read: {lines.cut or reason}.") from None
 
 
-def _reduction(stream: JsonStream) -> Entry:
+def _reduction(stream: JsonStream) -> Reduction:
     """Reads one scorer's reductions without their text, which can be half of the file."""
     if stream.peek() != "{":
-        return as_object(stream.value())
+        return typed(stream.value(), Reduction)
     found = {}
     for key in stream.fields():
         if key == "samples" and stream.peek() == "[":
-            listed = map(as_object, islice(stream.elements(), MAX_ITEMS + 1))
-            found[key] = [{name: it.get(name) for name in ("sample_id", "value")} for it in listed]
+            found[key] = [
+                typed(it, ReducedScore) for it in islice(stream.elements(), MAX_ITEMS + 1)
+            ]
             require(len(found[key]), MAX_ITEMS, "reduced scores")
         else:
             found[key] = stream.value()
-    return found
+    return typed(found, Reduction)
 
 
 class ZipLog:
@@ -208,27 +297,29 @@ class ZipLog:
         sizes = [each.file_size for each in self._members.values()]
         require(max(sizes, default=0), MAX_JSON_BYTES, "bytes in one member")
         require(sum(sizes), min(MAX_UNPACKED_BYTES, 2**20 + MAX_EXPANSION * size), "bytes unpacked")
-        header = self.part(HEADER if HEADER in self._members else START)
-        if header is Damaged or not self._members:
+        header = self.part(HEADER if HEADER in self._members else START, Entry)
+        if header is None or not self._members:
             raise CutOff("The log's header is damaged.")
-        self.header: Entry = as_object(header)
+        self.header = header
 
-    def part(self, name: str, decoder: Callable[[bytes], Any] = decode) -> Any:
-        """Decodes a member. Returns None if there is none, and Damaged if it cannot be read."""
+    def part(self, name: str, kind: type[Kind]) -> Kind | None:
+        """Decodes a member. It is empty if there is none, and None if it cannot be read."""
         if name not in self._members:
-            return None
+            return kind()
         try:
             text = self._unpacked(self._members[name])
             if not self.key_place and find_key(text) is not None:
-                self.key_place = shown_id(name)
-            return decoder(text)
+                self.key_place = name
+            try:
+                return cast(Kind, _decoder(kind).decode(text))
+            except ValueError:  # it holds NaN, or a value of the wrong type
+                return typed(decode(text), kind)
         except _UNREADABLE:
-            return Damaged
+            return None
 
-    def samples(self, whole: bool = False) -> Iterator[tuple[str, Any]]:
-        """Yields each sample after its place, by default with only the fields that are read."""
-        names = (each for each in self._members if each.startswith("samples/"))
-        return ((name, self.part(name, decode if whole else _decode_sample)) for name in names)
+    def samples(self, kind: type[Kind]) -> Iterator[tuple[str, Kind | None]]:
+        """Yields each sample after its place. One that cannot be read is None."""
+        return ((it, self.part(it, kind)) for it in self._members if it.startswith("samples/"))
 
     def require_end(self) -> None:
         """Does nothing, since a zip file's directory is at its end and has been read."""
@@ -241,9 +332,12 @@ class ZipLog:
         if member.compress_type != _ZSTD or member.compress_size > 2 * member.file_size + 2**10:
             raise zipfile.BadZipFile
         self._file.seek(member.header_offset)
-        self._file.seek(sum(_LOCAL_HEADER.unpack(self._file.read(_LOCAL_HEADER.size))), 1)
-        packed = self._file.read(member.compress_size)
-        text = self._zstd.stream_reader(packed, read_across_frames=True).read(member.file_size)
+        skipped = sum(_LOCAL_HEADER.unpack(self._file.read(_LOCAL_HEADER.size)))
+        packed = self._file.read(skipped + member.compress_size)[skipped:]
+        if zstandard.frame_content_size(packed) == member.file_size:  # one frame holds it all
+            text = self._zstd.decompress(packed)
+        else:
+            text = self._zstd.stream_reader(packed, read_across_frames=True).read(member.file_size)
         if zlib.crc32(text) != member.CRC:
             raise zipfile.BadZipFile
         return text

@@ -2,11 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from crossfoot.reading import files
 from crossfoot.reading.limits import Refused, require
@@ -15,7 +14,6 @@ from crossfoot.reports.model import CheckedFile, Setting
 from crossfoot.schemas.columns import rows_by_stage
 from crossfoot.schemas.credentials import Credential, find_credentials
 from crossfoot.schemas.evals.scan import (
-    Damage,
     EvalScan,
     file_name,
     hashed_file,
@@ -23,16 +21,15 @@ from crossfoot.schemas.evals.scan import (
     plausible_time,
     siblings,
 )
-from crossfoot.schemas.evals.values import is_id
 from crossfoot.schemas.inspect import logs
-from crossfoot.schemas.inspect.header import OWN_SCORER, LogHeader, MetricRule
-from crossfoot.schemas.inspect.logs import CutOff, Damaged, JsonLog, ZipLog, open_log
+from crossfoot.schemas.inspect.header import OWN_SCORER, LogHeader, MetricRule, total_tokens
+from crossfoot.schemas.inspect.logs import CutOff, JsonLog, ZipLog, open_log
+from crossfoot.schemas.inspect.names import shown_id
 from crossfoot.schemas.inspect.samples import LogRows, error_facts
 from crossfoot.schemas.inspect.scores import finds_answer, reads_reply
-from crossfoot.schemas.inspect.secrets import shown_id
 from crossfoot.schemas.inspect.settings import log_settings
 from crossfoot.schemas.reader import Probe, Reader, Watch, Words
-from crossfoot.schemas.values import Entry, as_list, as_object, seconds
+from crossfoot.schemas.values import Entry, seconds
 
 MAX_METRICS = 10_000
 
@@ -176,34 +173,25 @@ def _header(path: str, to_the_end: bool = False) -> LogHeader | None:
 def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
     header = LogHeader(log.header)
     _read_header(scan, header)
-    rows = LogRows(scan.tables, partial(scan.add_item, scan.task), header, scan.rules)
+    rows = LogRows(scan, header, scan.rules)
 
-    def part(name: str) -> Any:
-        if (found := log.part(name)) is Damaged:
-            scan.add_damage(Damage("cannot be unpacked, or is not JSON", scan.task, detail=name))
-        return None if found is Damaged else found
+    def part(name: str, kind: type[logs.Kind]) -> logs.Kind:
+        if (found := log.part(name, kind)) is None:
+            rows.add_damage(name)
+        return found or kind()
 
-    def listed(name: str, entries: Any, id: str = "id") -> Iterator[tuple[int, Entry]]:
-        return _with_ids(scan, ((name, each) for each in as_list(entries)), id)
-
-    start = as_object(part(logs.START))
+    start = part(logs.START, Entry)
     scan.contradictions = header.contradictions(start)
-    if not header.is_vitals:  # which lists row numbers here
-        for line, each in listed("sample_ids", [{"id": id} for id in header.sample_ids]):
-            scan.tables["planned"].add(line=line, item=rows.item(each["id"]))
-    for line, stop in listed("early_stops", header.early_stops):
-        item = rows.item(stop["id"])
-        scan.tables["early_stops"].add(line=line, item=item, epoch=stop.get("epoch"))
-    for line, sample in _with_ids(scan, log.samples(), "id"):
-        rows.add_sample(line, sample)
-    reductions = as_list(part(logs.REDUCTIONS) or header.early_reductions)
+    rows.add_plan()
+    for place, sample in log.samples(logs.EvalSample):
+        rows.add_sample(place, sample)
+    early = logs.typed(header.results.get("sample_reductions"), list[logs.Reduction])
+    reductions = part(logs.REDUCTIONS, list[logs.Reduction]) or early
     require(len(reductions), logs.MAX_SCORES, "reductions")
-    for reduction in map(as_object, reductions):
-        for line, reduced in listed("reductions", reduction.get("samples"), "sample_id"):
-            rows.add_reduction(line, reduction, reduced)
-    for line, summary in listed("summaries", part(logs.SUMMARIES)):
-        rows.add_summary(line, summary)
-    header.add_rows(scan.tables, rows.names)
+    for reduction in reductions:
+        rows.add_reduction(reduction)
+    rows.add_summaries(part(logs.SUMMARIES, list[logs.SampleSummary]))
+    rows.add_results()
     scan.settings = log_settings(header, rows.questions.values(), rows.graders)
     scan.scored_at = plausible_time(rows.scored_at)
     # Masking a credential in the header leaves its copy from the start of the run.
@@ -211,7 +199,7 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
     in_header = in_header or find_credentials(LogHeader(start).configuration(), logs.START)
     scan.credentials = in_header + [Credential(*each) for each in rows.credentials.items()]
     if log.key_place and not scan.credentials:
-        scan.credentials = [Credential(log.key_place, "a key or token")]
+        scan.credentials = [Credential(shown_id(log.key_place), "a key or token")]
     scan.pack()
 
 
@@ -223,7 +211,7 @@ def _read_header(scan: LogScan, header: LogHeader) -> None:
     scan.run_id, scan.started = header.task_id or None, plausible_time(seconds(header.created))
     scan.error, scan.is_misnamed = error_facts(header.error), header.is_misnamed()
     scan.is_unreduced, scan.is_vitals = header.is_unreduced, header.is_vitals
-    scan.is_invalidated, scan.tokens = header.is_invalidated, header.tokens
+    scan.is_invalidated, scan.tokens = header.is_invalidated, total_tokens(header.usage)
     scan.logged_samples = header.config.get("log_samples") is True
     scan.release = None if header.is_vitals else header.release
     scan.scorers = {key: each.name for key, each in header.scorers.items()}
@@ -233,16 +221,3 @@ def _read_header(scan: LogScan, header: LogHeader) -> None:
     scorer = header.scorers.get(scan.headline_scorer, OWN_SCORER)
     scan.reads_reply, scan.finds_answer = reads_reply(scorer), finds_answer(scorer)
     scan.entries = len(scan.rules) + 1
-
-
-def _with_ids(
-    scan: LogScan, entries: Iterable[tuple[str, Any]], id: str
-) -> Iterator[tuple[int, Entry]]:
-    """Numbers the entries that have an id, and records the rest as damage."""
-    for name, entry in entries:
-        line = -scan.count_entry()
-        if type(entry) is dict and is_id(entry.get(id)):
-            yield line, entry
-        else:
-            problem = "cannot be unpacked, or is not JSON" if entry is Damaged else "has no id"
-            scan.add_damage(Damage(problem, scan.task, detail=shown_id(name)[:200]))

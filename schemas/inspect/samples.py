@@ -1,14 +1,15 @@
-"""Turns a log's samples, summaries and reductions into rows that hold no text."""
+"""Turns a log's samples, summaries, reductions and results into rows that hold no text."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from crossfoot.reading.limits import require
-from crossfoot.schemas.columns import StageRows
 from crossfoot.schemas.credentials import find_credentials
-from crossfoot.schemas.evals.scan import model_name
+from crossfoot.schemas.evals.scan import Damage, EvalScan, model_name
+from crossfoot.schemas.evals.values import as_figure, is_id
 from crossfoot.schemas.inspect import scores
 from crossfoot.schemas.inspect.header import (
     GRADING_SCORERS,
@@ -16,13 +17,24 @@ from crossfoot.schemas.inspect.header import (
     OWN_SCORER,
     DeclaredScorer,
     LogHeader,
-    MetricNames,
     MetricRule,
+    scorer_of,
     total_tokens,
 )
-from crossfoot.schemas.inspect.secrets import shown_id
+from crossfoot.schemas.inspect.logs import (
+    ChatChoice,
+    EvalSample,
+    ModelOutput,
+    ReducedScore,
+    Reduction,
+    SampleEvent,
+    SampleRef,
+    SampleScore,
+    SampleSummary,
+    typed,
+)
+from crossfoot.schemas.inspect.names import MetricNames, as_label, shown_id
 from crossfoot.schemas.values import (
-    Entry,
     as_list,
     as_object,
     as_text,
@@ -32,60 +44,58 @@ from crossfoot.schemas.values import (
     seconds,
 )
 
+Listed = TypeVar("Listed", bound=SampleRef | ReducedScore)
+GivenScores = dict[str, SampleScore]  # by scorer
+
 MAX_LABELS = 100  # metadata keys that metrics group by
 MAX_MEASURES = 20  # numbers that are kept of one score's metadata
 
 _CLASS = re.compile(r"([A-Za-z_][\w.]{0,60}(?:Error|Exception|Timeout))\(", re.ASCII)
 _MADE_UP_BY_INSPECT = ("content_filter", "model_length")  # such a reply names the model as asked
 _LONGEST_ERROR = 20_000  # characters that are searched for credentials
+_NO_CHOICE = ChatChoice()
 
 
 class SampleEvents:
     """What a sample's events say of its calls to models, and of its scoring."""
 
-    def __init__(self, sample: Entry) -> None:
-        self.calls: list[Entry] = []  # those of its solvers
-        self.grading_calls: list[Entry] = []
-        self.scores: list[Entry] = []
+    def __init__(self, events: list[SampleEvent]) -> None:
+        self.calls: list[SampleEvent] = []  # those of its solvers
+        self.grading_calls: list[SampleEvent] = []
+        self.scores: list[SampleEvent] = []
         self.scorers: set[str] = set()  # those that ran
         self.used_tools = False
         self.are_logged = False
         calls = self.calls
-        for event in as_list(sample.get("events")):
-            match event.get("event") if type(event) is dict else None:
-                case "model":
-                    calls.append(event)
-                case "score" if not event.get("intermediate"):
-                    self.scores.append(event)
+        for event in events:
+            match event.event:
                 case "span_begin" | "step" as kind:
                     self.are_logged = True
-                    if event.get("type") == ("scorer" if kind == "step" else "scorers"):
+                    if event.type == ("scorer" if kind == "step" else "scorers"):
                         calls = self.grading_calls
-                    if event.get("type") == "scorer":
-                        self.scorers.add(as_text(event.get("name")))
+                    if event.type == "scorer":
+                        self.scorers.add(event.name)
+                case "model":
+                    calls.append(event)
+                case "score" if not event.intermediate:
+                    self.scores.append(event)
                 case "tool" | "sandbox" if calls is self.calls:
                     self.used_tools = True
 
-    def of_scorer(self, key: str, scores_given: int) -> list[Entry]:
+    def of_scorer(self, key: str, scores_given: int) -> list[SampleEvent]:
         """Lists the score events that may be a scorer's. A solver's own score has none."""
-        if own := [each for each in self.scores if each.get("scorer") == key]:
+        if own := [each for each in self.scores if each.scorer == key]:
             return own
         has_run = not self.scorers or key in self.scorers
-        unnamed = [each for each in self.scores if not each.get("scorer")]
+        unnamed = [each for each in self.scores if not each.scorer]
         return unnamed if has_run and len(unnamed) >= scores_given else []
 
 
 class LogRows:
     """Adds rows to a scan's tables, and gathers what the samples say of the run as a whole."""
 
-    def __init__(
-        self,
-        tables: dict[str, StageRows],
-        new_item: Callable[[str], int],
-        header: LogHeader,
-        rules: Mapping[int, MetricRule],
-    ) -> None:
-        self._tables, self._new_item, self._header = tables, new_item, header
+    def __init__(self, scan: EvalScan, header: LogHeader, rules: Mapping[int, MetricRule]) -> None:
+        self._scan, self._tables, self._header = scan, scan.tables, header
         self._items: dict[str, int] = {}
         self._labels = _labels(rules)
         self._own_words = {it for rule in rules.values() if rule.name == OWN for it in rule.words}
@@ -98,54 +108,138 @@ class LogRows:
         self.questions: dict[int, int] = {}  # a hash of each item
         self.graders: set[str] = set()  # the models that were called during scoring
         self.credentials: dict[str, str] = {}  # the sort of each, by its place
-        self.scored_at: float | None = None  # when the latest score was given or edited
+        self.scored_at = 0.0  # when the latest score was given or edited
 
-    def item(self, id: int | str) -> int:
-        """Gives the number of a sample's id. Inspect compares ids as text."""
-        if (item := self._items.get(id := str(id))) is None:
-            item = self._items[id] = self._new_item(shown_id(id))
-        return item
+    def add_plan(self) -> None:
+        """Adds the ids that the run chose, and the samples that it skipped on purpose."""
+        if not self._header.is_vitals:  # which lists row numbers here
+            chosen = map(SampleRef, self._header.sample_ids)
+            for line, item, _ in self._numbered("sample_ids", chosen):
+                self._tables["planned"].add(line=line, item=item)
+        stops = typed(self._header.early_stops, list[SampleRef])
+        for line, item, stop in self._numbered("early_stops", stops):
+            self._tables["early_stops"].add(line=line, item=item, epoch=stop.epoch)
 
-    def add_sample(self, line: int, sample: Entry) -> None:
-        """Adds the rows of one sample: its own, and those of its scores, calls and labels."""
-        item, given, events = self.item(sample["id"]), self._scores(sample), SampleEvents(sample)
-        choice, error, prompt = first_choice(sample), sample.get("error"), _prompt(sample)
-        options = as_list(sample.get("choices"))
-        answer = scores.Answer(reply_of(sample), scores.targets_of(sample), len(options))
+    def add_sample(self, place: str, sample: EvalSample | None) -> None:
+        """Adds the rows of one sample. It is None if it could not be read."""
+        if sample is None:
+            self._scan.count_entry()
+            self.add_damage(place)
+        else:
+            for line, item, _ in self._numbered(place, [sample]):
+                self._add_sample(line, item, sample)
+
+    def add_summaries(self, summaries: list[SampleSummary]) -> None:
+        for line, item, summary in self._numbered("summaries", summaries):
+            self._tables["summaries"].add(
+                line=line,
+                item=item,
+                epoch=summary.epoch,
+                uuid=fingerprint(summary.uuid) if summary.uuid else 0,
+                scores_hash=_scores_hash(self._scores(summary)),
+                failed=bool(summary.error),
+                limit=brief(summary.limit),
+            )
+
+    def add_reduction(self, reduction: Reduction) -> None:
+        for line, item, reduced in self._numbered("reductions", reduction.samples):
+            for part in scores.parts(reduced.value):
+                self._tables["reductions"].add(
+                    line=line,
+                    item=item,
+                    scorer=reduction.scorer,
+                    reducer=reduction.reducer or "",
+                    key=part.key,
+                    number=part.number,
+                    word=part.word,
+                    understood=part.understood,
+                    is_word=part.is_word,
+                )
+
+    def add_results(self) -> None:
+        """Adds the header's counts and metrics. The samples show which names are a reply's."""
+        header = self._header
+        self._tables["counts"].add(
+            line=-1,
+            test=header.task,
+            available=header.dataset.get("samples"),
+            epochs=header.config.get("epochs"),
+            total=header.results.get("total_samples"),
+            completed=header.results.get("completed_samples"),
+        )
+        for line, metric in header.metrics.items():
+            scorer, name = scorer_of(metric.score), metric.score.get("name")
+            score_key = as_text(name) if name != scorer else ""
+            self._tables["results"].add(
+                line=line,
+                test=header.task,
+                scorer=scorer,
+                name=as_label(score_key) if score_key else name,
+                shown_name=score_key and self.names.shown(score_key),
+                reducer=metric.score.get("reducer") or "",
+                metric=self.names.shown_metric(metric),
+                value=as_figure(metric.fields.get("value")),
+                scored=metric.score.get("scored_samples"),
+                unscored=metric.score.get("unscored_samples"),
+            )
+
+    def add_damage(self, place: str, problem: str = "cannot be unpacked, or is not JSON") -> None:
+        self._scan.add_damage(Damage(problem, self._header.task, detail=shown_id(place)[:200]))
+
+    def _numbered(self, place: str, entries: Iterable[Listed]) -> Iterator[tuple[int, int, Listed]]:
+        """Yields each entry after its line and its item. One that has no id is damage."""
+        for entry in entries:
+            line = -self._scan.count_entry()
+            if not is_id(entry.id):
+                self.add_damage(place, "has no id")
+                continue
+            if (id := str(entry.id)) not in self._items:  # Inspect compares ids as text
+                self._items[id] = self._scan.add_item(self._header.task, shown_id(id))
+            yield line, self._items[id], entry
+
+    def _scores(self, sample: SampleSummary) -> GivenScores:
+        return {self._headline_scorer or "score": sample.score} if sample.score else sample.scores
+
+    def _add_sample(self, line: int, item: int, sample: EvalSample) -> None:
+        given, events, output = self._scores(sample), SampleEvents(sample.events), sample.output
+        choice = output.choices[0] if output.choices else _NO_CHOICE
+        prompt, options = "\0".join(sample.prompts), sample.choices or []
+        answer = scores.Answer(output.reply, scores.as_targets(sample.target), len(options))
         target_hash = _loose_hash("\0".join(answer.targets)) if any(answer.targets) else 0
         has_text = bool(answer.reply.strip())
-        is_empty = not has_text and not _has_media(choice)
+        is_empty = not has_text and not choice.message.has_media
+        has_reply = has_text or bool(output.choices)
         self._tables["samples"].add(
             line=line,
             item=item,
-            epoch=sample.get("epoch"),
-            uuid=_uuid(sample),
+            epoch=sample.epoch,
+            uuid=fingerprint(sample.uuid) if sample.uuid else 0,
             scores_hash=_scores_hash(given),
-            failed=bool(error),
-            limit=brief(as_object(sample.get("limit")).get("type")),
-            error=error_facts(error) if error else None,
-            stop_reason=brief(choice.get("stop_reason") or None),
-            blank=is_empty and bool(choice) and not _message(choice).get("tool_calls"),
-            has_output=has_text or bool(choice) or (events.used_tools and not self._reads_reply),
-            called=self._has_called(sample, events),
-            fell_back=bool(sample.get("model_fallbacks")),
-            retries=len(as_list(sample.get("error_retries"))),
-            tokens=total_tokens(sample),
-            invalidated=bool(sample.get("invalidation")),
-            reply_hash=fingerprint(answer.reply) if has_text and not error else 0,
+            failed=bool(sample.error),
+            limit=brief(as_object(sample.limit).get("type")),
+            error=error_facts(sample.error) if sample.error else None,
+            stop_reason=brief(choice.stop_reason or None),
+            blank=is_empty and has_reply and not choice.message.tool_calls,
+            has_output=has_reply or (events.used_tools and not self._reads_reply),
+            called=bool(events.calls) or self._has_called(sample, events),
+            fell_back=bool(sample.model_fallbacks),
+            retries=len(sample.error_retries or ()),
+            tokens=total_tokens(sample.model_usage),
+            invalidated=bool(sample.invalidation),
+            reply_hash=fingerprint(answer.reply) if has_text and not sample.error else 0,
             reply_chars=len(answer.reply),
             answer_hash=self._answer_hash(given, target_hash),
             target_hash=target_hash,
             options=len(options),
         )
         # An agent's work can lie in its tools or in earlier turns, where a task's scorer can look.
-        has_other_work = events.used_tools or len(events.calls) > 1 or not any(answer.targets)
+        has_other_work = events.used_tools or len(events.calls) > 1 or not target_hash
         for key, score in given.items():
             scorer = self._scorers.get(key, OWN_SCORER)
             recorded = [] if self._header.is_vitals else events.of_scorer(key, len(given))
             trouble, fit = scores.trouble(scorer, score), scores.fit(scorer, score, answer)
             is_as_recorded = scores.is_as_recorded(score, recorded, answer.targets)
-            for part in scores.parts(score.get("value")):
+            for part in scores.parts(score.value):
                 self._tables["scores"].add(
                     line=line,
                     item=item,
@@ -155,82 +249,65 @@ class LogRows:
                     word=part.word,
                     understood=part.understood,
                     is_word=part.is_word,
-                    epoch=sample.get("epoch"),
+                    epoch=sample.epoch,
                     trouble=trouble and str(trouble),
-                    edited=bool(score.get("history")),
+                    edited=bool(score.history),
                     as_recorded=is_as_recorded,
                     fit=fit and str(fit),
                     of_nothing=is_empty and (scores.reads_reply(scorer) or not has_other_work),
                 )
-            if self._keeps_measures:
-                self._add_measures(line, item, key, score)
+            if self._keeps_measures and score.metadata:
+                self._add_measures(line, item, key, score.metadata)
+            for edit in score.history:
+                self._note_time(as_object(edit.provenance).get("timestamp"))
+        if events.scores:
+            self._note_time(events.scores[-1].timestamp)
+        for error in (sample.error, *(sample.error_retries or ())):
+            if error:
+                self._search("error.message", as_text(as_object(error).get("message")))
         self._add_calls(line, item, sample, events)
-        self._add_labels(line, item, sample)
-        self._note_times(given, events)
+        if self._labels or self._own_words:
+            self._add_labels(line, item, sample)
         self.names.compare(prompt, answer.reply, _pieces(given, sample, self._labels))
         if item not in self.questions:
             self.questions[item] = _question_hash(prompt, options, answer.targets)
-        for place, value in _may_hold_credentials(sample, events):
-            self._search(place, value)
 
-    def add_summary(self, line: int, summary: Entry) -> None:
-        self._tables["summaries"].add(
-            line=line,
-            item=self.item(summary["id"]),
-            epoch=summary.get("epoch"),
-            uuid=_uuid(summary),
-            scores_hash=_scores_hash(self._scores(summary)),
-            failed=bool(summary.get("error")),
-            limit=brief(summary.get("limit")),
-        )
-
-    def add_reduction(self, line: int, reduction: Entry, reduced: Entry) -> None:
-        for part in scores.parts(reduced.get("value")):
-            self._tables["reductions"].add(
-                line=line,
-                item=self.item(reduced["sample_id"]),
-                scorer=reduction.get("scorer"),
-                reducer=reduction.get("reducer") or "",
-                **part._asdict(),
-            )
-
-    def _scores(self, sample: Entry) -> dict[str, Entry]:
-        if only := as_object(sample.get("score")):  # until mid-2024
-            return {self._headline_scorer or "score": only}
-        return {name: as_object(each) for name, each in as_object(sample.get("scores")).items()}
-
-    def _has_called(self, sample: Entry, events: SampleEvents) -> bool | None:
-        """Whether a sample's solvers called a model. None if the log does not tell."""
-        if events.calls:
-            return True
+    def _has_called(self, sample: EvalSample, events: SampleEvents) -> bool | None:
+        """Whether solvers that logged no call used the model. None if the log does not tell."""
         model = self._header.model
-        has_graded = any(call.get("model") == model for call in events.grading_calls)
-        if model in as_object(sample.get("model_usage")) and not has_graded:
+        has_graded = any(call.model == model for call in events.grading_calls)
+        if model in sample.model_usage and not has_graded:
             return True
         return False if events.are_logged else None
 
-    def _answer_hash(self, given: dict[str, Entry], target_hash: int) -> int:
+    def _answer_hash(self, given: GivenScores, target_hash: int) -> int:
         """Hashes what a built-in scorer read. A task's own can put anything in `answer`."""
-        score = given.get(self._headline_scorer, {})
-        if not (self._reads_reply and (answer := as_text(score.get("answer")))):
+        score = given.get(self._headline_scorer)
+        if not (self._reads_reply and score and score.answer):
             return 0
-        return (score.get("value") == "C" and target_hash) or _loose_hash(answer)
+        return (score.value == "C" and target_hash) or _loose_hash(score.answer)
 
-    def _add_calls(self, line: int, item: int, sample: Entry, events: SampleEvents) -> None:
+    def _add_calls(self, line: int, item: int, sample: EvalSample, events: SampleEvents) -> None:
         """Adds a row for each model that was asked, and each name under which it answered."""
         calls = events.calls
         if not (calls or events.are_logged):
-            calls = [{"model": self._header.model, "output": sample.get("output")}]
+            calls = [SampleEvent(model=self._header.model, output=sample.output)]
         cached: dict[tuple[str, str, bool], bool] = {}
-        for is_grading, its in ((False, calls), (True, events.grading_calls)):
-            for call in its:
-                choice, asked = first_choice(call), as_text(call.get("model"))
-                if is_grading:
-                    self.graders.add(asked)
-                is_made_up = call.get("error") or choice.get("stop_reason") in _MADE_UP_BY_INSPECT
-                if choice and not is_made_up:
-                    key = asked, as_text(call["output"].get("model")), is_grading
-                    cached[key] = cached.get(key) or call.get("cache") == "read"
+        for at, call in enumerate(calls + events.grading_calls):
+            if is_grading := at >= len(calls):
+                self.graders.add(call.model)
+            if call.error:
+                self._search("events.error", as_text(call.error))
+            elif (
+                isinstance(output := call.output, ModelOutput)
+                and output.choices
+                and output.choices[0].stop_reason not in _MADE_UP_BY_INSPECT
+            ):
+                key = call.model, output.model, is_grading
+                cached[key] = cached.get(key) or call.cache == "read"
+            for name in ("extra_headers", "extra_body"):
+                if extra := as_object(call.config).get(name):
+                    self._search(f"events.config.{name}", extra)
         for (asked, answered, is_grading), is_cached in cached.items():
             self._tables["calls"].add(
                 line=line,
@@ -241,55 +318,29 @@ class LogRows:
                 cached=is_cached,
             )
 
-    def _add_labels(self, line: int, item: int, sample: Entry) -> None:
+    def _add_labels(self, line: int, item: int, sample: EvalSample) -> None:
         """Keeps the metadata that a metric groups by, or that a task's own may be named after."""
-        if not (self._labels or self._own_words):
-            return
-        for label, value in islice(as_object(sample.get("metadata")).items(), 10 * MAX_LABELS):
-            if label in self._labels or (
-                type(value) is str and fingerprint(value) in self._own_words
-            ):
-                row = {"label": label, "word": fingerprint(str(value))}
-                self._tables["labels"].add(line=line, item=item, **row)
+        for label, value in islice(sample.metadata.items(), 10 * MAX_LABELS):
+            is_named = type(value) is str and fingerprint(value) in self._own_words
+            if is_named or label in self._labels:
+                word = fingerprint(str(value))
+                self._tables["labels"].add(line=line, item=item, label=label, word=word)
 
-    def _add_measures(self, line: int, item: int, scorer: str, score: Entry) -> None:
-        metadata = as_object(score.get("metadata")).items()
-        found = ((key, each) for key, each in metadata if type(each) in (bool, int, float))
+    def _add_measures(self, line: int, item: int, scorer: str, metadata: dict[str, Any]) -> None:
+        found = ((key, each) for key, each in metadata.items() if type(each) in (bool, int, float))
         for key, each in islice(found, MAX_MEASURES):
             row = {"field": fingerprint(key), "number": scores.parts(each)[0].number}
             self._tables["measures"].add(line=line, item=item, scorer=scorer, **row)
 
-    def _note_times(self, given: dict[str, Entry], events: SampleEvents) -> None:
-        dated: list[Any] = events.scores[-1:]
-        for score in given.values():
-            if history := score.get("history"):
-                dated += [as_object(each).get("provenance") for each in as_list(history)]
-        for each in dated:
-            if moment := seconds(as_object(each).get("timestamp")):
-                self.scored_at = max(moment, self.scored_at or 0)
+    def _note_time(self, timestamp: Any) -> None:
+        self.scored_at = max(self.scored_at, seconds(timestamp) or 0)
 
     def _search(self, place: str, value: Any) -> None:
         """Looks for credentials in a value, unless an earlier sample had the same one."""
+        value = value[:_LONGEST_ERROR] if type(value) is str else value
         if (known := hash(repr(value))) not in self._searched:
             self._searched.add(known)
             self.credentials |= dict(find_credentials(value, f"samples.{place}"))
-
-
-def first_choice(entry: Entry) -> Entry:
-    """Gives the reply of a sample or of a model event. It is empty if no model was called."""
-    choices = as_list(as_object(entry.get("output")).get("choices"))
-    return as_object(choices[0] if choices else None)
-
-
-def reply_of(sample: Entry) -> str:
-    completion = as_text(as_object(sample.get("output")).get("completion"))
-    return completion or text_of(_message(first_choice(sample)))
-
-
-def text_of(message: Any) -> str:
-    content = as_object(message).get("content")
-    texts = (as_object(part).get("text") for part in as_list(content))
-    return as_text(content) or "\n".join(text for text in texts if type(text) is str)
 
 
 def error_facts(error: Any) -> str | None:
@@ -316,29 +367,12 @@ def _with_panel(header: LogHeader, scorer: DeclaredScorer) -> DeclaredScorer:
     return scorer
 
 
-def _may_hold_credentials(sample: Entry, events: SampleEvents) -> Iterator[tuple[str, Any]]:
-    """Yields a sample's errors, and what was added to its requests, each after its place."""
-    for error in filter(None, (sample.get("error"), *as_list(sample.get("error_retries")))):
-        yield "error.message", as_text(as_object(error).get("message"))[:_LONGEST_ERROR]
-    for call in (*events.calls, *events.grading_calls):
-        if error := call.get("error"):
-            yield "events.error", as_text(error)[:_LONGEST_ERROR]
-        for name in ("extra_headers", "extra_body"):
-            if extra := as_object(call.get("config")).get(name):
-                yield f"events.config.{name}", extra
-
-
-def _pieces(given: dict[str, Entry], sample: Entry, labels: set[str]) -> Iterator[Any]:
+def _pieces(given: GivenScores, sample: EvalSample, labels: set[str]) -> Iterator[Any]:
     """Yields what a metric could be named after."""
     for score in given.values():
-        value = score.get("value")
-        yield from (score.get("answer"), value, *as_list(value), *as_object(value).values())
-    yield from map(as_object(sample.get("metadata")).get, labels)
-
-
-def _prompt(sample: Entry) -> str:
-    given = sample.get("input")
-    return "\0".join(map(text_of, given)) if type(given) is list else as_text(given)
+        value = score.value
+        yield from (score.answer, value, *as_list(value), *as_object(value).values())
+    yield from map(sample.metadata.get, labels)
 
 
 def _question_hash(prompt: str, options: list[Any], targets: list[str]) -> int:
@@ -349,25 +383,11 @@ def _question_hash(prompt: str, options: list[Any], targets: list[str]) -> int:
     return fingerprint("\0".join([prompt, *sorted(texts), *sorted(right)]))
 
 
-def _message(choice: Entry) -> Entry:
-    return as_object(choice.get("message"))
-
-
-def _has_media(choice: Entry) -> bool:
-    """Whether a reply has an image or the like, which is an answer. Thinking is not one."""
-    kinds = (as_object(part).get("type") for part in as_list(_message(choice).get("content")))
-    return any(kind not in ("text", "reasoning") for kind in kinds)
-
-
+@lru_cache(256)  # options and short targets recur
 def _loose_hash(text: str) -> int:
     """Hashes an answer or a target, whatever its case and the marks around it."""
     return fingerprint(text.strip(" \t\n.!*").casefold())
 
 
-def _uuid(sample: Entry) -> int:
-    return fingerprint(uuid) if (uuid := as_text(sample.get("uuid"))) else 0
-
-
-def _scores_hash(given: dict[str, Entry]) -> int:
-    lines = [f"{name} {scores.numbers(given[name].get('value'))}" for name in sorted(given)]
-    return fingerprint("\n".join(lines))
+def _scores_hash(given: GivenScores) -> int:
+    return fingerprint("\n".join([it + scores.numbers(given[it].value) for it in sorted(given)]))

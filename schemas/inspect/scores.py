@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.inspect.header import GRADING_SCORERS, DeclaredScorer
-from crossfoot.schemas.inspect.secrets import as_label
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text, fingerprint
+from crossfoot.schemas.inspect.logs import SampleEvent, SampleScore
+from crossfoot.schemas.inspect.names import as_label
+from crossfoot.schemas.values import Entry, as_text, fingerprint
 
 WHOLE = ""  # the key of a score that is one value
 
@@ -57,6 +58,7 @@ class ScorePart(NamedTuple):
     word: int  # a hash of the value as it was given
     understood: bool  # Inspect counts a value that it does not understand as 0
     is_word: bool  # it is text other than C and I, so a task may have its own number for it
+    text: str  # its key and its number
 
 
 class Answer(NamedTuple):
@@ -67,6 +69,7 @@ class Answer(NamedTuple):
     options: int  # how many there are to choose from
 
 
+_NESTED = dict, list
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _TROUBLES = {
@@ -91,53 +94,56 @@ def parts(value: Any) -> list[ScorePart]:
         return [_part(as_label(key), each) for key, each in value.items()]
     if type(value) is list and value:
         return [_part(f"[{at}]", each) for at, each in enumerate(value)]
-    return [_LETTER_PARTS[value] if value in _GRADE_LETTERS else _part(WHOLE, value)]
+    return [_part(WHOLE, value)]
 
 
 def numbers(value: Any) -> str:
     """Writes the numbers of a score's value as text, so that NaN equals NaN."""
-    return " ".join([f"{each.key}={each.number}" for each in sorted(parts(value))])
+    if isinstance(value, _NESTED):
+        return " ".join(sorted(each.text for each in parts(value)))
+    return _plain_part(WHOLE, value).text
 
 
-def trouble(scorer: DeclaredScorer, score: Entry) -> Trouble | None:
+def trouble(scorer: DeclaredScorer, score: SampleScore) -> Trouble | None:
     """Says what went wrong in scoring, by the score's reason or, in older logs, its words."""
-    metadata = as_object(score.get("metadata"))
-    if reason := as_text(score.get("reason") or metadata.get("unscored_reason"))[:100]:
+    metadata = score.metadata or {}
+    if reason := (score.reason or as_text(metadata.get("unscored_reason")))[:100]:
         if _TIMEOUT.search(reason):
             return Trouble.TIMED_OUT
         if reason in _TROUBLES or _SCORER_ERROR.search(reason):
             return _TROUBLES.get(reason, Trouble.FAILED)
-    if score.get("history"):  # a person has given it another value
+    if score.history:  # a person has given it another value
         return None
-    explanation = as_text(score.get("explanation"))
-    if as_text(metadata.get("math_scorer_status")).endswith("timeout"):
+    explanation = score.explanation or ""
+    if metadata and as_text(metadata.get("math_scorer_status")).endswith("timeout"):
         return Trouble.TIMED_OUT
     if explanation.startswith("Grade not found"):
         return Trouble.NO_GRADE
     if scorer.name not in _REPEATED and (stated := _STATED_FAILURE.match(explanation)):
         return Trouble.TIMED_OUT if _TIMEOUT.search(stated[0]) else Trouble.FAILED
     extracts = scorer.name == "choice" or (scorer.name == "match" and scorer.options.get("numeric"))
-    found_nothing = extracts and score.get("answer") == "" and score.get("value") != "C"
+    found_nothing = extracts and score.answer == "" and score.value != "C"
     is_unmatched = explanation.startswith("Scoring pattern not matched")
     return Trouble.NO_ANSWER if found_nothing or is_unmatched else None
 
 
-def is_as_recorded(score: Entry, events: list[Entry], targets: list[str]) -> bool | None:
+def is_as_recorded(
+    score: SampleScore, events: list[SampleEvent], targets: list[str]
+) -> bool | None:
     """Whether a score has the value of its last edit, or else of an event with the same target."""
-    edits = [as_object(each).get("value", "UNCHANGED") for each in as_list(score.get("history"))]
-    values = [each for each in edits if each != "UNCHANGED"][-1:]
-    if not values:
-        if not events:
-            return None
-        alike = (it for it in events if it.get("target") is None or targets_of(it) == targets)
-        values = [as_object(each.get("score")).get("value") for each in alike]
-    value = score.get("value")
-    return value in values or numbers(value) in map(numbers, values)
+    if edits := score.history and [it.value for it in score.history if it.value != "UNCHANGED"]:
+        values = edits[-1:]
+    elif events:
+        values = [
+            it.score.value for it in events if it.target is None or as_targets(it.target) == targets
+        ]
+    else:
+        return None
+    return score.value in values or numbers(score.value) in map(numbers, values)
 
 
-def targets_of(entry: Entry) -> list[str]:
+def as_targets(target: Any) -> list[str]:
     """Lists the targets of a sample or an event, which has one as text or in a list."""
-    target = entry.get("target")
     return [as_text(each) for each in target] if type(target) is list else [as_text(target)]
 
 
@@ -148,21 +154,23 @@ def option_labels(count: int) -> list[str]:
 
 
 def _part(key: str, value: Any) -> ScorePart:
-    is_text = type(value) is str
-    number = _text_as_number(value) if is_text else as_number(value)
-    word = 0 if isinstance(value, dict | list) else fingerprint(str(value))
-    is_word = is_text and value not in ("C", "I")
-    return ScorePart(key, 0.0 if number is None else number, word, number is not None, is_word)
+    if isinstance(value, _NESTED):
+        return ScorePart(key, 0.0, 0, False, False, f"{key}=0.0")
+    return _plain_part(key, value)
+
+
+@lru_cache(256, typed=True)  # most scorers give only a few values
+def _plain_part(key: str, value: str | float | None) -> ScorePart:
+    known = _text_as_number(value) if isinstance(value, str) else as_number(value)
+    number, is_word = known or 0.0, isinstance(value, str) and value not in ("C", "I")
+    word = fingerprint(str(value))
+    return ScorePart(key, number, word, known is not None, is_word, f"{key}={number}")
 
 
 def _text_as_number(text: str) -> float | None:
     known = _LETTERS.get(text, _WORDS.get(text.lower()))
     number = as_number(text) if known is None else known
     return number if number is not None and isfinite(number) else None
-
-
-_GRADE_LETTERS = tuple(_LETTERS)
-_LETTER_PARTS = {each: _part(WHOLE, each) for each in _LETTERS}  # the commonest values
 
 
 # The built-in scorers
@@ -189,16 +197,16 @@ _GRADES = {"CORRECT": "C", "INCORRECT": "I", "PARTIAL": "P", "PARTIALLY": "P"}
 _NO_PUNCTUATION = str.maketrans("", "", punctuation)
 
 
-def fit(scorer: DeclaredScorer, score: Entry, given: Answer) -> ScoreFit | None:
+def fit(scorer: DeclaredScorer, score: SampleScore, given: Answer) -> ScoreFit | None:
     """Says how a score fits its sample, or None if the task's own code or a person gave it.
 
     A built-in scorer quotes the reply, which tells it from a task's own of the same name.
     """
-    if scorer.name not in _REPEATED or score.get("history"):
+    if scorer.name not in _REPEATED or score.history:
         return None
     repeat, field, options = _REPEATED[scorer.name]
-    quoted = score.get(field)
-    if type(quoted) is not str or not scorer.options.keys() <= {*options.split()}:
+    quoted = score.answer if field == "answer" else score.explanation
+    if quoted is None or not options.issuperset(scorer.options):
         return None
     is_shuffled = scorer.name == "choice" and quoted.startswith("Choices were shuffled")
     if is_shuffled:  # the letters in the reply may then be those of the shuffled options
@@ -209,7 +217,7 @@ def fit(scorer: DeclaredScorer, score: Entry, given: Answer) -> ScoreFit | None:
         return ScoreFit.OTHER_REPLY if field == "explanation" and quoted else None
     found = repeat(scorer.options, score, given)
     may_hold = found is ScoreFit.FOLLOWS and scorer.name in ("match", "exact", "pattern", "answer")
-    if may_hold and score.get("value") == "I" and _holds_target(given):
+    if may_hold and score.value == "I" and _holds_target(given):
         return ScoreFit.TARGET_HELD
     return found
 
@@ -226,8 +234,8 @@ def finds_answer(scorer: DeclaredScorer) -> bool:
     return reads_start or scorer.name in ("choice", "answer", "pattern")
 
 
-def _match(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
-    location, is_right = options.get("location", "end"), score.get("value") == "C"
+def _match(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | None:
+    location, is_right = options.get("location", "end"), score.value == "C"
     if options.get("numeric"):
         targets = [_number(each) for each in given.targets]
         if None in targets:
@@ -243,9 +251,9 @@ def _match(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
 
 
 def _match_number(
-    location: Any, is_right: bool, score: Entry, given: Answer, targets: list[float]
+    location: Any, is_right: bool, score: SampleScore, given: Answer, targets: list[float]
 ) -> ScoreFit:
-    read = _number(as_text(score.get("answer")))
+    read = _number(score.answer or "")
     if is_right and read is not None and not _is_among(read, targets):
         return ScoreFit.OTHER_NUMBER
     # Inspect logs only five digits of the number that it read.
@@ -265,10 +273,10 @@ def _match_number(
     return ScoreFit.TARGET_MISSED if is_missed else ScoreFit.FOLLOWS
 
 
-def _includes(options: Entry, score: Entry, given: Answer) -> ScoreFit:
+def _includes(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     folded = any(each.casefold() in given.reply.casefold() for each in given.targets)
     as_written = any(each in given.reply for each in given.targets)
-    is_right = score.get("value") == "C"
+    is_right = score.value == "C"
     if is_right != (folded if options.get("ignore_case", True) else as_written):
         return ScoreFit.CONTRADICTED
     return _by_text(is_right, given)
@@ -284,9 +292,9 @@ def _by_text(is_right: bool, given: Answer) -> ScoreFit:
     return ScoreFit.PART_OF_NUMBER
 
 
-def _exact(options: Entry, score: Entry, given: Answer) -> ScoreFit:
+def _exact(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     words, targets = _words(given.reply), [_words(each) for each in given.targets]
-    if score.get("value") != "C":
+    if score.value != "C":
         return ScoreFit.TARGET_MISSED if words and words in targets else ScoreFit.FOLLOWS
     letters = [re.sub(r"[\W_]", "", each.casefold()) for each in (given.reply, *given.targets)]
     return (
@@ -294,9 +302,9 @@ def _exact(options: Entry, score: Entry, given: Answer) -> ScoreFit:
     )
 
 
-def _f1(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
+def _f1(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | None:
     """Confirms a value if it can. Releases split words differently, so it refutes only 0 and 1."""
-    words, value = _words(given.reply), as_number(score.get("value"))
+    words, value = _words(given.reply), as_number(score.value)
     due = [0.0]
     for count in (Counter, lambda its: Counter(set(its))):  # it once counted each word once
         pairs = [(count(words), count(_words(each))) for each in given.targets]
@@ -308,36 +316,36 @@ def _f1(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
     return ScoreFit.OTHER_WORDS if (value, max(due)) == (1, 0) and words else None
 
 
-def _pattern(options: Entry, score: Entry, given: Answer) -> ScoreFit:
+def _pattern(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     found = _by_what_was_read(options, score, given)
     if found is ScoreFit.FOLLOWS and _READS_ANSWER_LINE.search(as_text(options.get("pattern"))):
         return _by_last_answer(score, given, reads_letter=False)
     return found
 
 
-def _answer(options: Entry, score: Entry, given: Answer) -> ScoreFit:
+def _answer(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     if (found := _by_what_was_read({}, score, given)) is not ScoreFit.FOLLOWS:
         return found
     return _by_last_answer(score, given, reads_letter=options.get("pattern") == "letter")
 
 
-def _by_what_was_read(options: Entry, score: Entry, given: Answer) -> ScoreFit:
+def _by_what_was_read(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     """Judges a value by the answer that the scorer says it read."""
     fold = str.lower if options.get("ignore_case", True) else str
-    answer, targets = fold(as_text(score.get("answer"))), list(map(fold, given.targets))
-    if score.get("value") != "C":
+    answer, targets = fold(score.answer or ""), list(map(fold, given.targets))
+    if score.value != "C":
         return ScoreFit.CONTRADICTED if answer and answer in targets else ScoreFit.FOLLOWS
     is_read = options.get("match_all") or answer in targets
     is_in_reply = any(each in fold(given.reply) for each in targets)
     return ScoreFit.FOLLOWS if is_read and is_in_reply else ScoreFit.CONTRADICTED
 
 
-def _by_last_answer(score: Entry, given: Answer, reads_letter: bool) -> ScoreFit:
+def _by_last_answer(score: SampleScore, given: Answer, reads_letter: bool) -> ScoreFit:
     """Judges a value by the reply's last "ANSWER:" line."""
     if not (final := _final_answer(given.reply).lower()):
         return ScoreFit.FOLLOWS
-    read = as_text(score.get("answer")).strip(_EDGES).lower()
-    if score.get("value") == "C":
+    read = (score.answer or "").strip(_EDGES).lower()
+    if score.value == "C":
         is_part = reads_letter and len(final) > 1
         return ScoreFit.FOLLOWS if is_part or read in final else ScoreFit.EARLIER_ANSWER
     if not read or final not in (each.strip(_EDGES).lower() for each in given.targets):
@@ -346,23 +354,30 @@ def _by_last_answer(score: Entry, given: Answer, reads_letter: bool) -> ScoreFit
     return ScoreFit.TARGET_MISSED if is_same else ScoreFit.EARLIER_ANSWER
 
 
-def _choice(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
-    if type(answer := score.get("answer")) is not str:
+def _choice(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | None:
+    if score.answer is None:
         return None
-    chosen, target = _labels(answer), _labels(" ".join(given.targets))
-    offered = option_labels(given.options)
+    final = _final_answer(given.reply).partition(")")[0]
+    return _by_labels(
+        score.answer, " ".join(given.targets), final, given.options, score.value == "C"
+    )
+
+
+@lru_cache(1024)  # a task has few letters
+def _by_labels(answer: str, targets: str, last: str, options: int, is_right: bool) -> ScoreFit:
+    """Judges a value by the options that were read, that are right, and that the reply ends in."""
+    chosen, target, offered = _labels(answer), _labels(targets), option_labels(options)
     if offered and not target.issubset(offered):
         return ScoreFit.NO_OPTION
-    is_right = score.get("value") == "C"
     if is_right != (chosen == target):
         return ScoreFit.CONTRADICTED
-    final = {*_final_answer(given.reply).partition(")")[0].upper().replace(",", " ").split()}
+    final = {*last.upper().replace(",", " ").split()}
     is_other = chosen and final and final.issubset(offered) and is_right != (final == target)
     return ScoreFit.EARLIER_ANSWER if is_other else ScoreFit.FOLLOWS
 
 
-def _graded(options: Entry, score: Entry, given: Answer) -> ScoreFit | None:
-    explanation, value = as_text(score.get("explanation")), score.get("value")
+def _graded(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | None:
+    explanation, value = score.explanation or "", score.value
     is_panel = type(options.get("model")) is list
     if is_panel or type(value) is not str or explanation.startswith("Grade not found"):
         return None
@@ -389,10 +404,9 @@ def _final_answer(reply: str) -> str:
     return found[1].strip(_EDGES) if found else ""
 
 
-@lru_cache(1024)
-def _labels(text: str) -> frozenset[str]:
+def _labels(text: str) -> set[str]:
     """Reads the labels of options. "AB" is two labels, and "12" is one."""
-    return frozenset(re.findall(r"\d+|[^\s,]", text.upper()))
+    return set(re.findall(r"\d+|[^\s,]", text.upper()))
 
 
 def _number(text: str) -> float | None:
@@ -432,17 +446,19 @@ def _holds_target(given: Answer) -> bool:
     return any(len(each) > 1 and f" {each} " in ending for each in targets)
 
 
-_GRADING_OPTIONS = (
-    "template instructions grade_pattern include_history partial_credit model model_role reducer"
-)
+_GRADING_OPTIONS = {
+    *("template", "instructions", "grade_pattern", "include_history", "partial_credit"),
+    *("model", "model_role", "reducer"),
+}
+_Rule = Callable[[Entry, SampleScore, Answer], ScoreFit | None]
 # Each scorer's rule, the field in which it quotes the reply, and the options that the rule allows.
-_REPEATED: dict[str, tuple[Callable[[Entry, Entry, Answer], ScoreFit | None], str, str]] = {
-    "match": (_match, "explanation", "location ignore_case numeric"),
-    "includes": (_includes, "explanation", "ignore_case"),
-    "pattern": (_pattern, "explanation", "pattern ignore_case match_all"),
-    "answer": (_answer, "explanation", "pattern type"),
-    "choice": (_choice, "explanation", ""),
-    "exact": (_exact, "answer", ""),
-    "f1": (_f1, "answer", "answer_fn"),
+_REPEATED: dict[str, tuple[_Rule, str, set[str]]] = {
+    "match": (_match, "explanation", {"location", "ignore_case", "numeric"}),
+    "includes": (_includes, "explanation", {"ignore_case"}),
+    "pattern": (_pattern, "explanation", {"pattern", "ignore_case", "match_all"}),
+    "answer": (_answer, "explanation", {"pattern", "type"}),
+    "choice": (_choice, "explanation", set()),
+    "exact": (_exact, "answer", set()),
+    "f1": (_f1, "answer", {"answer_fn"}),
     **dict.fromkeys(GRADING_SCORERS, (_graded, "answer", _GRADING_OPTIONS)),
 }

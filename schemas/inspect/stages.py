@@ -8,7 +8,7 @@ from crossfoot.schemas.models import UNBOUNDED, ItemStage, Stage, optional, requ
 class Counts(Stage):
     """The counts that the header states."""
 
-    test: Label = required("eval.task")
+    test: Label = optional()
     available: Whole = optional("eval.dataset.samples", ge=0)
     epochs: Whole = optional("eval.config.epochs", ge=1)
     total: Whole = optional("results.total_samples", ge=0)
@@ -68,7 +68,7 @@ class Samples(_Sample):
 
 class _Value(ItemStage):
     scorer: Label = required("a scorer's name")
-    key: Label = required("a score's key")
+    key: Label = optional()
     number: float = optional(metadata=UNBOUNDED)  # as Inspect converts it; null if unscored
     word: int  # a hash of the value as it was given
     understood: bool
@@ -97,7 +97,7 @@ class Measures(ItemStage):
 class Calls(ItemStage):
     """The calls that one sample made to one model, which answered them under one name."""
 
-    asked: Label = required()
+    asked: Label = optional()
     answered: Label = optional()
     is_grading: bool
     cached: bool  # one of them was read from Inspect's cache

@@ -6,6 +6,7 @@ import pytest
 
 from crossfoot.reading.lines import Lines
 from crossfoot.schemas.inspect.header import DeclaredScorer
+from crossfoot.schemas.inspect.logs import SampleScore
 from crossfoot.schemas.inspect.reader import InspectReader
 from crossfoot.schemas.inspect.scores import Answer, ScoreFit, fit
 from support.inspect_logs import InspectLog, call, metric, sample, samples, scored_by
@@ -94,7 +95,7 @@ def alarms(found):
 def test_a_text_scorers_value_is_derived_again(
     scorer, options, reply, target, answer, value, expected
 ):
-    score = {"value": value, "answer": reply if answer is None else answer, "explanation": reply}
+    score = SampleScore(value, reply if answer is None else answer, reply)
 
     assert fit(DeclaredScorer(scorer, options), score, Answer(reply, [target], 77)) is expected
 
@@ -118,7 +119,7 @@ def test_a_text_scorers_value_is_derived_again(
     ],
 )
 def test_a_grade_is_the_graders_last(options, explanation, value, expected):
-    score = {"value": value, "answer": "x", "explanation": explanation}
+    score = SampleScore(value, "x", explanation)
 
     assert fit(DeclaredScorer("model_graded_qa", options), score, Answer("x", ["x"], 0)) is expected
 

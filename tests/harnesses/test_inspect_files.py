@@ -71,7 +71,7 @@ def test_a_log_that_is_cut_off_is_an_error_and_has_not_ended(check, log, tmp_pat
 
 def test_a_log_ends_when_it_has_a_header(check, log, tmp_path):
     path = str(log.write(tmp_path))
-    assert InspectReader().probe(path, []) == (True, False, [path], [])
+    assert InspectReader().probe(path, [])[:4] == (True, False, [path], [])
 
     log.header = log.summaries = log.reductions = None
     del log.samples[5:]
@@ -166,8 +166,8 @@ def test_a_json_log_is_read_in_much_less_memory_than_its_size(tmp_path, monkeypa
 
     tracemalloc.start()
     with path.open("rb") as file, logs.open_log(file) as opened:
-        count = sum(1 for _ in opened.samples())
-        reduced = opened.part(logs.REDUCTIONS)[0]["samples"]
+        count = sum(1 for _ in opened.samples(dict))
+        reduced = opened.part(logs.REDUCTIONS, list[logs.Reduction])[0].samples
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 

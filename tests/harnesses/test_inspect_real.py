@@ -35,7 +35,7 @@ def test_what_inspect_writes(tmp_path):
     (path,) = (tmp_path / "edited").glob("*.eval")
     short = tmp_path / "short.eval"
     with path.open("rb") as file, open_log(file) as log, zipfile.ZipFile(short, "w") as archive:
-        for name, content in [("header.json", log.header), *list(log.samples())[1:]]:
+        for name, content in [("header.json", log.header), *list(log.samples(dict))[1:]]:
             archive.writestr(name, json.dumps(content))
     assert problems(short) == ["items-logged-once"]
     path.write_bytes(path.read_bytes()[:-100])

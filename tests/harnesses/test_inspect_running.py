@@ -89,7 +89,7 @@ HEALTHY = [
 def test_no_healthy_log_raises_an_alarm_part_of_the_way(tmp_path, path):
     with path.open("rb") as file, open_log(file) as opened:
         log = InspectLog(
-            opened.header, [each for _, each in opened.samples(whole=True)], None, None, None
+            opened.header, [each for _, each in opened.samples(dict)], None, None, None
         )
 
     for count in {1, len(log.samples) // 2}:
