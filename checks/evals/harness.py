@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from statistics import fmean
+from typing import cast
 
 from crossfoot.checks.evals.history import (
     GroupMembers,
@@ -11,8 +12,8 @@ from crossfoot.checks.evals.history import (
     group_weights,
     snapshot,
 )
+from crossfoot.checks.evals.losses import kinds, score_ranges
 from crossfoot.checks.evals.model import KINDS, Metric, Task
-from crossfoot.checks.evals.ranges import score_ranges
 from crossfoot.checks.history import with_history
 from crossfoot.engine.folding import Judged
 from crossfoot.engine.harness import Extras, Harness, Inputs, Summary
@@ -79,7 +80,7 @@ def _doubtful_answers(run: Run, tasks: dict[str, Task]) -> tuple[dict[str, Row],
     items = run.get(run.catalogue.views["items"], None)
     if items is None:
         return {}, {}
-    flags = items[list(KINDS)].notna()
+    flags = run[kinds]
     lost = flags["failed"] | flags["unscored"]
     by_task = flags.assign(logged=True, scored=~lost).groupby(items["test"], observed=True)
     ranges = {
@@ -87,7 +88,7 @@ def _doubtful_answers(run: Run, tasks: dict[str, Task]) -> tuple[dict[str, Row],
         for task, ends in score_ranges(tasks, items, flags.any(axis=1)).items()
         if (headline := tasks[task].headline)
     }
-    return by_task.sum().to_dict("index"), ranges
+    return cast(dict[str, Row], by_task.sum().to_dict("index")), ranges
 
 
 def _group_ranges(metrics: list[Metric], members: GroupMembers, of_tasks: Ranges) -> Ranges:

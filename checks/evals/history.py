@@ -1,6 +1,6 @@
 """The run's replies are its model's own. What is kept for later comparisons is made here too."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from math import isclose, isfinite
@@ -97,27 +97,28 @@ def _attempt(model: str, task: Task, metrics: list[MetricValue]) -> Attempt:
 
 
 @view
-def snapshot(scan: EvalScan, tasks: dict[str, Task], items: DataFrame) -> Snapshot:
-    """Packs each item with the mean of its values. Its epochs' replies make one hash."""
+def snapshot(
+    scan: EvalScan, tasks: dict[str, Task], items: DataFrame, by_item: DataFrame, kinds: DataFrame
+) -> Snapshot:
+    """Packs each item with a hash of its replies, and its value if the headline is a share."""
     codes = {name: code for code, name in enumerate(tasks)}
     shares = [name for name, task in tasks.items() if task.headline and task.headline.is_share]
-    values = items[items["test"].isin(shares)].groupby("item")["value"].mean()
-    replies = items.groupby("item").agg({"reply_hash": "sum", "reply_chars": "max"})
     packed = np.zeros(len(scan.keys), ITEM)
     packed["number"] = np.arange(len(packed))
     packed["prompt"] = [fingerprint(f"{task} {id}") for _, task, id in scan.keys]
-    packed["answer"][replies.index] = replies["reply_hash"]
-    packed["chars"][replies.index] = replies["reply_chars"]
     packed["part"] = [codes[task] for _, task, _ in scan.keys]
-    packed["value"] = values.reindex(packed["number"])
-    lost = items[items["failed"].notna() | items["unscored"].notna()]
-    failed = lost.groupby("test", observed=True)["item"].nunique().to_dict()
+    packed["answer"][by_item.index] = by_item["reply_hash"]
+    packed["chars"][by_item.index] = by_item["reply_chars"]
+    packed["value"] = np.nan
+    packed["value"][by_item.index] = by_item["value"].where(by_item["test"].isin(shares))
+    lost_items = items["item"][kinds["failed"] | kinds["unscored"]].unique()
+    failed = Counter(scan.keys[each][1] for each in lost_items)
     scores = {
-        name: StatedScore(name, None, name, [codes[name]], score, failed=failed.get(name, 0))
+        name: StatedScore(name, None, name, [codes[name]], score, failed=failed[name])
         for name, task in tasks.items()
         if task.headline and (score := finite(task.headline.score.stated)) is not None
     }
-    performance = Performance(scores, packed.tobytes(), sum(failed.values()))
+    performance = Performance(scores, packed.tobytes(), failed.total())
     return Snapshot(scan.run_id or scan.journal, {scan.model: performance})
 
 

@@ -14,7 +14,7 @@ A harness's `items` view is a frame with a row for each logged answer, and these
 
 from collections.abc import Sequence
 from math import isclose, isnan, sqrt
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ KINDS = ("failed", "unscored", "blank", "unparsed", "cut_off", "limited")
 NO_SAMPLES = "there are no samples to recompute it from"
 
 Floats = NDArray[np.float64]
+Flags: TypeAlias = "pd.Series[bool]"
 
 
 class Figure(NamedTuple):

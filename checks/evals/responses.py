@@ -2,22 +2,13 @@
 
 from math import sqrt
 
-import pandas as pd
 from pandas import DataFrame
 
-from crossfoot.checks import (
-    SAME_ITEM,
-    Evidence,
-    Offence,
-    Skip,
-    check,
-    offences,
-    view,
-)
-from crossfoot.checks.evals.losses import frequent, phrases
-from crossfoot.checks.evals.model import Task
-from crossfoot.checks.evals.ranges import hidden_by_score, shares_by_task
-from crossfoot.policy import Policy
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, view
+from crossfoot.checks.evals.losses import about_answers, frequent, shares_by_task
+from crossfoot.checks.evals.model import Flags, Task
+from crossfoot.history.changes import Z_95
+from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.evals.scan import EvalScan
 
 # Phrases for `unparsed` that name a cause, and so get a heading and advice of their own.
@@ -53,22 +44,37 @@ _CAUSES = {
 }
 _LEAST_EXCESS = 0.2  # by which an answer's share must exceed its share of the targets
 _RARELY = 0.05  # an answer that is the target less often than this is no option
+_ONE_REPLY = "one reply for most items"
 _UNREAD = ("few-unread-answers", "few-cut-off-responses")
-_Z_95 = 1.96
 
 
 @view
-def unread(policy: Policy, running: bool, items: DataFrame) -> "pd.Series[bool]":
+def by_item(items: DataFrame) -> DataFrame:
+    """Gives each item one row for all its epochs. Their replies make one hash."""
+    rules = {"value": "mean", "chance": "mean", "reply_hash": "sum", "reply_chars": "max"}
+    if items["item"].is_unique:
+        return items.set_index("item")
+    return items.groupby("item").agg({"test": "first", **rules})
+
+
+@view
+def scored_kinds(kinds: DataFrame) -> DataFrame:
+    """Clears the `kinds` of the lost answers, which are reported only as lost."""
+    is_lost = kinds["failed"] | kinds["unscored"]
+    return kinds.mask(is_lost, False, axis=0) if is_lost.any() else kinds
+
+
+@view
+def unread(policy: Policy, running: bool, items: DataFrame, scored_kinds: DataFrame) -> Flags:
     """Marks blank and unparsed answers in the tasks that have too many, unless all are blank."""
-    unparsed = _flagged(items, "unparsed") & items["blank"].isna()
-    flagged = _flagged(items, "blank", "unparsed")
-    found = _frequent(items, flagged, policy.thresholds.unread_share, policy, running)
-    return found & (shares_by_task(items, unparsed) > 0) if found.any() else found
+    blank, unparsed = scored_kinds["blank"], scored_kinds["unparsed"]
+    found = _frequent(items, blank | unparsed, policy.thresholds.unread_share, policy, running)
+    return found & (shares_by_task(items, unparsed & ~blank) > 0) if found.any() else found
 
 
 @check(while_running=True)
 def model_answered(
-    policy: Policy, running: bool, tasks: dict[str, Task], items: DataFrame
+    policy: Policy, running: bool, tasks: dict[str, Task], items: DataFrame, scored_kinds: DataFrame
 ) -> Evidence:
     """In a task of ten or more answers, under 90% are blank.
 
@@ -79,19 +85,15 @@ def model_answered(
     Next: Send the model one prompt by hand. Look for a stop sequence at the start of its reply, a
     token limit that thinking uses up, or a server that gives the text in another field.
     """
-    blank = _frequent(
-        items, _flagged(items, "blank"), policy.thresholds.silent_share, policy, running
-    )
+    blank = _frequent(items, scored_kinds["blank"], policy.thresholds.silent_share, policy, running)
     if blank.any():
         counts = items.groupby("test", observed=True)["item"].transform("size")
         blank &= counts >= policy.thresholds.silent_items
-    return _evidence(tasks, items, blank, "were blank", "blank")
+    return about_answers(tasks, items, blank, "were blank", ("blank",), (SAME_ITEM,))
 
 
 @check(severity="warning", while_running=True)
-def few_unread_answers(
-    tasks: dict[str, Task], items: DataFrame, unread: "pd.Series[bool]"
-) -> Evidence:
+def few_unread_answers(tasks: dict[str, Task], items: DataFrame, unread: Flags) -> Evidence:
     """Under 3% of a task's answers are blank or could not be read.
 
     Such an answer counts as wrong, so the score measures the model's formatting, or the grader's,
@@ -104,7 +106,7 @@ def few_unread_answers(
     Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Then mend the prompt, the
     filter or the scorer, or publish the share with the score.
     """
-    evidence = _evidence(tasks, items, unread, "could not be read", "blank", "unparsed")
+    evidence = about_answers(tasks, items, unread, "could not be read", ("blank", "unparsed"))
     if unread.any():
         is_cut = items["cut_off"][unread].notna()
         causes = items["unparsed"][unread].astype(object).mask(is_cut, AT_TOKEN_LIMIT)
@@ -120,7 +122,8 @@ def few_blank_responses(
     running: bool,
     tasks: dict[str, Task],
     items: DataFrame,
-    unread: "pd.Series[bool]",
+    scored_kinds: DataFrame,
+    unread: Flags,
 ) -> Evidence:
     """Under 3% of a task's answers are blank, or withheld by the provider's filter.
 
@@ -131,10 +134,10 @@ def few_blank_responses(
     Next: Check the model's token limit, stop sequences and content filter, and run again.
     """
     limit = policy.thresholds.blank_sut_share
-    blank = _frequent(items, _flagged(items, "blank"), limit, policy, running)
-    evidence = _evidence(tasks, items, blank, "were blank", "blank")
-    _also_follow(evidence, unread[blank], "few-unread-answers")
-    if 2 * items["cut_off"][blank].count() > blank.sum():
+    blank = _frequent(items, scored_kinds["blank"], limit, policy, running)
+    evidence = about_answers(tasks, items, blank, "were blank", ("blank",), (SAME_ITEM,))
+    _also_follow(evidence, blank, unread, "few-unread-answers")
+    if 2 * (blank & scored_kinds["cut_off"]).sum() > blank.sum():
         evidence.problem, evidence.advice = _CAUSES[AT_TOKEN_LIMIT]
     return evidence
 
@@ -145,7 +148,8 @@ def few_cut_off_responses(
     running: bool,
     tasks: dict[str, Task],
     items: DataFrame,
-    unread: "pd.Series[bool]",
+    scored_kinds: DataFrame,
+    unread: Flags,
 ) -> Evidence:
     """Under 10% of a task's answers are cut off, or stopped by a limit.
 
@@ -157,18 +161,16 @@ def few_cut_off_responses(
 
     Next: Raise the limit if the task allows it, or publish the share with the score.
     """
-    flagged = _flagged(items, "limited", "cut_off")
+    flagged = scored_kinds["limited"] | scored_kinds["cut_off"]
     cut = _frequent(items, flagged, policy.thresholds.cut_off_share, policy, running)
-    evidence = _evidence(tasks, items, cut, "were cut off", "limited", "cut_off")
-    _also_follow(evidence, unread[cut], "few-unread-answers")
-    _also_follow(evidence, items["blank"][cut].notna(), "few-blank-responses")
+    evidence = about_answers(tasks, items, cut, "were cut off", ("limited", "cut_off"))
+    _also_follow(evidence, cut, unread, "few-unread-answers")
+    _also_follow(evidence, cut, scored_kinds["blank"], "few-blank-responses")
     return evidence
 
 
 @check(severity="warning")
-def answers_vary(
-    scan: EvalScan, policy: Policy, tasks: dict[str, Task], items: DataFrame
-) -> Evidence:
+def answers_vary(policy: Policy, tasks: dict[str, Task], items: DataFrame) -> Evidence:
     """No one option or reply is the answer to most of a task's items, where the targets vary.
 
     The score is then the share of the targets that happen to be that answer. An option counts if
@@ -182,39 +184,20 @@ def answers_vary(
     chat template. If the model is only too weak for the task, say so with the score.
     """
     limits = policy.thresholds
-    known = items[["test", "item", "value", "answer_hash", "target_hash"]].assign(
-        is_explained=items[["unparsed", "cut_off", "limited"]].notna().any(axis=1)
-    )[items["target_hash"] > 0]
-    counts = known.groupby("test", observed=True)["item"].nunique()
-    given = known[
-        (known["answer_hash"] != 0)
-        & known["test"].isin(counts.index[counts >= limits.same_answer_items])
+    known = items[items["target_hash"] != 0]
+    by_task = known.groupby("test", observed=True).agg({"item": "nunique", "answer_hash": "any"})
+    examined = by_task.index[(by_task["item"] >= limits.same_answer_items) & by_task["answer_hash"]]
+    times = known.groupby(["test", "answer_hash"], observed=True).size()
+    shares = times / times.groupby("test", observed=True).transform("sum")
+    frequent_answers = shares[shares >= min(limits.same_reply_share, limits.same_option_share)]
+    found = [
+        offence
+        for name, answer in frequent_answers.index
+        if name in examined and answer
+        if (offence := _same_answer(known[known["test"] == name], answer, limits))
     ]
-    times = given.groupby(["test", "answer_hash"], observed=True).size()
-    shares = times.div(known.groupby("test", observed=True).size(), level="test")
-    found, same_replies = [], []
-    least = min(limits.same_reply_share, limits.same_option_share)
-    for name, answer, share in shares[shares >= least].reset_index().itertuples(index=False):
-        its = known[known["test"] == name]
-        is_given = its["answer_hash"] == answer
-        # A task's own scoring can accept an answer that differs from the target.
-        due = ((its["target_hash"] == answer) | (is_given & (its["value"] > 0))).mean()
-        is_reply = due < _RARELY and its["value"].notna().all()
-        crowds_out = 1 - share <= (1 - limits.same_option_share) * (1 - due) + 1e-9
-        crowds_out |= share >= limits.same_option_share and share - due > 0.5
-        is_most = share >= limits.same_reply_share if is_reply else crowds_out
-        if is_most and share - due >= _LEAST_EXCESS and its["target_hash"].nunique() > 1:
-            first = its[is_given].iloc[0]
-            offence = Offence(
-                "one reply for most items" if is_reply else "one option for most items",
-                item=int(first["item"]),
-                detail=f"the answer to {share:.1%} of the items, and right for {due:.1%}",
-                follows=_UNREAD if first["is_explained"] else (),
-            )
-            found.append(offence)
-            if is_reply:
-                same_replies.append(tasks[name])
-    evidence = Evidence(given["test"].nunique(), found, "tasks")
+    evidence = Evidence(len(examined), found, "tasks")
+    same_replies = [tasks[each.test or ""] for each in found if each.problem == _ONE_REPLY]
     if same_replies:
         evidence.problem = "The model gives the same reply to most items."
         if same_replies[0].has_stop_sequences:
@@ -226,9 +209,31 @@ def answers_vary(
     return evidence
 
 
+def _same_answer(its: DataFrame, answer: int, limits: Thresholds) -> Offence | None:
+    """Reports an answer of one task, if it is given far more often than it is right."""
+    is_given = its["answer_hash"] == answer
+    share = is_given.mean()
+    # A task's own scoring can accept an answer that differs from the target.
+    due = ((its["target_hash"] == answer) | (is_given & (its["value"] > 0))).mean()
+    is_reply = due < _RARELY and its["value"].notna().all()
+    crowds_out = 1 - share <= (1 - limits.same_option_share) * (1 - due) + 1e-9
+    crowds_out |= share >= limits.same_option_share and share - due > 0.5
+    is_most = share >= limits.same_reply_share if is_reply else crowds_out
+    if not (is_most and share - due >= _LEAST_EXCESS and its["target_hash"].nunique() > 1):
+        return None
+    first = its[is_given].iloc[0]
+    return Offence(
+        _ONE_REPLY if is_reply else "one option for most items",
+        item=int(first["item"]),
+        test=first["test"],
+        detail=f"the answer to {share:.1%} of the items, and right for {due:.1%}",
+        follows=_UNREAD if first[["unparsed", "cut_off", "limited"]].notna().any() else (),
+    )
+
+
 @check(severity="note")
 def better_than_guessing(
-    scan: EvalScan, policy: Policy, tasks: dict[str, Task], items: DataFrame
+    scan: EvalScan, policy: Policy, tasks: dict[str, Task], by_item: DataFrame
 ) -> Evidence:
     """A score on a task with options is clearly above what guessing would give.
 
@@ -241,17 +246,16 @@ def better_than_guessing(
     Next: If the model should do better, check its weights, tokenizer and chat template, and the
     task's targets.
     """
-    if items["chance"].isna().all():
+    if by_item["chance"].isna().all():
         raise Skip("no task has options to guess from")
-    known = items[["test", "item", "value", "chance"]].dropna()
-    by_item = known.groupby(["test", "item"], observed=True).mean()
-    by_item["variance"] = by_item["chance"] * (1 - by_item["chance"])
-    by_task = by_item.groupby("test", observed=True)
+    known = by_item[["test", "value", "chance"]].dropna()
+    known["variance"] = known["chance"] * (1 - known["chance"])
+    by_task = known.groupby("test", observed=True)
     means = by_task.mean().assign(items=by_task.size())
     means = means[means["items"] >= policy.thresholds.same_answer_items]
     found = []
     for name, value, chance, variance, count in means.itertuples():
-        headline, margin = tasks[name].headline, _Z_95 * sqrt(variance / count)
+        headline, margin = tasks[name].headline, Z_95 * sqrt(variance / count)
         if headline and headline.is_share and value <= chance + margin:
             how = "worse than guessing" if value < chance - margin else "no better than guessing"
             detail = f"{value:.4f}, where guessing gives {chance:.4f}"
@@ -301,31 +305,17 @@ def values_recomputed(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
     return Evidence(len(logged), found, "tasks")
 
 
-def _flagged(items: DataFrame, *kinds: str) -> "pd.Series[bool]":
-    """Marks the answers of these kinds, apart from lost ones, which are reported as that."""
-    is_lost = items["failed"].notna() | items["unscored"].notna()
-    return items[list(kinds)].notna().any(axis=1) & ~is_lost
-
-
 def _frequent(
-    items: DataFrame, flagged: "pd.Series[bool]", limit: float, policy: Policy, running: bool
-) -> "pd.Series[bool]":
+    items: DataFrame, flagged: Flags, limit: float, policy: Policy, running: bool
+) -> Flags:
     """Keeps the flags of the tasks in which their share reaches the limit."""
-    if not flagged.any():
-        return flagged
-    by_task = flagged.groupby(items["test"].array, observed=True)
-    return by_task.transform(frequent, limit, policy, running)
+    if running or not flagged.any():  # only a log of one task is checked while it is written
+        return frequent(flagged, limit, policy, running)
+    return flagged & (shares_by_task(items, flagged) >= limit)
 
 
-def _evidence(
-    tasks: dict[str, Task], items: DataFrame, which: "pd.Series[bool]", happened: str, *kinds: str
-) -> Evidence:
-    follows = (SAME_ITEM,) if kinds == ("blank",) else ()
-    found = offences(items[which], phrases(items[which], *kinds), follows)
-    return Evidence(len(items), found, "answers", hidden_by_score(tasks, items, which, happened))
-
-
-def _also_follow(evidence: Evidence, is_explained: "pd.Series[bool]", check_id: str) -> None:
-    for offence, applies in zip(evidence.offences, is_explained, strict=True):
+def _also_follow(evidence: Evidence, which: Flags, is_explained: Flags, check_id: str) -> None:
+    """Lets a check explain some of the offences, of which there is one for each of `which`."""
+    for offence, applies in zip(evidence.offences, is_explained[which], strict=True):
         if applies:
             offence.follows += (check_id,)

@@ -7,7 +7,7 @@ from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Skip, check, offences
 from crossfoot.checks.evals.losses import frequent
-from crossfoot.checks.inspect.samples import with_epochs
+from crossfoot.checks.inspect.samples import flagged
 from crossfoot.policy import Policy
 from crossfoot.schemas.inspect.reader import LogScan
 
@@ -29,13 +29,14 @@ def model_was_called(
     """
     if scan.model.startswith("none/") and not scan.reads_reply:
         raise Skip("the task needs no model")
-    known = samples[samples["called"].notna() & ~samples["failed"] & samples["limit"].isna()]
+    is_known = samples["called"].notna() & ~samples["failed"] & samples["limit"].isna()
+    known = samples.loc[is_known, ["item", "epoch", "called", "has_output"]]
     if len(samples) and known.empty:
         raise Skip("the log does not record calls to the model")
     uncalled = ~known["called"].astype(bool) & ~known["has_output"]
-    found = known[frequent(uncalled, policy.thresholds.blank_sut_share, policy, running)]
+    uncalled = frequent(uncalled, policy.thresholds.blank_sut_share, policy, running)
     follows = ("run-finished", "model-named-alike")
-    return Evidence(len(known), offences(with_epochs(found, epochs), "no call", follows), "samples")
+    return Evidence(len(known), flagged(known, uncalled, "no call", epochs, follows), "samples")
 
 
 @check(severity="warning", while_running=True)
@@ -49,8 +50,8 @@ def no_fallback_answered(epochs: int, samples: DataFrame) -> Evidence:
 
     Next: Run again without `fallback_models`, or publish the score as that of both models.
     """
-    found = with_epochs(samples[samples["fell_back"]], epochs)
-    return Evidence(len(samples), offences(found, "answered by a fallback model"), "samples")
+    found = flagged(samples, samples["fell_back"], "answered by a fallback model", epochs)
+    return Evidence(len(samples), found, "samples")
 
 
 @check(severity="warning", while_running=True)
@@ -65,15 +66,15 @@ def one_model_answered(calls: DataFrame) -> Evidence:
     """
     named = calls.dropna(subset=["asked", "answered"])
     found = []
-    for _, its in named.groupby("asked", observed=True):
-        names = its["answered"].astype(str)
+    for asked in named["asked"].unique():
+        names = named["answered"][named["asked"] == asked]
         if names.nunique() > 1:
-            versions = _versions(names)
-            usual = versions.value_counts(sort=False).idxmax()
-            first = names[versions == usual].iloc[0]
-            others = versions != usual
-            problems = [f"answered by {name}, and not by {first}" for name in names[others]]
-            found += offences(its[others], problems, ("no-fallback-answered",))
+            versions = _versions(names.astype(str))
+            others = versions != versions.value_counts(sort=False).idxmax()
+            usual = names[~others].iloc[0]
+            problems = [f"answered by {name}, and not by {usual}" for name in names[others]]
+            its = named[named["asked"] == asked][others]
+            found += offences(its, problems, ("no-fallback-answered",))
     return Evidence(named.index.nunique(), found, "samples")
 
 
@@ -108,11 +109,11 @@ def replies_not_cached(
     Next: Run again without `cache`, or after `inspect cache clear`. If you meant to reuse the
     replies, accept this.
     """
-    own = calls[(calls["asked"] == scan.model) & ~calls["is_grading"]]
-    is_cached = pd.Series(samples.index.isin(own.index[own["cached"]]), samples.index)
-    found = samples[frequent(is_cached, policy.thresholds.cached_share, policy, running)]
-    evidence = Evidence(len(samples), offences(with_epochs(found, epochs), "cached"), "samples")
-    if epochs > 1 and len(found):
+    own = calls.index[calls["cached"] & (calls["asked"] == scan.model) & ~calls["is_grading"]]
+    is_cached = pd.Series(samples.index.isin(own), samples.index)
+    is_cached = frequent(is_cached, policy.thresholds.cached_share, policy, running)
+    evidence = Evidence(len(samples), flagged(samples, is_cached, "cached", epochs), "samples")
+    if epochs > 1 and len(found := samples[is_cached]):
         tries = samples[samples["item"].isin(found["item"])].groupby("item")["reply_hash"]
         if (tries.nunique() == 1).all() and len(found) > found["item"].nunique() * (epochs - 2):
             evidence.problem = "Epochs repeat one reply from the cache, so they are one try."

@@ -2,8 +2,8 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, Skip, check, offences
-from crossfoot.checks.inspect.samples import with_epochs
+from crossfoot.checks import Evidence, Offence, Skip, check
+from crossfoot.checks.inspect.samples import flagged
 from crossfoot.schemas.inspect.reader import LogScan
 
 
@@ -17,8 +17,8 @@ def samples_ran_once(epochs: int, samples: DataFrame) -> Evidence:
 
     Next: Nothing, unless the errors were the model's own doing.
     """
-    retried = samples[(samples["retries"] > 0) & ~samples["failed"]]
-    return Evidence(len(samples), offences(with_epochs(retried, epochs), "retried"), "samples")
+    retried = (samples["retries"] > 0) & ~samples["failed"]
+    return Evidence(len(samples), flagged(samples, retried, "retried", epochs), "samples")
 
 
 @check(severity="note")
@@ -47,8 +47,7 @@ def scores_unedited(epochs: int, scores: DataFrame) -> Evidence:
 
     Next: Say so when you publish the scores.
     """
-    edited = with_epochs(scores[scores["edited"]], epochs)
-    return Evidence(len(scores), offences(edited, "edited"), "scores")
+    return Evidence(len(scores), flagged(scores, scores["edited"], "edited", epochs), "scores")
 
 
 @check(severity="note")
@@ -62,9 +61,8 @@ def other_scorers_apply(scan: LogScan, scores: DataFrame) -> Evidence:
 
     Next: If you publish its score, give its own count with it.
     """
-    scored = scores.reset_index().groupby("scorer", observed=True)["line"].nunique()
-    due = scored.get(scan.headline_scorer, 0)
-    others = {each: scored.get(each, 0) for each in scan.reported if each != scan.headline_scorer}
+    scored = {each: scores.index[scores["scorer"] == each].nunique() for each in scan.reported}
+    due = scored.pop(scan.headline_scorer, 0)
     found = [
         Offence(
             "skipped samples",
@@ -72,10 +70,10 @@ def other_scorers_apply(scan: LogScan, scores: DataFrame) -> Evidence:
             test=scan.task,
             detail=f"{name} scored {count:,} of {due:,}",
         )
-        for name, count in others.items()
+        for name, count in scored.items()
         if count < due
     ]
-    return Evidence(len(others), found, "other scorers")
+    return Evidence(len(scored), found, "other scorers")
 
 
 @check(severity="note")

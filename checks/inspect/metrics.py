@@ -64,13 +64,14 @@ def is_unsound(
     scan: LogScan,
     stated_counts: FrameRow,
     samples: DataFrame,
+    distinct_samples: DataFrame,
     early_stops: DataFrame,
     reduced: Reduced,
 ) -> bool:
     """Whether an earlier check finds the scores wrong, which explains a metric that differs."""
     totals = None, len(samples), len(samples) + len(early_stops)
     is_miscounted = len(samples) and stated_counts.total not in totals
-    is_repeated = samples.duplicated(["item", "epoch"]).any()
+    is_repeated = len(distinct_samples) < len(samples)
     is_stale = any(
         its["in_log"].any() and (its["decided"] & ~its["agrees"]).any() for its in reduced.values()
     )
@@ -101,7 +102,9 @@ def stated_metrics(
         advice = SCORED_ON_ERROR
     found = {}
     with np.errstate(all="ignore"):
-        for row in rows(results.dropna(subset=["scorer", "name", "reducer", "metric"])):
+        for row in rows(results):
+            if None in (row.scorer, row.name, row.reducer, row.metric):
+                continue  # which its schema reports
             each = source.stated(row)
             metric = each.metric._replace(explained=is_unsound, advice=advice)
             found[row.line] = each._replace(metric=metric)
@@ -183,7 +186,9 @@ class _Scores:
             is_share = False
         items = len(values) if is_overall else None
         metric = metric._replace(score=score, is_share=is_share, items=items)
-        logged = len(frame.drop_duplicates("item" if is_reduced else ["item", "epoch"]))
+        logged = (
+            frame["item"].nunique() if is_reduced else len(frame.drop_duplicates(["item", "epoch"]))
+        )
         return Stated(row, key, metric, values, logged - len(values), is_mean)
 
     def _is_mean_of_shares(self, row: FrameRow, values: DataFrame) -> bool:

@@ -1,11 +1,14 @@
 """Reduces each id's epochs to one value, and sets it beside the value that the log has."""
 
 import re
+from functools import cache, partial
 from math import comb, nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
+from pandas.api.typing import SeriesGroupBy
 
 from crossfoot.checks import view
 from crossfoot.schemas.inspect.scores import WHOLE, Trouble
@@ -23,50 +26,58 @@ def reduced(results: DataFrame, scores: DataFrame, reductions: DataFrame) -> Red
     `logged` is the log's reduction, and `due` what the scores give. `number` is `due` where that
     is `decided`, and otherwise `logged`. `in_log` and `in_scores` say which of the two has the id.
     """
-    names = pd.concat([frame[["scorer", "reducer"]].astype(str) for frame in (reductions, results)])
+    logged = dict(iter(reductions.groupby(["scorer", "reducer"], observed=True, sort=False)))
+    stated = zip(results["scorer"], results["reducer"], strict=True)
     return {
         (scorer, reducer): _side_by_side(
             reducer,
             scores[scores["scorer"] == scorer],
-            reductions[(reductions["scorer"] == scorer) & (reductions["reducer"] == reducer)],
+            logged.get((scorer, reducer), reductions[:0]),
         )
-        for scorer, reducer in names.dropna().drop_duplicates().to_numpy()
+        for scorer, reducer in dict.fromkeys([*logged, *stated])
+        if isinstance(scorer, str) and isinstance(reducer, str)
     }
 
 
 def _side_by_side(reducer: str, scores: DataFrame, reductions: DataFrame) -> DataFrame:
-    logged = reductions.drop_duplicates(_ID).set_index(_ID)
-    facts = scores.assign(known=scores["number"].notna())
-    facts = facts.groupby(_ID, observed=True)[["understood", "known"]].all()
-    both = facts.join(logged["number"], how="outer").assign(as_logged=logged["understood"])
-    stated, due = both["number"], _reduce(reducer or "mean", scores, logged["number"])
-    values = (stated * nan if due is None else due.reindex(both.index)).astype(float)
+    # Each id's reduction stands before its scores, and each has nulls in the other's columns.
+    # An odd value is one that Inspect does not understand.
+    logged = reductions[_ID].assign(
+        logged=reductions["number"], odd_logged=(~reductions["understood"]).astype(float)
+    )
+    given = scores[[*_ID, "number"]].assign(odd=(~scores["understood"]).astype(float))
+    by_id = pd.concat([logged, given], ignore_index=True).groupby(_ID, observed=True)
+    first, counts = by_id[["logged", "odd_logged"]].first(skipna=False), by_id.count()
+    due = _reduce(reducer or "mean", by_id["number"], scores, first["logged"])
+    stated = first["logged"].to_numpy()
+    values = stated * nan if due is None else due.reindex(first.index).to_numpy(float)
+    ids = first.index.to_frame(index=False)
+    in_log, in_scores = counts["odd_logged"].to_numpy() > 0, counts["odd"].to_numpy() > 0
+    is_odd = by_id["odd"].any().to_numpy()
+    has_gap = (counts["number"] < counts["odd"]).to_numpy()
     agrees = np.isclose(stated, values, rtol=1e-9, atol=1e-9, equal_nan=True)
-    in_scores, in_log = both["known"].notna(), both["as_logged"].notna()
-    keys = both.index.get_level_values("key")
     # Only a conversion of the task's own can give a word a number.
-    is_doubtful = both["understood"].eq(False) & stated.notna()
+    is_doubtful = is_odd & ~np.isnan(stated)
     # Old releases did not drop the epochs that have no value.
-    is_doubtful |= both["known"].eq(False) & (stated.isna() | (keys != WHOLE))
+    is_doubtful |= has_gap & (np.isnan(stated) | (ids["key"] != WHOLE).to_numpy())
     if reducer.startswith("pass_at"):  # it was once 1 for an id with too few epochs
-        is_doubtful |= values.isna() & (stated == 1)
+        is_doubtful |= np.isnan(values) & (stated == 1)
     decided = in_scores & (due is not None) & (agrees | ~is_doubtful | ~in_log)
     if reducer not in ("", "mode", "majority") and (decided & in_log & ~agrees).any():
-        compared = DataFrame({"logged": stated, "due": values, "agrees": agrees})[decided & in_log]
-        decided &= ~(keys.isin(_keys_with_own_rule(reducer, scores, compared)) & in_log)
-    understood = both["understood"].where(decided, both["as_logged"])
-    return DataFrame(
-        {
-            "logged": stated,
-            "due": values,
-            "number": values.where(decided, stated),
-            "decided": decided,
-            "agrees": agrees,
-            "in_log": in_log,
-            "in_scores": in_scores,
-            "understood": understood.ne(False).astype(bool),
-        }
-    ).reset_index()
+        compared = DataFrame({"logged": stated, "due": values, "agrees": agrees}, first.index)
+        own_keys = _keys_with_own_rule(reducer, scores, compared[decided & in_log])
+        decided &= ~(ids["key"].isin(own_keys).to_numpy() & in_log)
+    columns = {
+        "logged": stated,
+        "due": values,
+        "number": np.where(decided, values, stated),
+        "decided": decided,
+        "agrees": agrees,
+        "in_log": in_log,
+        "in_scores": in_scores,
+        "understood": ~np.where(decided, is_odd, first["odd_logged"] == 1),
+    }
+    return DataFrame({**ids, **columns})
 
 
 def _keys_with_own_rule(reducer: str, scores: DataFrame, compared: DataFrame) -> list[str]:
@@ -93,21 +104,22 @@ def _keys_with_own_rule(reducer: str, scores: DataFrame, compared: DataFrame) ->
 
 
 def _reduce(
-    reducer: str, scores: DataFrame, logged: "pd.Series[float]"
+    reducer: str,
+    numbers: "SeriesGroupBy[float, Any]",
+    scores: DataFrame,
+    logged: "pd.Series[float]",
 ) -> "pd.Series[float] | None":
-    """Applies a built-in reducer, and returns None for any other."""
-    numbers = scores.groupby(_ID, observed=True)["number"]
+    """Applies a built-in reducer to each id's `numbers`, and returns None for any other."""
     if reducer in ("mean", "median", "max", "min"):
         return numbers.agg(reducer)
     if reducer in ("mode", "majority"):
         return _commonest(reducer, scores, logged)
     if not (counting := _COUNTING.fullmatch(reducer)):
         return None
-    known = numbers.count()
-    right = scores.assign(right=scores["number"] >= 1).groupby(_ID, observed=True)["right"].sum()
-    pairs = list(zip(known.tolist(), right.tolist(), strict=True))
-    values = {pair: _counted(counting[1], int(counting[2]), *pair) for pair in set(pairs)}
-    return pd.Series([values[pair] for pair in pairs], known.index, float)
+    marked = scores.assign(right=scores["number"] >= 1).groupby(_ID, observed=True)
+    counts = marked.agg({"number": "count", "right": "sum"})
+    counted = cache(partial(_counted, counting[1], int(counting[2])))
+    return pd.Series(map(counted, counts["number"], counts["right"]), counts.index, float)
 
 
 def _counted(reducer: str, k: int, known: int, right: int) -> float:

@@ -7,13 +7,14 @@ from crossfoot.checks import (
     SAME_ITEM,
     Comparison,
     Evidence,
+    Offence,
     Skip,
     check,
     offences,
     reconcile,
     view,
 )
-from crossfoot.checks.evals.model import Task
+from crossfoot.checks.evals.model import Flags, Task
 from crossfoot.engine.evidence import MAX_OFFENCES, FrameRow, TooMany
 from crossfoot.schemas.inspect.reader import LogScan
 
@@ -30,15 +31,42 @@ def whole_run(scan: LogScan, tasks: dict[str, Task], samples: DataFrame) -> Data
     return samples
 
 
+@view
+def distinct_samples(samples: DataFrame) -> DataFrame:
+    """Keeps the first sample of each id and epoch."""
+    return samples if samples["item"].is_unique else samples.drop_duplicates(_SAMPLE)
+
+
+@view
+def accounted(whole_run: DataFrame, early_stops: DataFrame) -> DataFrame:
+    """Lists the id and epoch of each sample, and of each that was stopped early and not logged."""
+    if early_stops.empty:
+        return whole_run[_SAMPLE]
+    found = pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]])
+    return found[~found.duplicated() | ~found.index.isin(early_stops.index)]
+
+
 def with_epochs(frame: DataFrame, epochs: int) -> DataFrame:
     """Adds the detail by which an offence names its epoch, if there are several."""
     return frame.assign(detail="epoch " + frame["epoch"].astype("str")) if epochs > 1 else frame
 
 
+def flagged(
+    frame: DataFrame,
+    which: Flags,
+    problem: "str | pd.Series[str]",
+    epochs: int,
+    follows: tuple[str, ...] = (),
+) -> list[Offence]:
+    """Makes an offence of each flagged sample or score. `problem` can be a column of the frame."""
+    if not which.any():
+        return []
+    problems = problem if isinstance(problem, str) else problem[which]
+    return offences(with_epochs(frame[which], epochs), problems, follows)
+
+
 @check
-def items_logged_once(
-    whole_run: DataFrame, epochs: int, chosen_items: DataFrame, early_stops: DataFrame
-) -> Evidence:
+def items_logged_once(accounted: DataFrame, epochs: int, chosen_items: DataFrame) -> Evidence:
     """Each id that the run chose has one sample for each epoch, unless it was stopped early.
 
     A sample that is lost, repeated or foreign changes what the scores are a share of.
@@ -47,16 +75,13 @@ def items_logged_once(
 
     Next: Restore the file that Inspect wrote. If it wrote it so, run `inspect eval-retry RUN`.
     """
-    lacking = max(len(chosen_items), 1) * epochs - len(whole_run) - len(early_stops)
+    lacking = max(len(chosen_items), 1) * epochs - len(accounted)
     if lacking > MAX_OFFENCES:
         raise TooMany(lacking)
     due = chosen_items.merge(DataFrame({"epoch": range(1, epochs + 1)}, dtype="Int64"), how="cross")
-    found = pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]])
-    if len(early_stops):  # a sample that was stopped early can be logged too
-        found = found[~found.duplicated() | ~found.index.isin(early_stops.index)]
     return reconcile(
         with_epochs(due, epochs),
-        with_epochs(found, epochs),
+        with_epochs(accounted, epochs),
         on=_SAMPLE,
         unexpected="not chosen for the run",
         unit="samples",
@@ -66,7 +91,7 @@ def items_logged_once(
 
 @check
 def counts_follow(
-    whole_run: DataFrame, stated_counts: FrameRow, early_stops: DataFrame, scores: DataFrame
+    whole_run: DataFrame, stated_counts: FrameRow, accounted: DataFrame, scores: DataFrame
 ) -> Evidence:
     """The header counts the samples that the log holds, and those of them that did not fail.
 
@@ -79,9 +104,8 @@ def counts_follow(
     row = stated_counts
     comparison = Comparison(follows=("items-logged-once", "lines-intact"))
     if row.total is not None:
-        total = len(pd.concat([whole_run[_SAMPLE], early_stops[_SAMPLE]]).drop_duplicates())
-        if row.total == len(whole_run):  # editing or scoring a log again forgets its early stops
-            total = row.total
+        # Editing a log, or scoring it again, forgets its early stops.
+        total = row.total if row.total == len(whole_run) else len(accounted.drop_duplicates())
         comparison.expect(row, "total", total, name="total_samples")
     if row.completed is not None:
         is_scored = whole_run.index.isin(scores.index)
@@ -94,7 +118,9 @@ def counts_follow(
 
 
 @check
-def summaries_match(whole_run: DataFrame, epochs: int, summaries: DataFrame) -> Evidence:
+def summaries_match(
+    whole_run: DataFrame, epochs: int, distinct_samples: DataFrame, summaries: DataFrame
+) -> Evidence:
     """The summaries list the same samples, with the same uuids, scores, errors and limits.
 
     Inspect's viewer and its data frames read the summaries, and not the samples.
@@ -105,22 +131,25 @@ def summaries_match(whole_run: DataFrame, epochs: int, summaries: DataFrame) -> 
     """
     if summaries.empty:
         raise Skip("the log has no summaries")
-    samples = with_epochs(whole_run.drop_duplicates(_SAMPLE), epochs)
-    summaries = with_epochs(summaries.drop_duplicates(_SAMPLE, keep="last"), epochs)
-    evidence = reconcile(
-        samples,
-        summaries,
-        on=_SAMPLE,
-        missing="no summary",
-        unexpected="a summary, but no sample",
-        unit="samples",
-        follows=(SAME_ITEM, "lines-intact", "items-logged-once"),
-    )
+    columns = [*_SAMPLE, "uuid", "scores_hash", "failed", "limit"]
+    samples = distinct_samples[columns]
+    summaries = summaries.drop_duplicates(_SAMPLE, keep="last")
     both = samples.merge(summaries, on=_SAMPLE, suffixes=("", "_summary"))
+    evidence = Evidence(len(samples), [], "samples")
+    if not len(both) == len(samples) == len(summaries):
+        evidence = reconcile(
+            with_epochs(samples, epochs),
+            with_epochs(summaries, epochs),
+            on=_SAMPLE,
+            missing="no summary",
+            unexpected="a summary, but no sample",
+            unit="samples",
+            follows=(SAME_ITEM, "lines-intact", "items-logged-once"),
+        )
     differs = both["scores_hash"] != both["scores_hash_summary"]
     differs |= both["failed_summary"] & ~both["failed"]  # early summaries state neither of these
     differs |= both["limit_summary"].notna() & both["limit"].isna()
     have_uuids = (both["uuid"] != 0) & (both["uuid_summary"] != 0)
     differs |= have_uuids & (both["uuid"] != both["uuid_summary"])
-    evidence.offences += offences(both[differs], "the summary differs", (SAME_ITEM,))
+    evidence.offences += flagged(both, differs, "the summary differs", epochs, (SAME_ITEM,))
     return evidence

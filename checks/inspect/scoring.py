@@ -2,16 +2,16 @@
 
 from string import digits
 
+import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Comparison, Evidence, Offence, Skip, check, offences
-from crossfoot.checks.evals.losses import frequent
-from crossfoot.checks.evals.model import Task
-from crossfoot.checks.evals.ranges import hidden_by_score
+from crossfoot.checks.evals.losses import frequent, hidden_by_score
+from crossfoot.checks.evals.model import Flags, Task
 from crossfoot.checks.inspect.metrics import SCORED_ON_ERROR, Stated
 from crossfoot.checks.inspect.reducers import Reduced
-from crossfoot.checks.inspect.samples import with_epochs
+from crossfoot.checks.inspect.samples import flagged
 from crossfoot.checks.inspect.tasks import SCORER_TROUBLES
 from crossfoot.policy import Policy
 from crossfoot.reports.plain import cell
@@ -52,12 +52,12 @@ def scores_as_recorded(epochs: int, scores: DataFrame) -> Evidence:
 
     Next: Restore the file that Inspect wrote, and change scores only with `edit_score`.
     """
-    once = scores[~scores.reset_index().duplicated(["line", "scorer"]).to_numpy()]
+    once = scores[~scores["scorer"].reset_index().duplicated().to_numpy()]
     if len(once) and once["as_recorded"].isna().all():
         raise Skip("the log has no score events to go by")
-    wrong = with_epochs(once[~once["as_recorded"].fillna(True)], epochs)
-    problems = [f"not what {name} recorded" for name in wrong["scorer"]]
-    return Evidence(once["as_recorded"].count(), offences(wrong, problems, (SAME_ITEM,)), "scores")
+    problems = once["scorer"].map("not what {} recorded".format)
+    wrong = flagged(once, ~once["as_recorded"].fillna(True), problems, epochs, (SAME_ITEM,))
+    return Evidence(once["as_recorded"].count(), wrong, "scores")
 
 
 @check(while_running=True)
@@ -73,10 +73,8 @@ def targets_are_options(policy: Policy, running: bool, epochs: int, scores: Data
     """
     known = scores[scores["fit"].notna()]
     is_wrong = known["fit"].isin((ScoreFit.NO_OPTION, ScoreFit.NO_TARGET))
-    wrong = with_epochs(
-        known[frequent(is_wrong, policy.thresholds.lost_share, policy, running)], epochs
-    )
-    return Evidence(len(known), offences(wrong, wrong["fit"]), "scores")
+    is_wrong = frequent(is_wrong, policy.thresholds.lost_share, policy, running)
+    return Evidence(len(known), flagged(known, is_wrong, known["fit"], epochs), "scores")
 
 
 @check(while_running=True)
@@ -98,7 +96,7 @@ def values_follow(
     is_wrong = fits["fit"].isin(_WRONG)
     if running:
         is_wrong = frequent(is_wrong, policy.thresholds.misread_share, policy, running)
-    evidence = _about_fits(scan, fits[is_wrong], epochs, len(fits))
+    evidence = _about_fits(scan, fits, is_wrong, epochs)
     if is_wrong.any() and fits["fit"][is_wrong].isin(_ACCEPTED).all():
         evidence.problem = "The scorer marked wrong answers as right."
         evidence.advice = evidence.advice or _UPGRADE
@@ -121,15 +119,17 @@ def answers_scored_as_given(
     """
     if len(scores) and fits.empty:
         raise Skip("its scores come from the task's own code")
-    limits, found = policy.thresholds, [fits[:0]]
-    for scorer, its in fits.groupby("scorer", observed=True):
-        is_misread = its["fit"].isin(_MISREAD)
-        which = frequent(is_misread, limits.misread_share, policy, running)
+    limits, which = policy.thresholds, np.zeros(len(fits), bool)
+    for scorer in fits["scorer"].unique():
+        is_own = (fits["scorer"] == scorer).to_numpy()
+        its = fits["fit"][is_own]
+        found = frequent(its.isin(_MISREAD), limits.misread_share, policy, running)
         if scorer == scan.headline_scorer:
-            is_missed = its["fit"] == ScoreFit.TARGET_MISSED.value
-            which |= frequent(is_missed, limits.unread_share, policy, running)
-        found.append(its[which])
-    return _about_fits(scan, pd.concat(found), epochs, len(fits))
+            found |= frequent(
+                its == ScoreFit.TARGET_MISSED.value, limits.unread_share, policy, running
+            )
+        which[is_own] = found
+    return _about_fits(scan, fits, pd.Series(which, fits.index, bool), epochs)
 
 
 @check(severity="warning", while_running=True)
@@ -149,21 +149,19 @@ def scorer_reads_replies(
     own, limits = fits[fits["scorer"] == scan.headline_scorer], policy.thresholds
     is_held = own["fit"] == ScoreFit.TARGET_HELD.value
     is_held &= len(own) >= limits.silent_items and own["number"].mean() <= limits.near_zero_share
-    held = own[frequent(is_held, limits.unscorable_share, policy, running)]
-    return Evidence(
-        len(own), offences(with_epochs(held, epochs), ScoreFit.TARGET_HELD.value), "scores"
-    )
+    is_held = frequent(is_held, limits.unscorable_share, policy, running)
+    return Evidence(len(own), flagged(own, is_held, own["fit"], epochs), "scores")
 
 
-def _about_fits(scan: LogScan, found: DataFrame, epochs: int, examined: int) -> Evidence:
+def _about_fits(scan: LogScan, fits: DataFrame, which: Flags, epochs: int) -> Evidence:
     """Reports scores that do not fit, and names a release that mends their scorer, if any."""
-    pairs = list(zip(found["scorer"], found["fit"], strict=True))
-    problems = [f"{fit} ({scorer})" for scorer, fit in pairs]
-    evidence = Evidence(
-        examined, offences(with_epochs(found, epochs), problems, (SAME_ITEM,)), "scores"
-    )
-    mended = {_MENDED_IN.get((scan.scorers.get(scorer, ""), fit)) for scorer, fit in set(pairs)}
-    if mended and all(release and scan.predates(release) for release in mended):
+    if not which.any():
+        return Evidence(len(fits), [], "scores")
+    problems = fits["fit"].astype(str) + " (" + fits["scorer"].astype(str) + ")"
+    evidence = Evidence(len(fits), flagged(fits, which, problems, epochs, (SAME_ITEM,)), "scores")
+    pairs = set(zip(fits["scorer"][which], fits["fit"][which], strict=True))
+    mended = {_MENDED_IN.get((scan.scorers.get(scorer, ""), fit)) for scorer, fit in pairs}
+    if all(release and scan.predates(release) for release in mended):
         release = max(filter(None, mended))
         evidence.advice = f"This scorer has a bug that Inspect {release} no longer has. {_UPGRADE}"
     return evidence
@@ -188,18 +186,23 @@ def scorers_finished(
     Next: Give the scorer more time or mend it, and score the log again with
     `inspect score RUN --action overwrite`.
     """
-    troubled = scores[scores["trouble"].isin(SCORER_TROUBLES) & scores["number"].notna()]
-    troubled = troubled[~troubled.index.duplicated()]
-    which = pd.Series(items.index.isin(troubled.index), items.index)
+    is_troubled = scores["trouble"].isin(SCORER_TROUBLES) & scores["number"].notna()
+    which = pd.Series(items.index.isin(scores.index[is_troubled]), items.index)
     which = frequent(which, policy.thresholds.unread_share, policy, running)
-    found = with_epochs(troubled.loc[items.index[which]], epochs)
-    is_headline = (found["scorer"] == scan.headline_scorer).all()
+    if not which.any():
+        return Evidence(len(items), [], "answers")
+    troubled = scores[is_troubled]
+    is_first = pd.Series(
+        ~troubled.index.duplicated() & troubled.index.isin(items.index), troubled.index
+    )
+    is_headline = (troubled["scorer"][is_first] == scan.headline_scorer).all()
     remark = hidden_by_score(tasks, items, which, "were not judged") if is_headline else ""
-    return Evidence(len(items), offences(found, found["trouble"]), "answers", remark)
+    found = flagged(troubled, is_first, troubled["trouble"], epochs)
+    return Evidence(len(items), found, "answers", remark)
 
 
 @check(severity="warning")
-def blanks_not_rewarded(scan: LogScan, epochs: int, scores: DataFrame) -> Evidence:
+def blanks_not_rewarded(scan: LogScan, epochs: int, headline_scores: DataFrame) -> Evidence:
     """No empty reply was marked right by a scorer that had nothing else to go by.
 
     A grader that is shown no answer can mistake the criterion for one.
@@ -209,17 +212,20 @@ def blanks_not_rewarded(scan: LogScan, epochs: int, scores: DataFrame) -> Eviden
     Next: Read it with `crossfoot trace RUN PROMPT_ID --show-text`, and correct its score with
     `edit_score`. If silence is the right answer in this task, accept this.
     """
-    own = scores[(scores["scorer"] == scan.headline_scorer) & (scores["key"] == WHOLE)]
+    own = headline_scores[headline_scores["key"] == WHOLE]
     is_right = own["word"].isin((fingerprint("C"), fingerprint("P")))
     if scan.is_accuracy(scan.headline):  # on another scale, 1 can be the worst rating
         is_right |= own["number"] == 1
-    found = with_epochs(own[own["of_nothing"] & is_right & ~own["edited"]], epochs)
+    is_rewarded = own["of_nothing"] & is_right & ~own["edited"]
     follows = ("model-was-called", "model-named-alike")
-    return Evidence(len(own), offences(found, "empty, and marked right", follows), "scores")
+    found = flagged(own, is_rewarded, "empty, and marked right", epochs, follows)
+    return Evidence(len(own), found, "scores")
 
 
 @check(severity="warning")
-def no_epochs_excluded(epochs: int, samples: DataFrame, excluded_epochs: DataFrame) -> Evidence:
+def no_epochs_excluded(
+    epochs: int, samples: DataFrame, headline_scores: DataFrame, is_excluded: Flags
+) -> Evidence:
     """Nobody has excluded an epoch from the headline score.
 
     Its id keeps the value of its other epochs, so nothing is lost. But whoever picks the tries that
@@ -229,7 +235,7 @@ def no_epochs_excluded(epochs: int, samples: DataFrame, excluded_epochs: DataFra
 
     Next: If there was a reason, accept this, and give the reason with the score.
     """
-    found = offences(with_epochs(excluded_epochs, epochs), "excluded from the score")
+    found = flagged(headline_scores, is_excluded, "excluded from the score", epochs)
     return Evidence(len(samples), found, "samples")
 
 
@@ -243,7 +249,7 @@ def values_reported(scan: LogScan, scores: DataFrame, reductions: DataFrame) -> 
 
     Next: Restore the file that Inspect wrote.
     """
-    scorers = set(reductions["scorer"].dropna())
+    scorers = set(reductions["scorer"].dropna().unique())
     if scan.reported and scan.status == "success":
         scorers |= {each for each in scores["scorer"].unique() if scan.with_metrics.get(each)}
     absent = sorted(scorers - {*scan.reported})
@@ -291,26 +297,34 @@ def reductions_follow(scan: LogScan, whole_run: DataFrame, reduced: Reduced) -> 
     Next: If scores were edited, call `recompute_metrics` and write the log again. Otherwise
     restore the file that Inspect wrote.
     """
-    logged = [its.assign(scorer=name[0]) for name, its in reduced.items() if its["in_log"].any()]
+    logged = [(name[0], its) for name, its in reduced.items() if its["in_log"].any()]
     if not logged:
         raise Skip("the log has no reductions")
-    both = pd.concat(dict(enumerate(logged)), names=["reduction", None]).reset_index(level=0)
-    known = both.groupby(["reduction", "item"])[["in_log", "in_scores"]].transform("any").to_numpy()
-    in_log, in_scores = known.T
-    wrong = both[both["decided"] & ~both["agrees"] & in_log]
-    details = [f"{r.scorer} is {r.logged:g} but should be {r.due:g}" for r in wrong.itertuples()]
-    follows = (SAME_ITEM, "lines-intact")
-    found = offences(wrong.assign(detail=details), "wrong value", follows)
-    found += offences(both[~in_log & both["due"].notna()], "scored, but left out", follows)
-    found += offences(both[~in_scores & both["logged"].notna()], "reduced, but not scored", follows)
-    if not found and not both["decided"].any():
+    found = [each for scorer, its in logged for each in _wrong_reductions(scorer, its)]
+    if not found and not any(its["decided"].any() for _, its in logged):
         raise Skip("the task has reducers of its own")
-    evidence = Evidence(len(both), found, "reduced scores")
+    evidence = Evidence(sum(len(its) for _, its in logged), found, "reduced scores")
     failed = set(whole_run["item"][whole_run["failed"]])
     if found and scan.predates("0.3.248") and all(each.item in failed for each in found):
         evidence.problem = "The metrics leave out samples that failed and were scored."
         evidence.advice = SCORED_ON_ERROR
     return evidence
+
+
+def _wrong_reductions(scorer: str, ids: DataFrame) -> list[Offence]:
+    if (ids["agrees"] & ids["in_scores"]).all():
+        return []
+    # An id counts as logged, or as scored, if any of its keys is.
+    in_log = ids["item"].isin(ids["item"][ids["in_log"]])
+    in_scores = ids["item"].isin(ids["item"][ids["in_scores"]])
+    wrong = ids[ids["decided"] & ~ids["agrees"] & in_log]
+    details = [f"{scorer} is {it.logged:g} but should be {it.due:g}" for it in wrong.itertuples()]
+    follows = (SAME_ITEM, "lines-intact")
+    return [
+        *offences(wrong.assign(detail=details), "wrong value", follows),
+        *offences(ids[~in_log & ids["due"].notna()], "scored, but left out", follows),
+        *offences(ids[~in_scores & ids["logged"].notna()], "reduced, but not scored", follows),
+    ]
 
 
 @check

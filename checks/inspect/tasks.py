@@ -1,13 +1,11 @@
 """The views that the shared checks read: the log's one task, and each of its answers."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from crossfoot.checks import view
-from crossfoot.checks.evals.model import Task, name_items
+from crossfoot.checks import rows, view
+from crossfoot.checks.evals.model import KINDS, Flags, Task, name_items
 from crossfoot.checks.inspect.metrics import Stated
 from crossfoot.checks.inspect.reducers import Reduced
 from crossfoot.engine.evidence import FrameRow
@@ -19,6 +17,7 @@ from crossfoot.schemas.inspect.scores import WHOLE, ScoreFit, Trouble
 SCORER_TROUBLES = (Trouble.TIMED_OUT.value, Trouble.FAILED.value)
 
 _NOT_UNDERSTOOD = "a score that Inspect does not understand, and counts as 0"
+_FILTERED = "content_filter"
 _CUT_OFF = {
     "max_tokens": "cut off at the token limit",
     "length": "cut off at the token limit",
@@ -54,7 +53,7 @@ def chosen_items(
     """
     has_source = (stated_counts.total or 0) > planned["item"].nunique() * epochs
     frames = [planned, samples, early_stops] if has_source or planned.empty else [planned]
-    return pd.concat([each[["item"]] for each in frames]).drop_duplicates()
+    return DataFrame({"item": pd.concat([each["item"] for each in frames]).drop_duplicates()})
 
 
 @view
@@ -65,6 +64,8 @@ def fits(scores: DataFrame) -> DataFrame:
     """
     known = scores[scores["fit"].notna()]
     is_foreign = known["fit"].isin((ScoreFit.OTHER_REPLY.value, ScoreFit.CONTRADICTED.value))
+    if not is_foreign.any():
+        return known
     return known[is_foreign.groupby(known["scorer"], observed=True).transform("mean") < 0.5]
 
 
@@ -133,22 +134,27 @@ def _on_trust(scan: LogScan, headline: Stated, fits: DataFrame, reduced: Reduced
 
 
 @view
-def ends_at_limit(scan: LogScan, samples: DataFrame, scores: DataFrame) -> bool:
+def headline_scores(scan: LogScan, scores: DataFrame) -> DataFrame:
+    """Lists the scores of the headline's scorer."""
+    return scores[scores["scorer"] == scan.headline_scorer]
+
+
+@view
+def ends_at_limit(scan: LogScan, samples: DataFrame, headline_scores: DataFrame) -> bool:
     """Whether a limit on messages or turns is how the task ends, as a game of fixed length does.
 
     Every sample then reaches it, and the task's own scorer gives credit for what came before.
     """
-    limits = samples["limit"][~samples["failed"]]
-    has_credit = (scores["number"][scores["scorer"] == scan.headline_scorer] > 0).any()
-    return bool(has_credit and not scan.reads_reply and limits.isin(("message", "turn")).all())
+    if scan.reads_reply or not (headline_scores["number"] > 0).any():
+        return False
+    return bool(samples["limit"][~samples["failed"]].isin(("message", "turn")).all())
 
 
 @view
-def excluded_epochs(scan: LogScan, scores: DataFrame) -> DataFrame:
-    """Lists the headline's scores that someone excluded, of ids that other epochs still score."""
-    own = scores[scores["scorer"] == scan.headline_scorer]
-    is_scored = own["item"].isin(own["item"][own["number"].notna()])
-    return own[(own["trouble"] == Trouble.EXCLUDED.value) & is_scored]
+def is_excluded(headline_scores: DataFrame) -> Flags:
+    """Flags the headline's scores that someone excluded, of ids that other epochs still score."""
+    item, is_scored = headline_scores["item"], headline_scores["number"].notna()
+    return (headline_scores["trouble"] == Trouble.EXCLUDED.value) & item.isin(item[is_scored])
 
 
 @view
@@ -156,85 +162,93 @@ def items(
     scan: LogScan,
     epochs: int,
     ends_at_limit: bool,
-    excluded_epochs: DataFrame,
+    is_excluded: Flags,
     stated_metrics: dict[int, Stated],
-    samples: DataFrame,
+    distinct_samples: DataFrame,
     scores: DataFrame,
+    headline_scores: DataFrame,
 ) -> DataFrame:
     """Lists each sample's answer, and what is wrong with it. Only the headline can lose it."""
-    samples = samples.drop_duplicates(["item", "epoch"])
+    samples = distinct_samples
     lines, headline = samples.index, stated_metrics.get(scan.headline or 0)
-    own = scores[scores["scorer"] == scan.headline_scorer]
-    value, is_unscored = _headline_values(headline, own, lines)
-    is_lost = is_unscored & ~samples["failed"] & ~lines.isin(excluded_epochs.index)
-    trouble = _by_line(own["trouble"], lines).astype("str")
-    stop, scorer = samples["stop_reason"].astype("str"), scan.scorers.get(scan.headline_scorer)
-    errors = " (" + samples["error"].astype("str") + ")"
-    blank = pd.Series("blank", lines).where(samples["blank"])
-    limited = "stopped by the " + samples["limit"].astype("str") + " limit"
-    cut_off = stop.map(_CUT_OFF).astype("str")
-    unparsed = _unparsed(samples, scores, trouble, cut_off.fillna(limited))
-    unparsed = unparsed.where(~is_unscored & blank.isna())
-    is_odd = lines.isin(_not_understood(stated_metrics, scores))
-    is_read = (samples["answer_hash"] != 0) & trouble.isna() & scan.finds_answer
-    is_read |= (value == 1) & (scorer == "includes")  # the rest could not have made it wrong
-    is_guessable = scorer == "choice" and (not headline or headline.metric.is_share)
-    frame = DataFrame(
-        {
-            "item": samples["item"],
-            "test": pd.Categorical([scan.task]).repeat(len(lines)),
-            "detail": "epoch " + samples["epoch"].astype("str") if epochs > 1 else None,
-            "value": value,
-            "failed": ("failed" + errors.fillna("")).where(samples["failed"]),
-            "unscored": trouble.fillna("not scored").where(is_lost),
-            "blank": blank.mask(stop == "content_filter", "stopped by the provider's filter"),
-            "unparsed": unparsed.mask(is_odd, _NOT_UNDERSTOOD),
-            "cut_off": cut_off.mask(is_read),
-            "limited": limited.where(pd.Series(not ends_at_limit, lines)),
-            "is_likelihood": False,
-            "chance": 1 / samples["options"].where((samples["options"] > 0) & is_guessable),
-        },
-        lines,
+    value, is_unscored = _headline_values(headline, headline_scores, lines)
+    troubles = [each["trouble"].dropna()[::-1].to_dict() for each in (headline_scores, scores)]
+    odd, excluded = _not_understood(stated_metrics, scores), {*is_excluded.index[is_excluded]}
+    is_doubtful = samples["failed"] | samples["blank"] | samples["limit"].notna()
+    is_doubtful |= samples["stop_reason"].isin([*_CUT_OFF, _FILTERED])
+    is_doubtful |= is_unscored | lines.isin([*troubles[1], *odd])
+    problems = {}
+    for row in rows(samples.assign(value=value, is_unscored=is_unscored)[is_doubtful]):
+        row.own_trouble, row.first_trouble = (each.get(row.line) for each in troubles)
+        row.is_odd, row.is_excluded = row.line in odd, row.line in excluded
+        problems[row.line] = _problems(scan, row, ends_at_limit)
+    phrases = DataFrame(list(problems.values()), list(problems), KINDS, "str").reindex(lines)
+    is_choice = scan.scorers.get(scan.headline_scorer) == "choice"
+    is_guessable = is_choice and (not headline or headline.metric.is_share)
+    columns = {
+        "test": pd.Categorical([scan.task]).repeat(len(lines)),
+        "detail": "epoch " + samples["epoch"].astype("str") if epochs > 1 else None,
+        "value": value,
+        "is_likelihood": False,
+        "chance": 1 / samples["options"].replace(0, np.nan) if is_guessable else np.nan,
+    }
+    kept = samples[["item", "reply_hash", "reply_chars", "answer_hash", "target_hash"]]
+    return name_items(scan, DataFrame({**kept, **phrases, **columns}))
+
+
+def _problems(scan: LogScan, row: FrameRow, ends_at_limit: bool) -> dict[str, str | None]:
+    """Words what is wrong with one answer, by kind."""
+    found: dict[str, str | None] = dict.fromkeys(KINDS)
+    if row.failed:
+        found["failed"] = f"failed ({row.error})" if row.error else "failed"
+    elif row.is_unscored and not row.is_excluded:
+        found["unscored"] = row.own_trouble or "not scored"
+    if row.stop_reason == _FILTERED:
+        found["blank"] = "stopped by the provider's filter"
+    elif row.blank:
+        found["blank"] = "blank"
+
+    cut_off, limited = (
+        _CUT_OFF.get(row.stop_reason),
+        row.limit and f"stopped by the {row.limit} limit",
     )
-    hashes = samples[["reply_hash", "reply_chars", "answer_hash", "target_hash"]]
-    return name_items(scan, frame.join(hashes))
+    is_read = row.answer_hash and not row.own_trouble and scan.finds_answer
+    # More text could not have made a reply lose the target that it includes.
+    is_included = row.value == 1 and scan.scorers.get(scan.headline_scorer) == "includes"
+    found["cut_off"] = None if is_read or is_included else cut_off
+    found["limited"] = None if ends_at_limit else limited
+
+    trouble = row.own_trouble or row.first_trouble
+    # A scorer's own failure, and a model that was never called, each have a check of their own.
+    was_asked = row.has_output or row.called is not False
+    if row.is_odd:
+        found["unparsed"] = _NOT_UNDERSTOOD
+    elif was_asked and not (row.is_unscored or row.blank or trouble in SCORER_TROUBLES):
+        is_too_short = trouble == Trouble.NO_ANSWER and (cut_off or limited)
+        found["unparsed"] = (
+            f"{cut_off or limited} before it gave an answer" if is_too_short else trouble
+        )
+    return found
 
 
 def _headline_values(
     headline: Stated | None, own: DataFrame, lines: "pd.Index[int]"
-) -> tuple["pd.Series[float]", "pd.Series[bool]"]:
+) -> tuple["pd.Series[float]", Flags]:
     """Gives each sample its value among the headline's `own` scores, and whether it lacks one."""
     value, is_unscored = pd.Series(np.nan, lines), pd.Series(False, lines)
     if headline or len(own):  # a run may also have been told not to score
         is_unscored |= ~lines.isin(own.index[own["number"].notna() | (own["key"] != WHOLE)])
     if (key := headline.key if headline else WHOLE) is not None:
-        value = _by_line(own["number"][own["key"] == key], lines)
+        known = own["number"][own["key"] == key].dropna()
+        value = known[~known.index.duplicated()].reindex(lines)
         is_unscored |= value.isna() & bool(headline)
     return value, is_unscored
 
 
-def _unparsed(
-    samples: DataFrame, scores: DataFrame, own_trouble: "pd.Series[str]", stopped: "pd.Series[str]"
-) -> "pd.Series[str]":
-    """Says why a scorer could not read each answer, by the headline's scorer if that could not."""
-    trouble = own_trouble.fillna(_by_line(scores["trouble"], samples.index).astype("str"))
-    is_too_short = (trouble == Trouble.NO_ANSWER.value) & stopped.notna()
-    # A scorer's own failure, and a model that was never called, each have a check of their own.
-    was_asked = samples["has_output"] | samples["called"].fillna(True).astype(bool)
-    phrases = trouble.mask(is_too_short, stopped + " before it gave an answer")
-    return phrases.where(was_asked & ~trouble.isin(SCORER_TROUBLES))
-
-
-def _by_line(column: "pd.Series[Any]", lines: "pd.Index[int]") -> "pd.Series[Any]":
-    """Gives each sample the first of its scores' values that is not null."""
-    known = column.dropna()
-    return known[~known.index.duplicated()].reindex(lines)
-
-
-def _not_understood(stated_metrics: dict[int, Stated], scores: DataFrame) -> "pd.Index[int]":
+def _not_understood(stated_metrics: dict[int, Stated], scores: DataFrame) -> set[int]:
     """Finds the words that a built-in mean took for 0. To a task's own code they can mean more."""
     found: set[int] = set()
     for each in stated_metrics.values():
         if each.values is not None and each.is_mean:
             found.update(each.values["item"][~each.values["understood"]])
-    return scores.index[scores["item"].isin(found) & ~scores["understood"]]
+    return set(scores.index[scores["item"].isin(found) & ~scores["understood"]])
