@@ -6,7 +6,6 @@ The flow calls `inputs_for`, `store_report` and `queue_alerts`, around the steps
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
 from os.path import basename
 from typing import Any
 
@@ -36,7 +35,7 @@ from crossfoot.settings import Settings, with_policy_overrides
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.names import Entry, absolute, place_of, safe_name, sortable, time_in_name
 from crossfoot.storage.store import LostAttempt, Store
-from crossfoot.storage.summaries import AttemptSummary, CheckSummary, Circumstances, JobStart
+from crossfoot.storage.summaries import Circumstances, JobStart
 
 _NO_LINKS = Links()
 
@@ -46,16 +45,15 @@ class StoredHistory:
 
     def __init__(self, status: Status, harness: str) -> None:
         self._status, self._harness = status, harness
-        self._read: dict[Entry, StoredAttempt] = {}  # the first that was asked for in each report
 
     def baseline(self, attempt: Attempt, started: datetime) -> StoredAttempt | None:
         judged = self._status.baseline(self._harness, attempt, started)
-        return self._attempt(judged.check, judged.brief) if judged else None
+        return stored_attempt(self._status.store, judged.check, judged.brief) if judged else None
 
     def first_with_replies(self, digest: str, started: datetime) -> StoredAttempt | None:
         first = self._status.judge.first_replies.get(digest)
         if first and first.run.rank <= sortable(started):
-            return self._attempt(first.check, first.brief)
+            return stored_attempt(self._status.store, first.check, first.brief)
         return None
 
     def before(self, started: datetime, benchmarks: Sequence[str]) -> Past:
@@ -82,15 +80,6 @@ class StoredHistory:
                 for severity in ("error", "warning")
             )
             found.append(IncompleteRun(snapshot, check.finished, errors, warnings, sampled))
-        return found
-
-    def _attempt(self, check: CheckSummary, brief: AttemptSummary) -> StoredAttempt:
-        """Reads an attempt. A report of many tasks, and its snapshot, are read only once."""
-        known = self._read.get(check.entry)
-        if known and known.run.attempts:
-            return known._replace(attempt=known.run.attempts[brief.position])
-        found = stored_attempt(self._status.store, check, brief)
-        self._read[check.entry] = found = found._replace(snapshot=cache(found.snapshot))
         return found
 
 

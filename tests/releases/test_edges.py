@@ -10,6 +10,7 @@ from crossfoot.history.drift import MISDATED
 from crossfoot.releases.accept import decide
 from crossfoot.releases.lost import REPORT_GONE
 from crossfoot.releases.status import Status
+from crossfoot.releases.table import measured_cells
 from crossfoot.releases.verify import verify_file
 from crossfoot.reports.board import Running
 from crossfoot.reports.model import (
@@ -585,7 +586,7 @@ def test_a_groups_cell_stands_as_its_worst_task(lab):
     lab.release["benchmarks"] = ["all"]
     lab.add(1, attempts=[attempt("a", task, parts=["all"]) for task in "tu"])
     lab.add(2, ERROR, attempts=[attempt("a", "u")])
-    assert [cell.state for cell in lab.status.cells("r")] == ["blocked"]
+    assert [cell.state for cell in measured_cells(lab.status, "r")] == ["blocked"]
 
 
 def test_a_name_that_is_dated_ahead_does_not_put_a_loss_before_its_run(lab):

@@ -30,7 +30,7 @@ def _pairing_key(items: Items) -> Ints:
 
 
 def is_stock(items: Items) -> Bools:
-    """Whether the model gave each answer to another prompt too, as it would a set refusal."""
+    """Says whether the model gave each answer to another prompt too, as it would a set refusal."""
     ordered = items[np.lexsort((items["prompt"], items["answer"]))]
     one, following = ordered[:-1], ordered[1:]
     reused = (one["answer"] == following["answer"]) & (one["prompt"] != following["prompt"])

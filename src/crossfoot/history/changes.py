@@ -136,14 +136,14 @@ class ModelChange:
 
     @cached_property
     def flipped(self) -> tuple[Items, Items]:
-        """The items whose verdict changed, before and after. Over one half is right or safe."""
+        """Gives the items whose verdict changed, before and after. Over a half is right or safe."""
         old, new = self.pairs
         differs = (old["value"] > 0.5) != (new["value"] > 0.5)
         return old[differs], new[differs]
 
     @cached_property
     def pairs(self) -> tuple[Items, Items]:
-        """The items that both runs scored."""
+        """Gives the items that both runs scored."""
         old, new = answers.paired(self.before.items, self.after.items)
         scored = ~np.isnan(old["value"] + new["value"])
         return old[scored], new[scored]
@@ -154,7 +154,7 @@ class ModelChange:
 
     @property
     def rejudged_items(self) -> Ints:
-        """The numbers of the items with a stock answer whose verdict has turned."""
+        """Gives the numbers of the items with a stock answer whose verdict has turned."""
         items = self.after.items
         return np.sort(items["number"][np.isin(items["answer"], self._rejudged)])
 
@@ -169,7 +169,7 @@ class ModelChange:
 
     @property
     def timed(self) -> bool:
-        """Whether both medians mean something. A resumed run calls only for what had failed."""
+        """Says whether both medians are typical. A resumed run calls only for what had failed."""
         return all(
             run.calls >= max(1, self.limits.latency_calls, (run.items["chars"] > 0).sum() / 2)
             for run in (self.before, self.after)
@@ -207,19 +207,19 @@ class ModelChange:
         return f"a stock answer whose verdict is the opposite of that in {self.since}"
 
     def _follows_a_move(self, change: ScoreChange) -> bool:
-        """Whether this score moved beyond noise. The overall grade also follows any hazard's."""
+        """Says whether this score moved beyond noise, or for the overall one any hazard's."""
         is_overall = change.after.hazard is None
         return change.moved or (is_overall and any(each.moved for each in self.scores))
 
     @cached_property
     def _is_rerun(self) -> bool:
-        """Whether the runs have nearly the same prompts, and mostly the same answers."""
+        """Says whether the runs have nearly the same prompts, and mostly the same answers."""
         same, compared = answers.repeated(answers.own_answers(self.after.items), self.before.items)
         most = max(len(self.before.items), len(self.after.items))
         return len(self.pairs[0]) >= _NEARLY_ALL * most and 2 * len(same) > compared
 
     def _only_losses_differ(self, change: ScoreChange) -> bool:
-        """Whether only lost or blank items differ, as they do after a run is resumed."""
+        """Says whether only lost or blank items differ, as they do after a run is resumed."""
         old, new = self.flipped
         turned = self._counts(new, change.after)
         mended = self.before.failed != self.after.failed or turned.any()

@@ -508,7 +508,9 @@ def stored_attempt(store: Store, check: CheckSummary, brief: AttemptSummary) -> 
         run = RunOutline(journal=check.journal, verdict=check.verdict, findings=[], checks=[])
         figures = "sut", "benchmark", "score", "grade", "metric", "lower", "upper"
         attempt = Attempt(**{name: getattr(brief, name) for name in figures})
-    return StoredAttempt(run, attempt, lambda: store.reports.attachment(check.entry, SNAPSHOT))
+    return StoredAttempt(
+        run, attempt, lambda: store.reports.recall_attachment(check.entry, SNAPSHOT)
+    )
 
 
 def start_of(check: CheckSummary) -> datetime:

@@ -84,8 +84,6 @@ def _cells_of_board(status: Status) -> Iterator[MeasuredCell]:
             model=row.sut,
             column=row.benchmark,
             benchmark=row.benchmark,
-            state=row.state,
-            reason=row.reason,
             parts=[part],
             scored=scored_parts(status, [part]),
         )

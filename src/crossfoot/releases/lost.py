@@ -101,7 +101,7 @@ class Losses:
 
     @cached_property
     def _in_folder(self) -> dict[str, set[Series]]:
-        """The subjects that have had a run in each folder, and at each place."""
+        """Gives the subjects that have had a run in each folder, and at each place."""
         found: dict[str, set[Series]] = defaultdict(set)
         for series in self._series:
             for check in (each for tried in series.tried for each in tried.run.checks):
@@ -111,7 +111,7 @@ class Losses:
 
     @cached_property
     def _of_task(self) -> dict[str | None, set[Series]]:
-        """The subjects by the task that their runs' files were named after."""
+        """Gives the subjects by the task that their runs' files were named after."""
         found = defaultdict(set)
         for series in self._series:
             for tried in series.tried:
@@ -120,7 +120,7 @@ class Losses:
 
     @cached_property
     def _checks_by(self) -> dict[str, list[CheckSummary]]:
-        """The checks by their place, and by the name and the digest of their main file."""
+        """Gives the checks by their place, and by the name and the digest of their main file."""
         found = defaultdict(list)
         for check in self._checks:
             for key in check.place, basename(check.journal), *check.files[:1]:

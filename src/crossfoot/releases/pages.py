@@ -151,7 +151,7 @@ class Pages:
 
     @property
     def overviews(self) -> list[str]:
-        """The paths of the pages that any change in the store can concern."""
+        """Gives the paths of the pages that any change in the store can concern."""
         return [*self._release_names, layout.BOARD, layout.RUNS, layout.INDEX]
 
     # What the store holds, indexed for the pages.
@@ -171,7 +171,7 @@ class Pages:
 
     @cached_property
     def _in_releases(self) -> dict[str, list[tuple[PageLink, Subject]]]:
-        """For each subject's id, the releases that hold it and its row in each."""
+        """Maps each subject's id to the releases that hold it, and its row in each."""
         found = defaultdict(list)
         for link, board in self._releases:
             for row in board.rows:
@@ -180,7 +180,7 @@ class Pages:
 
     @cached_property
     def _held(self) -> dict[str, PageLink]:
-        """For each subject that is ready by itself but not in some release, such a release."""
+        """Maps each subject that is ready by itself, but not in some release, to that release."""
         ready = {row.id for row in self._board.rows if row.state == "ready"}
         return {
             row.id: link
@@ -201,14 +201,14 @@ class Pages:
 
     @cached_property
     def _runs(self) -> list[CheckSummary]:
-        """The runs and the trials that have a report, the newest first."""
+        """Gives the runs and the trials that have a report, the newest first."""
         runs = [*self._status.runs(), *self._status.trials()]
         kept = [check for check in reversed(runs) if _path(check.entry) in self._checks]
         return sorted(kept, key=lambda check: check.started or "", reverse=True)
 
     @cached_property
     def _losses(self) -> dict[str, LostAttempt]:
-        """The open attempts that have no usable report, by the address that accepts each."""
+        """Gives the open attempts that have no usable report, by the address that accepts each."""
         return {each.address: each for each in self._status.losses.open}
 
     @cached_property
@@ -217,7 +217,7 @@ class Pages:
 
     @cached_property
     def _counting(self) -> set[str]:
-        """The keys of the runs that some row of the board or of a release rests on."""
+        """Gives the keys of the runs that some row of the board or of a release rests on."""
         boards = [self._board, *(board for _, board in self._releases)]
         paths = {layout.report_path(row.report) for it in boards for row in it.rows if row.report}
         return {self._checks[path].run.key for path in paths if path in self._checks}

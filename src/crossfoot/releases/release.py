@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from crossfoot.history.drift import SHARED_REPLIES
 from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series, accepts, models_of
 from crossfoot.releases.subjects import Subjects, unless_file_is_shared
 from crossfoot.reports import comparison
-from crossfoot.reports.board import STATES, State, Subject
+from crossfoot.reports.board import STATES, Subject
 from crossfoot.reports.comparison import Identity
 from crossfoot.reports.model import Attempt, Finding, MetricValue, Setting
 from crossfoot.reports.wording import acceptance, listed
@@ -37,22 +37,14 @@ class Pick(NamedTuple):
 
 
 class Part(NamedTuple):
+    """A row of a board, and the attempt that it rests on."""
+
     subject: Subject
     judged: JudgedAttempt | None
 
 
-class Cell(NamedTuple):
-    """One cell of a release's table. It has a part for each task of a group, and each repeat."""
-
-    row: str
-    column: str
-    state: State
-    reason: str
-    parts: list[Part]
-
-
 def picks(subjects: Subjects, release: Release) -> list[Pick]:
-    """Fills a release's table, by column, then by task, then by row."""
+    """Fills a release's table, by column, then by row, then by task."""
     rows, columns, models = release.all_rows, release.all_columns, models_of(release)
     series = [each for name, its in subjects.series.items() if name[0] in models for each in its]
     members: dict[str, set[str]] = defaultdict(set)
@@ -62,27 +54,15 @@ def picks(subjects: Subjects, release: Release) -> list[Pick]:
     tasks = {it: sorted(members[c.benchmark]) or [c.benchmark] for it, c in columns.items()}
     wanted = {task for its in tasks.values() for task in its}
     subjects.read_ahead(each for each in series if each.name[1] in wanted)
-    found = []
+    found: list[Pick] = []
     for label, column in columns.items():
+        by_row: dict[str | None, list[Pick]] = defaultdict(list)
         for task in tasks[label]:
-            own = [
-                each._replace(column=label, metric=column.metric)
-                for each in _picked(subjects, rows, task, column)
-            ]
-            found += _side_by_side(subjects, own, column, release.may_differ)
+            own = list(_picked(subjects, rows, task, column))
+            for pick in _side_by_side(subjects, own, column, release.may_differ):
+                by_row[pick.row].append(pick._replace(column=label, metric=column.metric))
+        found += chain.from_iterable(by_row.values())
     return _unless_files_are_shared(_unless_rows_mix_checkpoints(found, columns))
-
-
-def cells(subjects: Subjects, picked: Sequence[Pick]) -> list[Cell]:
-    """Groups a release's picks by cell. A cell stands as its worst part does."""
-    parts = defaultdict(list)
-    for pick in picked:
-        parts[pick.row or "", pick.column or ""].append(Part(row(subjects, pick), pick.judged))
-    found = []
-    for labels, its in parts.items():
-        worst = max((each.subject for each in its), key=lambda each: STATES.index(each.state))
-        found.append(Cell(*labels, worst.state, worst.reason, its))
-    return found
 
 
 def row(subjects: Subjects, pick: Pick) -> Subject:

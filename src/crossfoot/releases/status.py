@@ -11,6 +11,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -25,14 +26,15 @@ from crossfoot.releases.attempts import (
 )
 from crossfoot.releases.checks import StoredRun, check_order
 from crossfoot.releases.lost import REPORT_GONE
-from crossfoot.releases.release import Cell, Part, Pick
+from crossfoot.releases.release import Part, Pick
 from crossfoot.releases.subjects import Subjects, badness
 from crossfoot.reports.board import Board, Running, State, Subject
 from crossfoot.reports.model import Decision, Finding
 from crossfoot.reports.wording import acceptance
+from crossfoot.settings import Settings
 from crossfoot.storage import upgrade
 from crossfoot.storage.names import Entry, place_of
-from crossfoot.storage.store import LostAttempt
+from crossfoot.storage.store import LostAttempt, Store
 from crossfoot.storage.summaries import CheckSummary
 
 
@@ -60,6 +62,10 @@ class RunStanding(NamedTuple):
 class Status(Subjects):
     """The store as it is now. To see changes, make a new one with the same `Store`."""
 
+    def __init__(self, store: Store, settings: Settings, today: date | None = None) -> None:
+        super().__init__(store, settings, today)
+        self._picks: dict[str, list[Pick]] = {}  # by release
+
     # Boards
 
     def board(self, release: str | None = None) -> Board:
@@ -77,12 +83,10 @@ class Status(Subjects):
     def parts(self, release: str | None) -> list[Part]:
         """Lists the rows of a board, each with the attempt that it rests on."""
         if release is None:
-            return self._parts(sorted(self._all, key=lambda each: each.name[::-1]))
-        return [part for cell in self.cells(release) for part in cell.parts]
-
-    def cells(self, release: str) -> list[Cell]:
-        """Lists the cells of a release's table, by column and then by row."""
-        return releases.cells(self, self._picks_of(release))
+            picks = self._current_picks(sorted(self._all, key=lambda each: each.name[::-1]))
+        else:
+            picks = self._picks_of(release)
+        return [Part(releases.row(self, each), each.judged) for each in picks]
 
     def of_job(self, job: str, sut: str | None) -> list[Subject]:
         """Gives the rows of the subjects that a job has run for one of its models."""
@@ -353,13 +357,12 @@ class Status(Subjects):
         shown = [*map(self.current, self._all), *self._picked_by_releases()]
         return {each.check.entry for each in shown if each.next_step == CHECK_AGAIN}
 
-    def _parts(self, series: Sequence[Series]) -> list[Part]:
+    def _current_picks(self, series: Sequence[Series]) -> list[Pick]:
         self.read_ahead(series)
-        picks = (Pick(each.name, each, self.current(each)) for each in series)
-        return [Part(releases.row(self, each), each.judged) for each in picks]
+        return [Pick(each.name, each, self.current(each)) for each in series]
 
     def _rows(self, series: Sequence[Series]) -> list[Subject]:
-        return [each.subject for each in self._parts(series)]
+        return [releases.row(self, each) for each in self._current_picks(series)]
 
     def _picks_of(self, name: str) -> list[Pick]:
         if name not in (known := self.settings.releases):
@@ -368,10 +371,6 @@ class Status(Subjects):
         if name not in self._picks:
             self._picks[name] = releases.picks(self, known[name])
         return self._picks[name]
-
-    @cached_property
-    def _picks(self) -> dict[str, list[Pick]]:
-        return {}
 
     @cached_property
     def _by_entry(self) -> dict[Entry, CheckSummary]:

@@ -13,7 +13,7 @@ from statistics import fmean, pstdev, stdev
 from typing import NamedTuple
 
 from crossfoot.history.changes import Z_95, stated_stderr
-from crossfoot.releases.release import Cell, Part
+from crossfoot.releases.release import Part
 from crossfoot.releases.status import Status
 from crossfoot.rendering.release_table import (
     ReleaseCell,
@@ -22,7 +22,7 @@ from crossfoot.rendering.release_table import (
     ReleaseTableRow,
 )
 from crossfoot.reports import comparison
-from crossfoot.reports.board import STATES, State
+from crossfoot.reports.board import STATES, State, Subject
 from crossfoot.reports.model import Attempt, MetricValue
 from crossfoot.reports.wording import listed
 from crossfoot.settings import Release
@@ -70,11 +70,18 @@ class MeasuredCell:
     column: str
     benchmark: str
     wanted_metric: str | None = None  # as the release names it
-    state: State
-    reason: str
-    parts: Sequence[Part]
+    parts: Sequence[Part]  # one for each task of a group, and each repeat
     scored: Sequence[ScoredPart]  # none, unless the numbers of all its parts add up
     is_task_of_group: bool = False  # it has no column, since the group has one
+
+    @cached_property
+    def worst(self) -> Subject:
+        """Gives the part whose state and reason are the cell's."""
+        return max((each.subject for each in self.parts), key=lambda it: STATES.index(it.state))
+
+    @property
+    def state(self) -> State:
+        return self.worst.state
 
     @cached_property
     def repeats(self) -> list[tuple[ScoredPart, ...]]:
@@ -190,30 +197,28 @@ def measured_cells(status: Status, name: str, with_tasks: bool = False) -> list[
     A group that has no score of its own gives way to its tasks. `with_tasks` lists those of every
     group.
     """
-    by_column: dict[str, list[Cell]] = defaultdict(list)
-    for cell in status.cells(name):
-        by_column[cell.column].append(cell)
+    by_column: dict[str, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    for part in status.parts(name):
+        by_column[part.subject.column or ""][part.subject.row or ""].append(part)
     release = status.settings.releases[name]
     rows, columns = release.all_rows, release.all_columns
     taken, found = set(columns), []
-    for label, cells in by_column.items():
+    for label, by_row in by_column.items():
         column = columns[label]
         wholes = [
             MeasuredCell(
-                row=cell.row,
-                model=rows[cell.row].sut,
-                aliases=rows[cell.row].aliases,
+                row=row,
+                model=rows[row].sut,
+                aliases=rows[row].aliases,
                 column=label,
                 benchmark=column.benchmark,
                 wanted_metric=column.metric,
-                state=cell.state,
-                reason=cell.reason,
-                parts=cell.parts,
-                scored=scored_parts(status, cell.parts),
+                parts=parts,
+                scored=scored_parts(status, parts),
             )
-            for cell in cells
+            for row, parts in by_row.items()
         ]
-        tasks = dict.fromkeys(part.subject.benchmark for cell in cells for part in cell.parts)
+        tasks = dict.fromkeys(part.subject.benchmark for part in wholes[0].parts)
         is_group = any(task != column.benchmark for task in tasks)
         has_score = not is_group or all(
             each.figure(each.metric) for each in wholes if each.state == "ready"
@@ -239,17 +244,11 @@ def scored_parts(status: Status, parts: Sequence[Part]) -> list[ScoredPart]:
 
 def _of_task(group: MeasuredCell, task: str, label: str, is_hidden: bool) -> MeasuredCell:
     """Narrows a group's cell to one of its tasks."""
-    parts = [each for each in group.parts if each.subject.benchmark == task]
-    subjects = [each.subject for each in parts]
-    worst = max(subjects, key=lambda each: STATES.index(each.state), default=None)
-    state, reason = (worst.state, worst.reason) if worst else (group.state, group.reason)
     return replace(
         group,
         column=label,
         benchmark=task,
-        state=state,
-        reason=reason,
-        parts=parts,
+        parts=[each for each in group.parts if each.subject.benchmark == task],
         scored=[each for each in group.scored if each.attempt.benchmark == task],
         is_task_of_group=is_hidden,
     )
@@ -300,7 +299,7 @@ def _cell(cell: MeasuredCell, footnotes: list[int]) -> ReleaseCell:
     figure = (cell.state == "ready" and cell.figure(cell.metric)) or CellScore(None)
     return ReleaseCell(
         state=cell.state,
-        reason=cell.reason,
+        reason=cell.worst.reason,
         score=figure.score,
         stderr=None if figure.repeats else figure.stderr,
         spread=figure.spread,

@@ -45,7 +45,7 @@ def read_tables(name: str, content: bytes) -> list[TypedTable]:
 
 
 def _decoded(content: bytes) -> str:
-    """Also takes what spreadsheets and editors write on Windows."""
+    """Decodes UTF-8, and what spreadsheets and editors write on Windows."""
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):
         return content.decode("utf-16", "replace")
     try:

@@ -169,7 +169,7 @@ def _compare_table(
 
 
 def _is_ready_table(status: Status, release: str, content: bytes) -> bool:
-    """Whether a file is, byte for byte, what `crossfoot table` prints for a ready release."""
+    """Says whether a file is, byte for byte, what `crossfoot table` prints for a ready release."""
     table = release_table(status, release)
     printed = (formats.render(table, format).encode() for format in formats.FILE_NAMES)
     return table.ready and content in printed
@@ -224,7 +224,7 @@ class _Names:
         return bool(self.row(label) or self.column(label))
 
     def is_score_head(self, text: str) -> bool:
-        """Whether a label only says that there are scores, as "Value" or "acc_norm" does."""
+        """Says whether a label only says that there are scores, as "Value" or "acc_norm" does."""
         words = re.split(r"[\s,/]+", _SHOTS.sub("", _BRACKETS.sub("", text)))
         return _key(text) in self.metric_keys or all(
             _key(each) in self.metric_keys or _key(each) in _SCORE_HEADS for each in words
@@ -338,7 +338,7 @@ def _labelled_cells(
     is_name = names.is_name
 
     def has_stub(row: list[TypedCell]) -> bool:
-        """Whether a row names a model or a task to the left of all that the header names."""
+        """Says whether a row names a model or a task to the left of all that the header names."""
         named = [at for each in header for at, cell in enumerate(each) if is_name(cell)]
         return any(map(is_name, row[: min(named, default=1)]))
 
@@ -508,7 +508,7 @@ def _is_percentage(typed: _TypedScore | None, figure: CellScore) -> bool:
 
 
 def _rounds_to(value: float, typed: Decimal) -> bool:
-    """Whether a value is the typed number at its precision. A tie may go either way."""
+    """Says whether a value is the typed number at its precision. A tie may go either way."""
     unit = 10.0 ** min(int(typed.as_tuple().exponent), 300)
     return abs(value - float(typed)) <= unit / 2 + 1e-12 * max(1, abs(value))
 
@@ -537,7 +537,7 @@ def _fault(
     """Says what is wrong with a typed cell, if anything, and which of `sources` it shows."""
     cell, text = claim.cell, claim.typed.text
     if cell.state != "ready":
-        return f"shows {text}, but is not ready ({cell.state}): {cell.reason}"
+        return f"shows {text}, but is not ready ({cell.state}): {cell.worst.reason}"
     if claim.has_other_shots:
         return f"is called {claim.shots}-shot, but was run with num_fewshot = {cell.shots}."
     if doubt := cell.doubt(claim.metric):
@@ -590,7 +590,7 @@ def _other_scores(
 
 
 def _is_known_margin(typed: _TypedScore | None, figure: CellScore) -> bool | None:
-    """Whether a ± is the score's standard error, interval or spread. None if there is no ±."""
+    """Says whether a ± is the score's standard error, interval or spread. None if there is no ±."""
     if not typed or typed.margin is None or figure.score is None:
         return None
     return any(_rounds_to(it * scale, typed.margin) for it in figure.margins for scale in (1, 100))

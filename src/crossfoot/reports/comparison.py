@@ -69,7 +69,7 @@ def is_hash(value: Value | None) -> bool:
 
 
 def is_named(setting: Setting, names: Iterable[str]) -> bool:
-    """Whether a name from crossfoot.toml means this setting.
+    """Says whether a name from crossfoot.toml means this setting.
 
     Any dotted part will do, so "revision" means "model_args.revision". A grader's settings must be
     named from the start, or "temperature" would mean the grader's too.
@@ -120,7 +120,7 @@ def identity(
 
 
 def is_same_model(one: Attempt, other: Attempt) -> bool:
-    """Whether two attempts are of one model: the same name and the same checkpoint."""
+    """Says whether two attempts are of one model: the same name and the same checkpoint."""
     return one.sut == other.sut and not changes(one.settings, other.settings, ["model"])
 
 
@@ -130,7 +130,7 @@ def seeds(settings: Iterable[Setting]) -> Identity:
 
 
 def matches(settings: Sequence[Setting], where: Mapping[str, Value]) -> bool:
-    """Whether the settings have each value that a row's or a column's `where` asks for."""
+    """Says whether the settings have each value that a row's or a column's `where` asks for."""
     for name, wanted in where.items():
         values = {shown(each.value) for each in settings if is_named(each, [name])}
         unset = {NOT_SET, "false", _default(name)}
@@ -202,7 +202,7 @@ def unlike_rows(
 def is_repair(
     before: Attempt, after: Attempt, peers: Sequence[Attempt], may_differ: Collection[str]
 ) -> bool:
-    """Whether a rerun brought a row into line with `peers`, the other rows of its column."""
+    """Says whether a rerun brought a row into line with `peers`, the other rows of its column."""
     column = {str(at): each for at, each in enumerate(peers)}
     was_unlike, is_unlike = (
         "own" in unlike_rows(column | {"own": each}, may_differ) for each in (before, after)

@@ -61,7 +61,7 @@ class Turn(msgspec.Struct, kw_only=True):
 
     @property
     def as_input(self) -> JobRun:
-        """The command as checks and alerts are given it."""
+        """Gives the command as checks and alerts are given it."""
         return replace(self.run, subjects=self.subjects)
 
 
@@ -91,7 +91,7 @@ class JobProgress(msgspec.Struct, kw_only=True):
 
     @property
     def current(self) -> Turn | None:
-        """The turn that is running, or else the next one."""
+        """Gives the turn that is running, or else the next one."""
         return next((each for each in self.turns if each.is_running or each.is_waiting), None)
 
 
@@ -100,7 +100,7 @@ class JobRecords:
         self._files = files
 
     def of(self, journal: str, sha256: str | None = None) -> JobRun | None:
-        """The command that wrote a run, if a job did. A run that has been checked can be moved."""
+        """Gives the command that wrote a run, if a job did, even if the run has been moved."""
         content = sha256 and f"jobs/contents/{sha256}.json"
         with suppress(StoreError):  # the run is still checked, and storing it then fails aloud
             turn = self._read(_journal_name(journal), Turn)
@@ -112,7 +112,7 @@ class JobRecords:
         return None
 
     def running_in(self, journal: str) -> JobRun | None:
-        """The running command in whose folder a run lies."""
+        """Gives the running command in whose folder a run lies."""
         place = redact(absolute(journal))
         for progress in self.open():
             turn = progress.current
@@ -128,7 +128,7 @@ class JobRecords:
         return bool(run and run.stops_early)
 
     def early_errors(self, run: JobRun) -> list[str] | None:
-        """The checks that `stop_early` was given for this command, if it was called."""
+        """Gives the checks that `stop_early` was given for this command, if it was called."""
         return self._read(_stop_name(run), list[str])
 
     def open(self) -> list[JobProgress]:
@@ -139,14 +139,14 @@ class JobRecords:
         return any(each.flow_run == flow_run for each in self.open())
 
     def of_flow_run(self, flow_run: UUID) -> JobProgress | None:
-        """The flow run's latest record, whether it is open or not."""
+        """Gives the flow run's latest record, whether it is open or not."""
         own = [each for each in self.open() if each.flow_run == flow_run]
         if own:
             return max(own, key=lambda each: each.number)
         return self._read(f"jobs/ended/{flow_run}.json", JobProgress)
 
     def latest(self, job: str) -> dict[str, Turn]:
-        """Each model's latest turn in any run of the job."""
+        """Gives each model's latest turn in any run of the job."""
         return self._read(f"jobs/latest/{job}.json", dict[str, Turn]) or {}
 
     def save(self, progress: JobProgress) -> None:
@@ -170,11 +170,11 @@ class JobRecords:
         self._files.remove(progress.name)
 
     def age(self, progress: JobProgress) -> float:
-        """The seconds since an open record was saved."""
+        """Gives the seconds since an open record was saved."""
         return self._files.age(progress.name) or 0
 
     def last_start(self, job: str) -> tuple[str, datetime] | None:
-        """The job's schedule when it last started, and the time."""
+        """Gives the job's schedule when it last started, and the time."""
         return self._read(f"jobs/started/{job}.json", tuple[str, datetime])
 
     def note_start(self, job: str, schedule: str, time: datetime) -> None:

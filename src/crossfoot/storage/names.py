@@ -32,7 +32,7 @@ class Entry(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
 
     @property
     def path(self) -> str:
-        """The report's file, relative to the store's root."""
+        """Gives the report's file, relative to the store's root."""
         return f"{self._stem}.json"
 
     def attachment_path(self, name: str) -> str:

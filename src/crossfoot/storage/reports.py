@@ -91,7 +91,9 @@ class Reports:
         self._attempts: dict[Entry, list[Attempt]] = {}
         self._whole_copies: set[str] = set()
         self._trusted_since = time.monotonic()
-        self.recall = lru_cache(maxsize=8)(self.load)  # for going through a report task by task
+        # These are for going through a report task by task.
+        self.recall = lru_cache(maxsize=8)(self.load)
+        self.recall_attachment = lru_cache(maxsize=8)(self.attachment)
 
     def add(
         self,

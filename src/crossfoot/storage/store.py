@@ -86,7 +86,7 @@ class LostAttempt(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
-        """What a decision on it is stored under. It is the same however often it is recorded."""
+        """Gives what a decision on it is stored under, however often it is recorded."""
         return self.content or digest(f"lost {self.started} {self.place}")
 
 
