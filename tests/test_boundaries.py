@@ -160,3 +160,11 @@ def test_a_figure_stays_below_where_floats_lose_whole_numbers(value, problems):
     rows.pack()
     violations = StageFrames({"figures": Figures}, {"figures": rows}, []).violations["figures"]
     assert [each.problem for each in violations] == problems
+
+
+@pytest.mark.parametrize(("length", "kept"), [(512, 1), (513, 0)])
+def test_a_label_may_have_512_characters(length, kept):
+    rows = StageRows()
+    rows.add(line=1, label="x" * length)
+    rows.pack()
+    assert len(rows.labels("label")) == kept
