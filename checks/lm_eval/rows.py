@@ -7,6 +7,9 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
+from crossfoot.checks.evals.losses import hidden_by_score
+from crossfoot.checks.evals.model import Task
+from crossfoot.checks.evals.responses import STATES_TARGET
 from crossfoot.checks.lm_eval.metrics import Key, is_false
 from crossfoot.checks.lm_eval.views import TROUBLES, are_many
 from crossfoot.policy import Policy
@@ -145,7 +148,7 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
     """
     single = answers["is_likelihood"] & answers["trouble"].isna() & (answers["answer_hash"] == 0)
     if not single.any():
-        raise Skip("there are no tasks")
+        raise Skip("no task scores a single log-likelihood")
     counts = answers[single].groupby("test", observed=True)["reply_hash"].agg(["size", "nunique"])
     found = [
         Offence("one log-likelihood throughout", sut=scan.model, test=task)
@@ -156,14 +159,54 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
 
 
 @check(severity="note")
+def few_unscorable_answers(
+    scan: ResultsScan,
+    policy: Policy,
+    tasks: dict[str, Task],
+    answers: DataFrame,
+    is_sampled: "pd.Series[bool]",
+    misscored: "pd.Series[Any]",
+    items: DataFrame,
+) -> Evidence:
+    """Under 3% of a task's answers are right and scored 0, and under 10% cannot be scored.
+
+    No filter marks these answers, so they are known only by their form. They are too few for
+    `few-unread-answers`, but the score is too low. So this note keeps it in review until someone
+    accepts or waives it. The limits are `unread_share` and `cut_off_share`.
+
+    Problem: Answers were scored as wrong for their form, so the score understates the model.
+
+    Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Ask for the form that the
+    scoring reads, or add a filter, and run again. To publish the score as it is, accept this note.
+    """
+    is_right = answers["states_target"] & answers["trouble"].isna()
+    is_lost = misscored.notna()
+    if not (is_right | is_lost).any():
+        return Evidence(len(answers), [], "answers")
+    built_in = [name for name, task in scan.tasks.items() if not task.has_own_scorer]
+    is_alike = (answers["answer_hash"] == answers["target_hash"]) & answers["test"].isin(built_in)
+    is_right &= is_lost | is_alike
+    is_counted = are_many(answers, is_right, policy)
+    is_counted |= are_many(answers, is_lost, policy, policy.thresholds.cut_off_share)
+    is_counted &= ~is_sampled & items["unparsed"].isna()
+    problems = misscored[is_counted].astype(object).fillna(STATES_TARGET)
+    remark = hidden_by_score(tasks, items, is_counted, "were scored 0 for their form")
+    found = offences(answers[is_counted], problems)
+    return Evidence(len(answers), found, "answers", remark, held=True)
+
+
+@check(severity="note")
 def replies_have_form(
-    scan: ResultsScan, policy: Policy, answers: DataFrame, misscored: "pd.Series[Any]"
+    scan: ResultsScan,
+    policy: Policy,
+    answers: DataFrame,
+    misscored: "pd.Series[Any]",
+    items: DataFrame,
 ) -> Evidence:
     """Most replies have the form that the task's scoring reads.
 
-    The others score 0. `few-unread-answers` warns if many of them were cut off or are right. This
-    also counts those that come to a wrong answer, and tasks of fewer than `same_answer_items`
-    items. The limit is `unscorable_share`.
+    The others score 0. Other checks count those that were cut off or are right. This one also
+    counts those that come to a wrong answer, and small samples. The limit is `unscorable_share`.
 
     Problem: Many replies lack the form that is scored, so the score understates the model.
 
@@ -175,13 +218,14 @@ def replies_have_form(
         return Evidence(answers["test"].nunique(), [], "tasks")
     flags = answers[["test"]].assign(lacks=lacks, is_right=lacks & answers["states_target"])
     shares = flags.groupby("test", observed=True).mean()
+    unread = set(items["test"][items["unparsed"].notna()])
     found = [
         Offence(
             "many replies lack the form",
             sut=scan.model,
             test=task,
             detail=f"{share:.1%} lack it, and {right:.1%} give the right answer without it",
-            follows=("few-unread-answers",),
+            follows=("few-unread-answers",) if task in unread else (),
         )
         for task, share, right in shares.itertuples()
         if share and share >= policy.thresholds.unscorable_share

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
+from pandas.api.typing import SeriesGroupBy
 
 from crossfoot.checks import view
 from crossfoot.checks.evals import responses
@@ -119,6 +120,12 @@ def answers(samples: DataFrame) -> DataFrame:
 
 
 @view
+def is_sampled(tasks: dict[str, Task], answers: DataFrame) -> "pd.Series[bool]":
+    """Marks the answers of the tasks that a limit has cut down."""
+    return answers["test"].isin([each.name for each in tasks.values() if each.sampled])
+
+
+@view
 def written_options(answers: DataFrame) -> "pd.Series[int]":
     """Counts the options of each written answer, which are its task's targets if those recur."""
     is_written = ~answers["is_likelihood"] & (answers["target_hash"] > 0)
@@ -140,6 +147,7 @@ def misscored(
     A reply that comes to a wrong answer in another form has none.
     """
     is_wrong = (answers["value"] == 0) & answers["trouble"].isna() & ~answers["is_likelihood"]
+    is_wrong &= answers["test"].isin([name for name, it in scan.tasks.items() if it.zero_is_wrong])
     if not is_wrong.any():
         return _phrases((is_wrong, responses.NO_OPTION))
     is_right, states_target = answers["value"] > 0, answers["states_target"] & is_wrong
@@ -171,6 +179,7 @@ def items(
     scan: ResultsScan,
     policy: Policy,
     headlines: dict[str, Key],
+    is_sampled: "pd.Series[bool]",
     answers: DataFrame,
     misscored: "pd.Series[Any]",
     written_options: "pd.Series[int]",
@@ -181,7 +190,7 @@ def items(
     matching = [task for task, key in headlines.items() if key[1] == "exact_match"]
     options = answers["options"] + written_options.where(answers["test"].isin(matching), 0)
     trouble, ending = answers["trouble"], answers["ending"]
-    unparsed = _unparsed(answers, misscored, policy)
+    unparsed = _unparsed(answers, misscored, is_sampled, policy)
     cut_off = _phrases(
         (ending == THINKING, responses.IN_THOUGHT),
         ((ending == AT_LIMIT) & unparsed.notna(), responses.AT_TOKEN_LIMIT),
@@ -212,7 +221,7 @@ def are_many(
     return flags & is_many
 
 
-def _by_task(rows: DataFrame, column: "pd.Series[Any]") -> Any:
+def _by_task(rows: DataFrame, column: "pd.Series[Any]") -> "SeriesGroupBy[Any, Any]":
     return column.groupby(rows["test"].array, observed=True)
 
 
@@ -224,7 +233,9 @@ def _is_readable(answers: DataFrame, is_right: "pd.Series[bool]") -> np.ndarray:
     return np.array([each in readable for each in given])
 
 
-def _unparsed(answers: DataFrame, misscored: "pd.Series[Any]", policy: Policy) -> "pd.Series[Any]":
+def _unparsed(
+    answers: DataFrame, misscored: "pd.Series[Any]", is_sampled: "pd.Series[bool]", policy: Policy
+) -> "pd.Series[Any]":
     """Phrases the answers that a filter could not read, and the misscored ones if they are many."""
     is_marked, is_misscored = answers["trouble"].isin([INVALID, FALLBACK]), misscored.notna()
     if not (is_marked | is_misscored).any():
@@ -236,7 +247,8 @@ def _unparsed(answers: DataFrame, misscored: "pd.Series[Any]", policy: Policy) -
     )
     many |= are_many(answers, is_misscored, policy, 2 * limits.unscorable_share)
     by_task = _by_task(answers, many)
-    is_counted = by_task.transform("any") & (by_task.transform("size") >= limits.same_answer_items)
+    is_small_sample = is_sampled & (by_task.transform("size") < limits.same_answer_items)
+    is_counted = by_task.transform("any") & ~is_small_sample
     return _phrases(
         (is_marked & (ending == AT_LIMIT), responses.AT_TOKEN_LIMIT),
         (is_marked & (ending == THINKING), responses.IN_THOUGHT),

@@ -1,6 +1,6 @@
 """Compares a row's prompt with its document, and with the template that its task states.
 
-A template or a function is never run. Its fixed text and its plain references to fields are enough.
+A template or a function is never run. Its fixed text, fields and plain loops are enough.
 """
 
 import ast
@@ -30,16 +30,26 @@ class _Field(Struct):
         return str(value) if type(value) is int else value
 
 
-_Part = str | _Field | None  # None stands for text that is not known
+class _Loop(Struct):
+    over: _Field
+    variable: str
+    body: "list[_Part]"
+
+
+_Part = str | _Field | _Loop | None  # None stands for text that is not known
 
 _MAX_TEMPLATE = 20_000  # characters
 _MAX_FIELDS = 100  # of a document, that are looked for in its prompt
 _SHORTEST_QUESTION = 20  # characters; a shorter field can recur by chance
+_FEWEST_WORDS = 3  # of stale text in a chat template; fewer may be the name of a role
 _TAG = re.compile(r"(\{\{.{0,999}?\}\}|\{%.{0,999}?%\}|\{#.{0,999}?#\})", re.DOTALL)
 _STEP = re.compile(r"""\[(\d{1,4})\]|\[['"]([\w -]+)['"]\]|\.?([A-Za-z_]\w*)\b(?!\()""")
 _REFERENCE = re.compile(rf"\{{\{{ *(?P<path>(?:{_STEP.pattern})+)(?P<strip>\.strip\(\))? *\}}\}}")
+_LOOP = re.compile(rf"\{{%-? *for (?P<name>\w+) in (?P<path>(?:{_STEP.pattern})+) *-?%\}}")
+_ELSE = re.compile(r"\{%[-+]?\s*else")
 _OPENS_BLOCK = re.compile(r"\{%[-+]?\s*(?:if|for|macro|call|filter|with|raw|block|set[^=]*$)")
 _CLOSES_BLOCK = re.compile(r"\{%[-+]?\s*end")
+_CHAT_MARKUP = re.compile(r"[<>\[\]]")
 _OPTION_LINE = re.compile(r"^\(?([A-J])[).:] +(.*)$", re.MULTILINE)
 _LETTER = re.compile(r" ?\(?([A-J])\)?")
 _OPTION_FIELD = re.compile(r"(?i:choice|option|opt|op|answer|ending)[_ ]?[a-jA-J0-9]|[A-J]")
@@ -118,7 +128,7 @@ class Prompts:
         question = self._question.render(doc)
         follows: bool | None = False
         if not self._has_other_arguments(sample.requests[0].get("arg_1")):
-            follows = self._follows(sample.prompt, doc, question)
+            follows = self._follows(sample, question)
         is_own_example = self._repeats(sample, question) if task.shots else None
         # GPQA names its right option. Elsewhere it can have moved only if the document has changed.
         can_tell = is_changed or "Correct Answer" in doc
@@ -140,8 +150,9 @@ class Prompts:
         lacks_limit = given.keys().isdisjoint(TOKEN_LIMITS) and any(map(stated.get, TOKEN_LIMITS))
         return lacks_limit or bool(due - sent) or any(map(str.isspace, sent - due))
 
-    def _follows(self, prompt: str, doc: Entry, question: list[str]) -> bool | None:
-        """Whether a prompt has all the known text and, if it is bare, nothing around it."""
+    def _follows(self, sample: Sample, question: list[str]) -> bool | None:
+        """Says whether a prompt has all the known text, and no other where that can be told."""
+        prompt, doc = sample.prompt, sample.doc
         description = self._description.render(doc)
         if not any(question) and not any(description):
             return None
@@ -154,7 +165,22 @@ class Prompts:
                 examples = prompt.strip().removeprefix(description[0].strip()).lstrip()
                 if not examples.startswith(self._question.opening(doc)):
                     return False
+        is_messages = prompt != sample.requests[0].get("arg_0")
+        knows_template = self._task.chat_template or is_messages
+        if knows_template and self._has_stale_text(prompt, question, description):
+            return False
         return all(each.strip() in prompt for each in question + description)
+
+    def _has_stale_text(self, prompt: str, question: list[str], description: list[str]) -> bool:
+        """Says whether words that the run does not state adjoin the question in its chat turn."""
+        task, start, end, beside = self._task, question[0].strip(), question[-1].strip(), ""
+        if end and not task.begins_reply:
+            beside = _CHAT_MARKUP.split(prompt.rpartition(end)[2])[0]
+        if start and not task.shots and len(description) == 1:
+            beside += " " + _CHAT_MARKUP.split(prompt.partition(start)[0])[-1]
+        stated = f"{task.chat_template} {task.instruction} {description[0]}".lower()
+        words = re.findall(r"[^\W\d]+", beside.lower())
+        return sum(each not in stated for each in words) >= _FEWEST_WORDS
 
     def _repeats_sentence(self, request: Entry) -> bool:
         """Whether a prompt that holds an option, as Winogrande's do, has it as an example too."""
@@ -164,7 +190,11 @@ class Prompts:
 
     def _repeats(self, sample: Sample, question: list[str]) -> bool:
         """Whether a prompt shows its question twice."""
-        prompt, answers = sample.prompt, [str(sample.target), *sample.options]
+        task, prompt, answers = self._task, sample.prompt, [str(sample.target), *sample.options]
+        if len(question) > 1 and task.is_bare:
+            _, *blocks = prompt.removeprefix(task.description).split(task.example_delimiter)
+            if len(blocks) == task.shots:  # so the last is the whole question
+                question = blocks[-1:]
         if len(question) == 1 and question[0].strip():
             return _count_whole(question[0].strip(), prompt) > 1
         # Without the whole template, each field that the end of the prompt shows must be there
@@ -173,7 +203,7 @@ class Prompts:
         texts = sorted(fields, key=len, reverse=True)[:_MAX_FIELDS]
         end = prompt[-sum(map(len, texts)) - 1_000 :]
         counts = {text: prompt.count(text) for text in texts if text in end}
-        most = max(self._task.shots, 2)
+        most = max(task.shots, 2)
         is_question = (len(text) >= _SHORTEST_QUESTION and n <= most for text, n in counts.items())
         return 1 not in counts.values() and any(is_question)
 
@@ -210,23 +240,31 @@ def _in_order_shown(options: list[Any], prompt: str) -> list[Any]:
 
 
 def _jinja_parts(template: str) -> list[_Part]:
-    """Splits a template. Nothing is known of what stands in a condition or a loop."""
-    parts: list[_Part] = []
-    depth, has_variables = 0, bool(re.search(r"\{%[-+]?\s*set\b", template))
+    """Splits a template. Nothing is known of what stands in a condition or an inner loop."""
+    blocks: list[list[_Part]] = [[]]  # the parts of the template, and of each open block
+    has_variables = bool(re.search(r"\{%[-+]?\s*set\b", template))
     for at, piece in enumerate(_TAG.split(template)):
-        reference = _REFERENCE.fullmatch(piece)
-        if at % 2 == 0 and ("{{" in piece or "{%" in piece):  # a tag was too long
-            return [None]
-        if depth == 0 and at % 2 == 0:
-            parts.append(piece.replace("\r\n", "\n"))
-        elif depth == 0 and reference and not has_variables:
-            steps = _STEP.findall(reference["path"])
-            path = tuple(int(index) if index else key or name for index, key, name in steps)
-            parts.append(_Field(path, bool(reference["strip"])))
+        if at % 2 == 0:
+            if "{{" in piece or "{%" in piece:  # a tag was too long
+                return [None]
+            blocks[-1].append(piece.replace("\r\n", "\n"))
+        elif (reference := _REFERENCE.fullmatch(piece)) and not has_variables:
+            blocks[-1].append(_Field(_path(reference["path"]), bool(reference["strip"])))
         else:
-            parts.append(None)
-            depth += bool(_OPENS_BLOCK.match(piece)) - bool(_CLOSES_BLOCK.match(piece))
-    return parts
+            if blocks[1:] and _CLOSES_BLOCK.match(piece):
+                blocks.pop()
+            blocks[-1].append(None)
+            if blocks[1:] and _ELSE.match(piece):
+                blocks[-1] = []
+            elif _OPENS_BLOCK.match(piece):
+                blocks.append([])
+                if (loop := _LOOP.fullmatch(piece)) and len(blocks) == 2 and not has_variables:
+                    blocks[0].append(_Loop(_Field(_path(loop["path"])), loop["name"], blocks[1]))
+    return blocks[0]
+
+
+def _path(reference: str) -> tuple[str | int, ...]:
+    return tuple(int(at) if at else key or name for at, key, name in _STEP.findall(reference))
 
 
 def _function_parts(source: str) -> list[_Part]:
@@ -267,9 +305,12 @@ def _render(parts: list[_Part], doc: Entry) -> list[str]:
         text = part.read(doc) if type(part) is _Field else part
         if type(text) is str:
             known += text
-        else:
-            stretches.append(known)
-            known = ""
+            continue
+        stretches.append(known)
+        known = ""
+        if type(part) is _Loop:
+            for each in as_list(part.over.read(doc))[:_MAX_FIELDS]:
+                stretches += _render(part.body, doc | {part.variable: each})
     return [*stretches, known]
 
 

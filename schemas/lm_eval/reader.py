@@ -53,6 +53,7 @@ class TaskFacts(NamedTuple):
     settings: list[Setting]
     predictions_only: bool
     has_own_scorer: bool
+    zero_is_wrong: bool  # which it is not for an error rate, or where nothing is scored
     has_stop_sequences: bool
     draws_on_own_items: bool  # its examples come from the split that it scores
     documents: int = 0  # that its rows are of
@@ -159,12 +160,15 @@ def _read(scan: ResultsScan, watch: Watch | None) -> None:
     paths, shared = own_samples(scan.journal, results), run_settings(results.document)
     for name, task in results.tasks.items():
         own = task_settings(results.document, name, name in paths or bool(results.rows(name)))
+        first = next(iter(task.metrics.values()), {})
         scan.tasks[name] = TaskFacts(
             was_logged=name in results.task_hashes,
             headline=results.headline(name),
             settings=own + shared,
             predictions_only="bypass" in task.metrics,
             has_own_scorer=next(iter(task.metrics), None) not in task.built_in,
+            zero_is_wrong=first.get("higher_is_better") is not False
+            and "bypass" not in task.metrics,
             has_stop_sequences=bool(task.stops),
             draws_on_own_items=task.draws_on_own_items,
         )

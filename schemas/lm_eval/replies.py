@@ -183,7 +183,8 @@ def _is_blank(text: str) -> bool:
 
 
 def _answer_hash(text: str) -> int:
-    return fingerprint(text.strip(_AROUND_ANSWER).lower())
+    """Hashes an answer without its case and the punctuation around it, unless that is all of it."""
+    return fingerprint(text.strip(_AROUND_ANSWER).lower() or text.strip())
 
 
 def _is_rounded(score: float) -> bool:

@@ -64,16 +64,18 @@ class TaskConfig:
         self.examples_have_own_template = own_template not in (None, self.question)
         scored_split = config.get("test_split") or config.get("validation_split")
         self.draws_on_own_items = bool(scored_split) and example_split(config) == scored_split
+        self.chat_template = as_text(document.get("chat_template"))  # that of an API is empty
+        self.has_chat_template = document.get("chat_template") is not None
+        self.instruction = as_text(document.get("system_instruction"))
+        self.begins_reply = bool(config.get("gen_prefix"))
         # Nothing is put around a bare prompt. Old files do not say whether anything was.
-        self.is_bare = document.get("chat_template", "") is None and not (
-            document.get("system_instruction") or config.get("gen_prefix")
-        )
+        is_plain = document.get("chat_template", "") is None
+        self.is_bare = is_plain and not (self.instruction or self.begins_reply)
         self.generation = generation = as_object(config.get("generation_kwargs"))
         until = generation.get("until")
         self.stops = [as_text(each) for each in (as_list(until) or [until]) if each]
         limits = [*map(generation.get, TOKEN_LIMITS), arguments.get("max_gen_toks")]
         self.token_limit = next(filter(None, map(as_count, limits)), 256)
-        self.has_chat_template = document.get("chat_template") is not None
         self.drops_thinking = bool(arguments.get("think_end_token"))
         self.choices = config.get("doc_to_choice")
         self.delimiter = as_text(config.get("target_delimiter", " "))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support.lm_eval_runs import SECRET, LmEvalRun, choices, row_of, sha256, task_of
+from support.release_desk import Desk
 
 LETTERS = "ABCD"
 OPTIONS = [f" {each}" for each in LETTERS]
@@ -182,13 +183,77 @@ def test_right_answers_that_never_match_are_a_warning(alarms, reply):
     assert "cannot read the form" in finding.problem
 
 
-@pytest.mark.parametrize(("items", "right", "expected"), [(25, 3, 1), (26, 3, 0), (19, 9, 0)])
-def test_right_answers_that_never_match_count_from_twelve_in_a_hundred(
-    alarms, items, right, expected
-):
-    rows = [saying(n, f"It is {n if n < right else n + 99}", str(n)) for n in range(items)]
+def never_matching(items, right):
+    return [saying(n, f"It is {n if n < right else n + 999}", str(n)) for n in range(items)]
 
-    assert len(alarms(task_of(rows))) == expected
+
+@pytest.mark.parametrize(
+    ("items", "right", "original", "expected"),
+    [
+        (25, 3, 25, ["few-unread-answers"]),
+        (26, 3, 26, ["few-unscorable-answers"]),
+        (100, 3, 100, ["few-unscorable-answers"]),
+        (101, 3, 101, []),
+        (20, 2, 20, []),
+        (12, 12, 12, ["few-unread-answers"]),
+        (20, 9, 99, ["few-unread-answers"]),
+        (19, 9, 99, []),
+    ],
+)
+def test_right_answers_that_never_match_need_a_decision(check, items, right, original, expected):
+    run = task_of(never_matching(items, right))
+    run.results["config"]["limit"], run.results["n-samples"]["a"]["original"] = items, original
+
+    assert [each.check for each in check(run).findings if each.needs_decision] == expected
+
+
+def test_a_score_that_lost_right_answers_passes_and_stays_in_review(tmp_path):
+    def edit(results):
+        del results["group_subtasks"], results["results"]["all"]
+        results["configs"]["lossy"]["output_type"] = "generate_until"
+
+    desk = Desk(tmp_path)
+    journal = desk.write("m", edit=edit, lossy=never_matching(50, 4), sound=choices())
+
+    def states():
+        return {each["benchmark"]: each["state"] for each in desk.board()["rows"]}
+
+    desk.check(journal)
+    assert states() == {"lossy": "review", "sound": "ready"}
+    desk.accept(journal)
+    assert set(states().values()) == {"ready"}
+
+
+@pytest.mark.parametrize(("cut", "is_held"), [(3, True), (2, False)])
+def test_replies_that_are_cut_off_hold_a_score_from_one_in_ten(found, cut, is_held):
+    rows = [saying(n, "and so on " * 60 + "and" if n < cut else str(n), str(n)) for n in range(30)]
+
+    assert found(task_of(rows)) == ({"few-unscorable-answers": "note"} if is_held else {})
+
+
+@pytest.mark.parametrize(
+    ("reply", "target", "config", "is_held"),
+    [
+        ("Town{n}.", "town{n}", {}, True),
+        (") }}", "}} )", {}, False),
+        ("Town{n}.", "town{n}", {"process_results": "def own(): ..."}, False),
+    ],
+)
+def test_answers_that_differ_only_in_case_or_punctuation_hold_a_fair_score(
+    found, reply, target, config, is_held
+):
+    rows = [saying(n, reply.format(n=n), target.format(n=n)) for n in range(5)]
+    rows += [saying(n, str(n), str(n)) for n in range(5, 30)]
+
+    assert ("few-unscorable-answers" in found(task_of(rows, **config))) == is_held
+
+
+def test_an_error_rate_of_zero_is_no_wrong_answer(check):
+    rows = [row_of(n, SECRET, f"word{n}", f"word{n}", wer=0.0) for n in range(20)]
+    run = task_of(rows, process_results="def own(): ...")
+    run.results["configs"]["a"]["metric_list"][0]["higher_is_better"] = False
+
+    assert [each.check for each in check(run).findings] == ["values-recomputed"]
 
 
 def test_a_model_that_is_merely_wrong_is_no_alarm(alarmed):
@@ -306,6 +371,11 @@ def test_nothing_but_the_description_comes_before_the_examples(alarmed, start, e
         ("q", " 1+1", False),
         ("{% if hint %}Hint: {{hint}}{% endif %}{{q | trim}} = {{xs[1]}}?", "1+1 = 3?", False),
         ("{% for x in xs %}{{x}}) {% endfor %}Pick one:", "2) 3) Choose:", True),
+        ("{% for x in xs %}{{loop.index}}. {{x}}\n{% endfor %}A:", "1. 2\n2. 3\nA:", False),
+        ("{% for x in xs %}{{loop.index}}. {{x}}\n{% endfor %}A:", "1) 2\n2) 3\nA:", True),
+        ("{% for x in xs %}{{x}};{% else %}none{% endfor %}A:", "2;3;A:", False),
+        ("{% for x in xs if x > 2 %}{{x}};{% endfor %}A:", "3;A:", False),
+        ("{% if no %}{% for x in xs %}{{x}};{% endfor %}{% endif %}A:", "A:", False),
         ('def f(doc):\n    return "Sum: " + f"{doc[0]} is"\n', "Sum: 1+1 is", False),
         ('def f(doc):\n    return "Sum: " + f"{doc[0]} is"\n', "Add: 1+1 is", True),
         ('def f(doc):\n    if doc:\n        return "a"\n    return "Sum"\n', "a", False),
@@ -318,6 +388,42 @@ def test_prompts_must_follow_the_stated_template(alarmed, template, prompt, is_s
     run.results["chat_template"] = None
 
     assert alarmed(run) == (["prompts-follow-template"] if is_stale else [])
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt", "is_stale"),
+    [
+        ("<|turn|>", "<|turn|>user\nQ: two A: Think step by step.<|turn|>", True),
+        ("<|turn|>", "<|turn|>user\nWork this out. Q: two A:<|turn|>", True),
+        ("<|turn|>", "<|turn|>user\nBe so brief. Q: two A:<|turn|>Today is a Monday", False),
+        ("{{ messages }}", "USER: Q: two A: ASSISTANT:", False),
+        ("{{ messages }}", "USER: Q: two A: THE ASSISTANT:", True),
+        ("A chat of two. {{ messages }}", "A chat of two. Q: two A:", False),
+        ("", "A template that is not on record. Q: two A:", False),
+        ("", json.dumps([{"content": "Q: two A: Think step by step."}]), True),
+    ],
+)
+def test_stale_text_beside_the_question_is_seen_in_a_chat_turn(alarmed, template, prompt, is_stale):
+    run = task_of([saying(0, "2", "2", prompt, doc={"q": "two"})], doc_to_text="Q: {{q}} A:")
+    run.results |= {"chat_template": template, "system_instruction": "Be so brief."}
+
+    assert alarmed(run) == (["prompts-follow-template"] if is_stale else [])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("3 x 1 = 3\n\n3 x 1 =", ["examples-exclude-item"]),
+        ("13 x 1 = 13\n\n3 x 1 =", []),
+        ("2 x 2\n\n= 4\n\n3 x 1\n\n=", []),
+    ],
+)
+def test_a_question_of_expressions_is_found_among_the_examples(alarmed, prompt, expected):
+    row = saying(0, "3", "3", prompt, doc={"a": 2})
+    run = task_of([row], doc_to_text="{{a + 1}} x {{a - 1}}", num_fewshot=1, test_split="t")
+    run.results["chat_template"] = None
+
+    assert alarmed(run) == expected
 
 
 def test_a_chat_apis_prompt_is_read_from_its_messages(alarmed):
