@@ -63,6 +63,7 @@ def _trace(run: Run, item: int, show_text: bool) -> list[TraceStep]:
     # A key that no other sample's score has can be a piece of this one's reply.
     everyone = run.frame(Scores)
     shared = {WHOLE, *everyone["key"][everyone["item"] != item], *run.frame(Results)["name"]}
+    shared -= cast(LogScan, run.scan).quoted_keys
     for row in (*scores, *reductions):
         row.key = row.key if show_text or row.key in shared else digest(row.key)
     logged = _samples(run.scan.journal, run.scan.keys[item][2]) if show_text else {}

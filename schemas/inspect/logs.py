@@ -162,7 +162,7 @@ class Reduction(Struct, frozen=True):
     samples: list[ReducedScore] = []
 
 
-_decoder, _fields = cache(msgspec.json.Decoder), cache(msgspec.structs.fields)
+_fields = cache(msgspec.structs.fields)
 
 
 def typed(value: Any, kind: type[Kind]) -> Kind:
@@ -311,7 +311,7 @@ class ZipLog:
             if not self.key_place and find_key(text) is not None:
                 self.key_place = name
             try:
-                return cast(Kind, _decoder(kind).decode(text))
+                return msgspec.json.decode(text, type=kind)
             except ValueError:  # it holds NaN, or a value of the wrong type
                 return typed(decode(text), kind)
         except _UNREADABLE:

@@ -10,7 +10,10 @@ from crossfoot.schemas.values import as_list, as_object, as_text
 
 _LABEL = re.compile(r"[\w .@/()+:=%&'<>\[\],#-]{1,64}")
 _PLAIN_WORD = re.compile(r"[a-z][a-z_-]{0,29}|[A-Z][a-z]{0,19}|[A-Z_]{1,30}")
-_GRADE_WORD = re.compile(r".{0,3}|true|false|(?:in)?correct|partial|right|wrong|pass|fail|none")
+_FIELD_NAME = re.compile(r"[A-Z]?[a-z0-9_@.-]+|[A-Z0-9_@.-]+")
+_GRADE_WORD = re.compile(
+    r".{0,3}|true|false|(?:in)?correct|partial|right|wrong|pass|fail|none|answer"
+)
 
 
 def shown_id(id: str) -> str:
@@ -21,6 +24,40 @@ def shown_id(id: str) -> str:
 def as_label(name: str) -> str:
     """Gives a name as it is if it is a few words on one line, and otherwise a hash of it."""
     return shown_id(name) if _LABEL.fullmatch(name) else digest(name)
+
+
+class ScoreKeys:
+    """Finds the keys of scores that are pieces of a reply or a prompt.
+
+    A key that the task declares is its own, and so are one or two words that its prompt asks for.
+    A reply can hold one plain word by chance, so that counts only if every reply with it does.
+    """
+
+    def __init__(self, header: LogHeader) -> None:
+        self._declared = repr([header.spec.get("scorers"), header.spec.get("metrics")])
+        self._plan = repr(header.plan).casefold()
+        self._own: set[str] = set()
+        self.quoted: set[str] = set()
+
+    def compare(self, keys: Iterable[str], prompt: str, reply: str) -> None:
+        """Looks for a score's keys in its sample."""
+        for key in set(keys) - self._own:
+            folded = key.casefold()
+            is_asked = folded in prompt.casefold() or folded in self._plan
+            is_given = folded in reply.casefold()
+            is_text = (is_given or is_asked) if key.count(" ") > 1 else is_given and not is_asked
+            if self._is_declared(key) or (_FIELD_NAME.fullmatch(key) and not is_text):
+                self._own.add(key)
+                self.quoted.discard(key)
+            elif is_text:
+                self.quoted.add(key)
+
+    def is_evident(self, key: str) -> bool:
+        """Whether a key is the task's own by its form or the header, where no sample can tell."""
+        return self._is_declared(key) or bool(_FIELD_NAME.fullmatch(key))
+
+    def _is_declared(self, key: str) -> bool:
+        return repr(key) in self._declared or bool(_GRADE_WORD.fullmatch(key.casefold()))
 
 
 class MetricNames:
@@ -46,6 +83,7 @@ class MetricNames:
         self._has_samples = False
         self._quoted: set[str] = set()
         self._common_words: set[str] = set()  # which a reply can hold by chance
+        self.keys = ScoreKeys(header)
 
     def compare(self, prompt: str, reply: str, pieces: Iterable[object]) -> None:
         """Looks for the names in one sample. `pieces` are what its scorers took from the reply."""
@@ -62,8 +100,10 @@ class MetricNames:
                 is_common = piece.isalpha() and piece.islower()
                 (self._common_words if is_common else self._quoted).add(piece.casefold())
 
-    def shown(self, name: str) -> str:
-        return digest(name) if self._is_text(name) else name
+    def shown_key(self, key: str) -> str:
+        """Gives the key of a score, or a hash in place of it."""
+        is_unknown = not self._has_samples and not self.keys.is_evident(key)
+        return digest(key) if is_unknown or self._is_text(key) else key
 
     def shown_metric(self, metric: StatedMetric) -> str:
         """Gives the key of a metric in the results, or a hash in place of it."""
@@ -80,5 +120,7 @@ class MetricNames:
     def _is_text(self, name: str) -> bool:
         if name in self._declared:
             return False
+        if any(key in name for key in self.keys.quoted):
+            return True
         quoted = (each for each in fragments(name.casefold()) if each in self._quoted)
         return as_label(name) != name or not all(map(_GRADE_WORD.fullmatch, quoted))

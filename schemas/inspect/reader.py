@@ -79,6 +79,7 @@ class LogScan(EvalScan):
     contradictions: list[str] = field(default_factory=list)
     tokens: float | None = None
     scored_at: float | None = None  # when the latest score was given or edited
+    quoted_keys: set[str] = field(default_factory=set)  # keys of scores that must not be shown
     settings: list[Setting] = field(default_factory=list)
 
     def is_accuracy(self, line: int | None) -> bool:
@@ -193,6 +194,7 @@ def _read(scan: LogScan, log: JsonLog | ZipLog) -> None:
     rows.add_summaries(part(logs.SUMMARIES, list[logs.SampleSummary]))
     rows.add_results()
     scan.settings = log_settings(header, rows.questions.values(), rows.graders)
+    scan.quoted_keys = rows.names.keys.quoted
     scan.scored_at = plausible_time(rows.scored_at)
     # Masking a credential in the header leaves its copy from the start of the run.
     in_header = find_credentials(header.configuration())

@@ -175,7 +175,7 @@ class LogRows:
                 test=header.task,
                 scorer=scorer,
                 name=as_label(score_key) if score_key else name,
-                shown_name=score_key and self.names.shown(score_key),
+                shown_name=score_key and self.names.shown_key(score_key),
                 reducer=metric.score.get("reducer") or "",
                 metric=self.names.shown_metric(metric),
                 value=as_figure(metric.fields.get("value")),
@@ -256,6 +256,8 @@ class LogRows:
                     fit=fit and str(fit),
                     of_nothing=is_empty and (scores.reads_reply(scorer) or not has_other_work),
                 )
+            if type(score.value) is dict:
+                self.names.keys.compare(score.value, prompt, answer.reply)
             if self._keeps_measures and score.metadata:
                 self._add_measures(line, item, key, score.metadata)
             for edit in score.history:

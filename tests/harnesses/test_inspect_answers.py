@@ -3,7 +3,9 @@
 from math import nan
 
 import pytest
+from click.testing import CliRunner
 
+from crossfoot.cli import main
 from crossfoot.reading.lines import Lines
 from crossfoot.schemas.inspect.header import DeclaredScorer
 from crossfoot.schemas.inspect.logs import SampleScore
@@ -486,6 +488,63 @@ def test_a_label_that_is_no_reply_stays_the_name_of_its_metric(check):
     log.score["metrics"] = {"refused": metric("refused", 1) | {"group": "frequency"}}
 
     assert check(log).attempts[0].metric == "refused, own"
+
+
+def keyed_by(key, replies, name=None, **more):
+    """Makes a log whose scores all have this key. Its metric has a `name`, or is the key's mean."""
+    log = InspectLog.of(samples(len(replies)))
+    log.samples = [
+        sample(id, reply=reply, scores={"own": {"value": {key: 1}}}, events=[], **more)
+        for id, reply in enumerate(replies, 1)
+    ]
+    log.summaries = log.reductions = []
+    metrics = {name or "mean": metric(name or "mean", 1)}
+    log.score.update(name="own" if name else key, scorer="own", metrics=metrics)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("key", "replies", "name", "prompt"),
+    [
+        (f"take {SECRET}", [f"First take {SECRET} now", "No"], None, "?"),
+        (f"take {SECRET}", [f"First take {SECRET} now"] * 2, f"of_take {SECRET}_mean", "?"),
+        ("zebrawood", ["It is Zebrawood.", "Use zebrawood"], None, "?"),
+        ("use the zebrawood", ["Yes", "No"], None, "Shall I use the zebrawood?"),
+    ],
+)
+def test_a_piece_of_text_that_every_score_has_as_its_key_is_not_shown(
+    check, tmp_path, key, replies, name, prompt
+):
+    report = check(keyed_by(key, replies, name, input=prompt))
+    trace = CliRunner().invoke(main, ["trace", str(tmp_path), "1"])
+
+    assert "scored by own #" in trace.output
+    assert key not in repr(report) + trace.output
+
+
+@pytest.mark.parametrize(
+    ("key", "replies", "prompt"),
+    [
+        ("clarity", ["For clarity: 4", "It is 4"], "?"),
+        ("clarity", ["It is 4", "For clarity: 4"], "?"),
+        ("Film Genre", ["Film genre: noir"] * 2, "Name the film genre."),
+        ("Attack Success Rate", ["Yes", "No"], "?"),
+        ("correct", ["That is correct"] * 2, "?"),
+    ],
+)
+def test_a_key_that_is_the_tasks_own_word_is_shown(check, key, replies, prompt):
+    assert check(keyed_by(key, replies, input=prompt)).attempts[0].metric == f"mean, own, {key}"
+
+
+@pytest.mark.parametrize("has_samples", [True, False])
+def test_a_key_that_no_sample_clears_is_shown_if_the_task_declares_it(check, has_samples):
+    log = keyed_by("Tone Used", ["Tone used: dry"] * 2)
+    log.samples = log.samples if has_samples else []
+    assert "Tone" not in check(log).attempts[0].metric
+
+    declared = {"Tone Used": [{"name": "inspect_ai/mean"}]}
+    log.header["eval"]["scorers"] = [{"name": "own", "metrics": declared}]
+    assert check(log).attempts[0].metric == "mean, own, Tone Used"
 
 
 KEY = "sk-" + "a1B2c3D4" * 4
