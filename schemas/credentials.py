@@ -7,6 +7,7 @@ no credentials. What is found is reported by its place, and the secret itself is
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from string import ascii_letters, digits
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -91,15 +92,28 @@ _CLASSES = bytes(
     ord("w" if each in f"{ascii_letters}{digits}_-." else "/" if each in "/+" else " ")
     for each in map(chr, range(256))
 )
-_LONG_WORD = b"w" * 26
+_LONG_WORD = b"w" * 23  # as long as the shortest key that a provider issues
 _SPACE, _BACKSLASH = b" \\"
 _WORD = re.compile(rb"[\w.-]{1,300}")
-_MAY_BE_ISSUED = re.compile(rb"[a-z0-9]{2,6}[-_.]|AIza|eyJ")
+_MAY_BE_ISSUED = re.compile(rb"[a-z0-9]{2,6}[-_.]|AIza|eyJ|dapi")
 _NAME_BEFORE = re.compile(
     rb"""(?:[\w-]*(?:api|access)[_-]?(?:key|token)[\\"':= ]+|bearer[ ]
     | -----BEGIN[A-Z ]+PRIVATE[ ]KEY-----\\n)\Z""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Shorter secrets are found from the mark beside them: in NAME=value, and in user:password@host.
+_VALUE = rb"[^\s\\\"',;&@]{10,200}"
+_AFTER_NAME = re.compile(
+    rb"""=(?: (?<=_KEY=) | (?<=TOKEN=) | (?<=SECRET=) | (?<=PASSWORD=) | (?<=PASSWD=)
+        | (?<=secret_access_key[ ]=)[ ]
+    )(?:\\?["'])?(%b)"""
+    % _VALUE,
+    re.VERBOSE,
+)
+_NAME_AT_END = re.compile(rb"\w+ ?\Z")
+_AFTER_PASSWORD = re.compile(rb'@(?<=[^\s":]{10}@)')
+_PASSWORD_AT_END = re.compile(rb'://[^\s"/:@]*:(%b)\Z' % _VALUE)
+_MADE_UP = re.compile(r"123|abc|a1b2|example|p[a4@]ss|s[e3]cr[e3]t", re.IGNORECASE)
 
 
 class Credential(NamedTuple):
@@ -124,20 +138,11 @@ def find_credentials(value: Any, place: str = "") -> list[Credential]:
 
 
 def find_key(text: bytes) -> int | None:
-    """Gives the position of the first key in JSON text.
+    """Gives the position of a key or password in JSON text, such as that of an Inspect sample.
 
-    Prompts and replies are full of made-up passwords, so only a long word counts, if it has the
-    form of a provider's key or follows a name such as "api_key".
+    Prompts and replies are full of made-up passwords, so this asks more than `find_credentials`.
     """
-    classes, end = text.translate(_CLASSES) + b" ", 0
-    while (start := classes.find(_LONG_WORD, end)) != -1:
-        end = classes.find(b" ", start)
-        if classes[start - 1] == _SPACE:  # after "/" or "+", it is part of a path or of an image
-            if text[start - 1] == _BACKSLASH:  # its first letter is that of an escape such as \n
-                start += 1
-            if _is_key(text, start):
-                return start
-    return None
+    return next(chain(_long_keys(text), _short_secrets(text)), None)
 
 
 @lru_cache(4096)
@@ -160,6 +165,18 @@ def is_secret(name: str, value: Any) -> bool:
     return bool(_SURE_NAME.search(_words(name))) or _looks_random(value)
 
 
+def _long_keys(text: bytes) -> Iterator[int]:
+    """Finds long words that have a provider's form, or follow a name such as "api_key"."""
+    classes, end = text.translate(_CLASSES) + b" ", 0
+    while (start := classes.find(_LONG_WORD, end)) != -1:
+        end = classes.find(b" ", start)
+        if classes[start - 1] == _SPACE:  # after "/" or "+", it is part of a path or of an image
+            if text[start - 1] == _BACKSLASH:  # its first letter is that of an escape such as \n
+                start += 1
+            if _is_key(text, start):
+                yield start
+
+
 def _is_key(text: bytes, start: int) -> bool:
     before = text[max(start - 40, 0) : start]
     is_named = before.rstrip(b"\\\"':= ").lower().endswith((b"key", b"token", b"bearer", b"-\\n"))
@@ -167,6 +184,28 @@ def _is_key(text: bytes, start: int) -> bool:
     word = (name or _MAY_BE_ISSUED.match(text, start)) and _WORD.match(text, start)
     # The line break marks it as free text, in which a key must look random, as code does not.
     return bool(word and holds_key(f"\n{(name + word[0]).decode()}"))
+
+
+def _short_secrets(text: bytes) -> Iterator[int]:
+    """Finds generated secrets in variables of the environment, and in URLs."""
+    if b"=" in text:
+        for each in _AFTER_NAME.finditer(text):
+            name = _NAME_AT_END.search(text, max(each.start() - 60, 0), each.start())
+            if name and is_secret_name(name[0].decode()) and _is_generated(each[1]):
+                yield each.start(1)
+    if b"@" in text:
+        for mark in _AFTER_PASSWORD.finditer(text):
+            found = _PASSWORD_AT_END.search(text, max(mark.start() - 300, 0), mark.start())
+            if found and _is_generated(found[1]):
+                yield found.start(1)
+
+
+def _is_generated(value: bytes) -> bool:
+    """Whether a value changes between letters and digits as often as a random one does."""
+    text = value.decode(errors="replace")
+    runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", text)
+    is_mixed = re.search(r"[0-9]", text) and 3 * len(runs) >= len(text)
+    return bool(is_mixed) and _is_real(text) and not _MADE_UP.search(text)
 
 
 def _strings(value: Any) -> Iterator[tuple[tuple[str, ...], str]]:

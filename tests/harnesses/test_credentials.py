@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from crossfoot.schemas.credentials import find_credentials
+from crossfoot.schemas.credentials import find_credentials, find_key
 from support.lm_eval_runs import SECRET, LmEvalRun, choices
 
 RANDOM = f"{SECRET}a1B2c3D4e5F6g7H8i9J0k1L2"
@@ -68,6 +70,39 @@ def test_a_credential_is_found_by_its_place_or_its_form(value, place):
 )
 def test_counts_names_placeholders_and_masked_values_are_none(value):
     assert find_credentials(value) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HOME=/root\nDB_PASSWORD=q7Xk2vRm9T\nLANG=C",
+        'export PGPASSWORD="x4!Tq9#vLw2z"',
+        "SERVICE_API_KEY=9f3e7a10c4d85b62",
+        "AWS_SECRET_ACCESS_KEY=k3Jx/9TqVw2Lm+Zr8Yb4/Nc7Hd1Fg5Ps0Ue6Aa",
+        "[default]\naws_secret_access_key = k3Jx/9TqVw2Lm+Zr8Yb4/Nc7Hd1Fg5Ps0Ue6Aa",
+        "Connecting to postgresql://app:q7Xk2vRm9T@db.internal/main",
+        "The key is hf_q7Xk2vRm9Tq7Xk2vRm9T.",
+        "dapi" + "9f3e7a10" * 4,
+    ],
+)
+def test_a_short_key_or_a_generated_password_is_found_in_a_samples_text(text):
+    assert find_key(json.dumps({"content": text}).encode()) is not None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "POSTGRES_PASSWORD=postgres\nJWT_SECRET=change_me_in_production\nAPI_KEY=${API_KEY_2}",
+        "DB_PASSWORD=MyS3cur3P4ssw0rd ADMIN_PASSWORD=Summer2024! APP_TOKEN=a1b2c3d4e5f6",
+        "DB_PASSWORD=q7Xk2vRm9 GPG_KEY=A035C8C19219BA821ECEA86B64E628F8D684696D",
+        "EOS_TOKEN=q7Xk2vRm9T CACHE_KEY=q7Xk2vRm9T",
+        "AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+        "mysql://root:supersecret99@localhost, q7Xk2vRm9T@mail.org, git://host/q7Xk2vRm9T@v2",
+        "The password is q7Xk2vRm9T, and its id is hf_q7Xk2vRm9Tq7Xk2vRm9",
+    ],
+)
+def test_what_people_and_models_make_up_is_not(text):
+    assert find_key(json.dumps({"content": text}).encode()) is None
 
 
 def test_deep_nesting_is_searched():
