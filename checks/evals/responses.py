@@ -27,10 +27,6 @@ _OTHER_FORM = (
     "answer out of the reply, and run again.",
 )
 _CAUSES = {
-    AT_TOKEN_LIMIT: (
-        "Many replies were cut off at the token limit, before they gave an answer.",
-        "Raise the limit (lm-eval's `max_gen_toks`, or Inspect's `max_tokens`), and run again.",
-    ),
     AT_STOP_SEQUENCE: (
         "Many replies end before their answer, probably at a stop sequence.",
         f"{_READ_ONE} If the model would have gone on, take the line break or the blank line out "
@@ -42,6 +38,7 @@ _CAUSES = {
     ),
     **dict.fromkeys((LACKS_FORM, STATES_TARGET, NO_OPTION), _OTHER_FORM),
 }
+_TOO_FEW_TOKENS = "Many replies were cut off at the token limit, before they gave an answer."
 _LEAST_EXCESS = 0.2  # by which an answer's share must exceed its share of the targets
 _RARELY = 0.05  # an answer that is the target less often than this is no option
 _ONE_REPLY = "one reply for most items"
@@ -93,7 +90,9 @@ def model_answered(
 
 
 @check(severity="warning", while_running=True)
-def few_unread_answers(tasks: dict[str, Task], items: DataFrame, unread: Flags) -> Evidence:
+def few_unread_answers(
+    scan: EvalScan, tasks: dict[str, Task], items: DataFrame, unread: Flags
+) -> Evidence:
     """Under 3% of a task's answers are blank or could not be read.
 
     Such an answer counts as wrong, so the score measures the model's formatting, or the grader's,
@@ -110,7 +109,8 @@ def few_unread_answers(tasks: dict[str, Task], items: DataFrame, unread: Flags) 
     if unread.any():
         is_cut = items["cut_off"][unread].notna()
         causes = items["unparsed"][unread].astype(object).mask(is_cut, AT_TOKEN_LIMIT)
-        explained = causes[causes.isin(_CAUSES)].map(_CAUSES).value_counts()
+        known = _CAUSES | {AT_TOKEN_LIMIT: (_TOO_FEW_TOKENS, scan.remedies.token_limit)}
+        explained = causes[causes.isin(known)].map(known).value_counts()
         if 2 * explained.sum() > len(causes):
             evidence.problem, evidence.advice = explained.index[0]
     return evidence
@@ -118,6 +118,7 @@ def few_unread_answers(tasks: dict[str, Task], items: DataFrame, unread: Flags) 
 
 @check(severity="warning", while_running=True)
 def few_blank_responses(
+    scan: EvalScan,
     policy: Policy,
     running: bool,
     tasks: dict[str, Task],
@@ -138,7 +139,7 @@ def few_blank_responses(
     evidence = about_answers(tasks, items, blank, "were blank", ("blank",), (SAME_ITEM,))
     _also_follow(evidence, blank, unread, "few-unread-answers")
     if 2 * (blank & scored_kinds["cut_off"]).sum() > blank.sum():
-        evidence.problem, evidence.advice = _CAUSES[AT_TOKEN_LIMIT]
+        evidence.problem, evidence.advice = _TOO_FEW_TOKENS, scan.remedies.token_limit
     return evidence
 
 
@@ -271,17 +272,14 @@ def samples_logged(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
 
     Problem: There are no samples to check the scores against.
 
-    Next: Run again with lm-eval's `--log_samples`, or without Inspect's `--no-log-samples`.
+    Next: Run again, and have the harness log its samples.
     """
     without = [each for each in tasks.values() if each.no_samples]
     found = [Offence(each.no_samples, sut=scan.model, test=each.name) for each in without]
-    evidence = Evidence(len(tasks), found, "tasks")
+    evidence = Evidence(len(tasks), found, "tasks", advice=scan.remedies.no_samples)
     if without and all(each.samples_left_behind for each in without):
         evidence.problem = "The samples were logged, but were not kept with the results."
-        evidence.advice = (
-            "Put the samples back: lm-eval's samples files beside its results file, or Inspect's "
-            "log as it was written."
-        )
+        evidence.advice = scan.remedies.samples_left_behind
     return evidence
 
 

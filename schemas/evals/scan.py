@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from crossfoot.errors import CrossfootError
 from crossfoot.reading import files
@@ -34,8 +34,18 @@ class Damage(NamedTuple):
     detail: str | None = None
 
 
+class Remedies(NamedTuple):
+    """The advice of the shared checks that needs a harness's own words."""
+
+    token_limit: str = "Raise the token limit, and run again."
+    no_samples: str = "Run again, and log the samples."
+    samples_left_behind: str = "Put the samples back."
+
+
 @dataclass
 class EvalScan(Scan):
+    remedies: ClassVar[Remedies] = Remedies()
+
     model: str = ""
     run_id: str | None = None
     started: float | None = None  # seconds since 1970

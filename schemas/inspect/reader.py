@@ -15,6 +15,7 @@ from crossfoot.schemas.columns import rows_by_stage
 from crossfoot.schemas.credentials import Credential, find_credentials
 from crossfoot.schemas.evals.scan import (
     EvalScan,
+    Remedies,
     file_name,
     hashed_file,
     model_name,
@@ -59,6 +60,12 @@ _OWN_KEY = re.compile(rb'"(task_id|model_args)"\s*:')
 
 @dataclass
 class LogScan(EvalScan):
+    remedies = Remedies(
+        token_limit="Raise `--max-tokens`, and run again.",
+        no_samples="Run again without `--no-log-samples`.",
+        samples_left_behind="Check the log as Inspect wrote it, and not a copy of its header.",
+    )
+
     task: str = ""
     status: str = ""
     release: tuple[int, ...] | None = None  # of Inspect

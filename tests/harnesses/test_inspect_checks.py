@@ -146,6 +146,15 @@ def test_without_samples_the_metrics_are_checked_against_the_reductions(found):
     assert found(changed(log, "score/metrics/accuracy/value", 0.8))["scores-follow"] == "error"
 
 
+@pytest.mark.parametrize(("was_told", "words"), [(False, "--no-log-samples"), (True, "as Inspect")])
+def test_the_advice_for_a_log_without_samples_is_inspects_own(check, was_told, words):
+    log = changed(InspectLog.of(samples()), "header/eval/config/log_samples", was_told)
+    log.samples = log.summaries = []
+
+    (finding,) = check(log).findings
+    assert (words in finding.advice, "lm-eval" in finding.advice) == (True, False)
+
+
 def test_samples_that_were_stopped_early_are_not_missing(found):
     log = InspectLog.of(samples())
     log.header["eval"]["dataset"] = {"samples": 9, "sample_ids": list(range(1, 10))}
