@@ -24,7 +24,7 @@ _SURE_NAME = re.compile(
     r"""(?:^|_)(?:
         (?:api|access|secret|private|account|subscription|license|master|auth)_?keys?
       | (?:api|access|auth|bearer|session|refresh|security|private|hf|hub|github|gitlab)_?token
-      | password|passwd|pwd|passphrase|secret|authorization|cookie
+      | (?:pg)?password|passwd|pwd|passphrase|secret|authorization|cookie
     )(?:_\d{1,2})?$""",
     re.VERBOSE,
 )

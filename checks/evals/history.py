@@ -47,8 +47,10 @@ def attempts(
         if isfinite(each.score.stated):
             stderr = finite(each.stderr.stated) if each.stderr else None
             weights = group_weights(each, group_members.get((each.task, each.name), []))
-            score = float(each.score.stated)
-            stated[each.task].append(MetricValue(each.task, each.name, score, stderr, weights))
+            score, doubt = float(each.score.stated), each.caution or None
+            stated[each.task].append(
+                MetricValue(each.task, each.name, score, stderr, weights, doubt)
+            )
     return [
         _attempt(
             "".join(header.suts),

@@ -70,6 +70,7 @@ class Metric(NamedTuple):
     is_group: bool = False
     explained: bool = False  # what it is made from is known to be wrong
     advice: str = ""  # what to do if it is wrong, where a bug of the harness is the likely cause
+    caution: str = ""  # why a table must not use it without a decision
 
 
 class Task(NamedTuple):

@@ -50,6 +50,7 @@ class Stated(NamedTuple):
     unscored: int = 0
     is_mean: bool = False  # a built-in one
     sees_zeros: bool = False  # it is the task's own, and was given 0 in place of the scores' words
+    outside: DataFrame | None = None  # the values beyond 0 to 1, if it is a built-in accuracy
 
 
 @view
@@ -112,8 +113,27 @@ def stated_metrics(
 
 
 @view
-def metrics(stated_metrics: dict[int, Stated]) -> list[Metric]:
-    return [each.metric for each in stated_metrics.values()]
+def headline_accuracies(scan: LogScan, stated_metrics: dict[int, Stated]) -> dict[int, Stated]:
+    """Picks the accuracies whose range is checked. Monitors often report ratings as one."""
+    return {
+        line: each
+        for line, each in stated_metrics.items()
+        if each.row.scorer == scan.headline_scorer
+        if each.outside is not None or (line == scan.headline and off_scale(scan, each))
+    }
+
+
+@view
+def metrics(
+    scan: LogScan, stated_metrics: dict[int, Stated], headline_accuracies: dict[int, Stated]
+) -> list[Metric]:
+    """Lists the metrics. Any other accuracy that is no share needs a decision if a table has it."""
+    return [
+        each.metric._replace(caution=caution)
+        if line not in headline_accuracies and (caution := off_scale(scan, each))
+        else each.metric
+        for line, each in stated_metrics.items()
+    ]
 
 
 class _Scores:
@@ -189,13 +209,27 @@ class _Scores:
         logged = (
             frame["item"].nunique() if is_reduced else len(frame.drop_duplicates(["item", "epoch"]))
         )
-        return Stated(row, key, metric, values, logged - len(values), is_mean)
+        outside = (
+            self._outside(row, key, values)
+            if is_mean and self._scan.is_accuracy(row.line)
+            else None
+        )
+        return Stated(row, key, metric, values, logged - len(values), is_mean, outside=outside)
+
+    def _outside(self, row: FrameRow, key: str, values: DataFrame) -> DataFrame:
+        """Lists the values beyond 0 to 1, or else the epochs that are and that a mean hides."""
+        if are_shares(values["number"].to_numpy(float)) and self._is_plain_mean(row, values):
+            values = self._by_epoch(row.scorer)
+            values = values[values["key"] == key]
+        return values[(values["number"] < 0) | (values["number"] > 1)]
+
+    def _is_plain_mean(self, row: FrameRow, values: DataFrame) -> bool:
+        """Whether the mean of these values is also that of the answers' own."""
+        is_converted = self._has_samples and "decided" in values and not values["decided"].all()
+        return row.reducer in ("", "mean") and not is_converted
 
     def _is_mean_of_shares(self, row: FrameRow, values: DataFrame) -> bool:
-        """Whether the mean of these values is also that of the answers' own, from 0 to 1."""
-        is_converted = self._has_samples and "decided" in values and not values["decided"].all()
-        is_mean = row.reducer in ("", "mean") and not is_converted
-        return is_mean and are_shares(values["number"].to_numpy(float))
+        return self._is_plain_mean(row, values) and are_shares(values["number"].to_numpy(float))
 
     def _by_own_rule(self, unknown: Stated, rule: MetricRule) -> Stated:
         row, metric = unknown.row, unknown.metric
@@ -251,6 +285,18 @@ class _Scores:
                 for table in tables
             ]
         return own_metrics.candidates(tables)
+
+
+def off_scale(scan: LogScan, stated: Stated) -> str:
+    """Says why an accuracy is no share. One that a rule confirms may be a percentage."""
+    name, score = stated.metric.name, stated.metric.score
+    if stated.outside is not None:
+        return f"{name} is made from values outside 0 to 1." if len(stated.outside) else ""
+    is_accuracy = scan.is_accuracy(stated.row.line) or own_metrics.ACCURACY.search(
+        stated.row.metric
+    )
+    most = 1 if score.recomputed is None and not scan.is_vitals else 100
+    return f"{name} is above {most}." if is_accuracy and score.stated > most else ""
 
 
 def _items_of(table: DataFrame) -> "pd.Index[int]":

@@ -22,6 +22,7 @@ _MOST_IN_RATIOS = 12
 _MOST_LEVELS = 11  # distinct values of a column, for the share of each
 
 _SPREAD = re.compile(r"std|standard.?(err|dev)|variance|(?<![a-z])(se|sem|sd|var)(?![a-z])", re.I)
+ACCURACY = re.compile(r"(?<![a-z])acc(uracy)?$", re.I)
 _SHARE = re.compile(r"(?<![a-z])(acc|accuracy|rate|share|frequency|fraction)(?![a-z])", re.I)
 _NO_PLAIN_SHARE = re.compile(r"macro|balanced|weighted|adjusted|norm|avg|mean|final|@|_at_", re.I)
 
@@ -77,13 +78,16 @@ def candidates(tables: list[DataFrame]) -> RuleValues:
 
 def confirm(stated: float, name: str, found: RuleValues) -> tuple[Figure, str | None]:
     """Gives the figure with the value of a rule that agrees, and the column if it is its mean."""
-    if _SPREAD.search(name) and (figure := _agreeing(stated, found.spreads)):
+    scales = [1, 100] if stated > 1 else [1]
+    if _SPREAD.search(name) and (figure := _agreeing(stated, found.spreads, scales)):
         return figure, None
+    if stated > 1 and ACCURACY.search(name):  # it can only be a percentage
+        scales = [100] if stated <= 100 else []
     for column, its in found.means.items():
-        if figure := _agreeing(stated, its, may_be_rounded=True):
+        if figure := _agreeing(stated, its, scales, _rounding(stated)):
             return figure, column
     rules = found.plain if stated in (0, 1) else found.plain + found.others
-    return _agreeing(stated, rules) or Figure(stated, None, OWN_RULE), None
+    return _agreeing(stated, rules, scales) or Figure(stated, None, OWN_RULE), None
 
 
 def impossible_share(stated: float, name: str, table: DataFrame) -> str:
@@ -123,11 +127,12 @@ def _spreads(numbers: Floats) -> list[float]:
     return [it for each in variances for it in (each, sqrt(each), sqrt(each / len(numbers)))]
 
 
-def _agreeing(stated: float, values: list[float], may_be_rounded: bool = False) -> Figure | None:
-    """Finds a value that is the stated one, as it is or as a percentage."""
-    for scale in (1, 100) if stated > 1 else (1,):
-        rounding = _rounding(stated) if may_be_rounded else 0
-        margin = rounding if 0 < rounding <= 5.1e-4 * scale else 1e-9
+def _agreeing(
+    stated: float, values: list[float], scales: list[int], rounding: float = 1e-9
+) -> Figure | None:
+    """Finds a value that is the stated one on one of the scales. Coarse rounding does not count."""
+    for scale in scales:
+        margin = rounding if rounding < 0.001 * scale else 1e-9
         for value in values:
             if not (figure := Figure(stated, scale * value, margin=margin)).is_wrong:
                 return figure

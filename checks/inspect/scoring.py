@@ -9,7 +9,7 @@ from pandas import DataFrame
 from crossfoot.checks import SAME_ITEM, Comparison, Evidence, Offence, Skip, check, offences
 from crossfoot.checks.evals.losses import frequent, hidden_by_score
 from crossfoot.checks.evals.model import Flags, Task
-from crossfoot.checks.inspect.metrics import SCORED_ON_ERROR, Stated
+from crossfoot.checks.inspect.metrics import SCORED_ON_ERROR, Stated, off_scale
 from crossfoot.checks.inspect.reducers import Reduced
 from crossfoot.checks.inspect.samples import flagged
 from crossfoot.checks.inspect.tasks import SCORER_TROUBLES
@@ -39,6 +39,7 @@ _MENDED_IN: dict[tuple[str, str], str] = {
         for fit in (ScoreFit.EARLIER_GRADE, ScoreFit.NOT_OFFERED)
     },
 }
+_OUTSIDE = "outside 0 to 1"
 _UPGRADE = "Upgrade Inspect, and run the evaluation again."
 
 
@@ -376,7 +377,7 @@ def values_understood(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evide
 
 
 @check(severity="warning")
-def values_in_range(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evidence:
+def values_in_range(scan: LogScan, headline_accuracies: dict[int, Stated]) -> Evidence:
     """If the headline's scorer has an accuracy, each value behind it lies between 0 and 1.
 
     Inspect takes the mean of whatever the scorer gives, so an accuracy can even be above 1.
@@ -385,22 +386,27 @@ def values_in_range(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evidenc
 
     Next: Have the scorer give values from 0 to 1. If another scale is meant, use the metric `mean`.
     """
-    accuracies = {
-        (each.row.scorer, each.key): (each.metric, each.values)
-        for line, each in reversed(stated_metrics.items())  # so that the first of a score counts
-        if each.is_mean and each.values is not None and scan.is_accuracy(line)
-        if each.row.scorer == scan.headline_scorer  # monitors often report ratings as an accuracy
-    }
-    if not accuracies:
+    if not headline_accuracies:
         raise Skip("the headline's scorer has no accuracy")
-    evidence = Evidence(sum(len(values) for _, values in accuracies.values()), [], "values")
-    for metric, values in reversed(accuracies.values()):
-        outside = values[~values["number"].between(0, 1)]
-        details = [f"its value is {each:g}" for each in outside["number"]]
-        if details and not evidence.offences:
-            evidence.remark = f"The figure for {metric.name} is {cell(metric.score.stated)}."
-        follows = ("headline-is-number", "other-scores-are-numbers")
-        evidence.offences += offences(outside.assign(detail=details), "outside 0 to 1", follows)
+    by_key = {each.key: each for each in reversed(headline_accuracies.values())}  # the first counts
+    evidence = Evidence(0, [], "values")
+    follows = ("headline-is-number", "other-scores-are-numbers")
+    for each in reversed(by_key.values()):
+        evidence.examined += 1 if each.values is None else len(each.values)
+        if not off_scale(scan, each):
+            continue
+        if not evidence.offences:
+            evidence.remark = (
+                f"The figure for {each.metric.name} is {cell(each.metric.score.stated)}."
+            )
+        if each.outside is None:  # only the figure is known
+            causes = (*follows, "figures-possible", "headline-recomputed")
+            evidence.offences.append(
+                Offence(_OUTSIDE, sut=scan.model, test=scan.task, follows=causes)
+            )
+        else:
+            details = [f"its value is {it:g}" for it in each.outside["number"]]
+            evidence.offences += offences(each.outside.assign(detail=details), _OUTSIDE, follows)
     return evidence
 
 

@@ -13,6 +13,7 @@ from crossfoot.schemas.inspect.reader import InspectReader
 from crossfoot.schemas.inspect.scores import Answer, ScoreFit, fit
 from support.inspect_logs import InspectLog, call, metric, sample, samples, scored_by
 from support.lm_eval_runs import SECRET
+from support.release_desk import Desk
 
 NUMERIC = {"numeric": True}
 AT_START = NUMERIC | {"location": "begin"}
@@ -640,3 +641,43 @@ def test_an_accuracy_need_not_be_its_scorers_first_metric_to_be_out_of_range(ala
     log.score["metrics"] = {name: metric(name, 5) for name in ("mean", "accuracy")}
 
     assert alarms(log) == {"values-in-range": "warning"}
+
+
+def test_epochs_outside_0_to_1_are_found_behind_a_mean_that_is_not(check):
+    log = InspectLog.of([sample(1, value, epoch) for epoch, value in enumerate((-1, 2), 1)])
+
+    assert "its value is -1" in check(log).findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("values", "stated", "is_sound"),
+    [
+        ([0, 1, 1, 1], 75, True),
+        ([1, 1], 100, True),
+        ([0, 1, 1, 1], 3, False),  # the sum
+        ([6, 8], 7, False),  # the mean
+        ([6, 8], 700, False),
+    ],
+)
+def test_a_tasks_own_accuracy_above_1_must_be_a_percentage(alarms, values, stated, is_sound):
+    found = alarms(with_own_metric("strict_accuracy", stated, values))
+
+    assert list(found.values()) == ([] if is_sound else ["warning"])
+
+
+@pytest.mark.parametrize("name", ["accuracy", "own_acc"])
+@pytest.mark.parametrize("is_headline", [True, False])
+def test_an_accuracy_above_1_is_never_ready_without_a_decision(tmp_path, name, is_headline):
+    log = with_second_scorer(25)
+    log.header["eval"]["model_args"] = log.start["eval"]["model_args"] = {}
+    log.header["results"]["scores"][1]["metrics"] = {name: metric(name, 4)}
+    if is_headline:
+        log.header["results"]["headline"] = {"scorer": "match1"}
+    column = f'benchmark = "sums"\nmetric = "{name}, match1"'
+    desk = Desk(tmp_path, f'[releases.r]\nsuts = ["model-a"]\n[releases.r.columns.c]\n{column}')
+    path = log.write(tmp_path / "runs")
+
+    assert desk.check(path).verdict == ("warning" if is_headline else "pass")
+    assert desk.command("table", "--release", "r").exit_code != 0
+    desk.accept(path)
+    assert desk.command("table", "--release", "r").exit_code == 0
