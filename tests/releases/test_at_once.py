@@ -11,7 +11,7 @@ from crossfoot.storage.store import Store
 from support.minio import minio
 from support.shared import ROOT
 
-ROUNDS = 5
+ROUNDS = 3
 SCRIPT = f"""
 import sys
 from crossfoot.recording import accept

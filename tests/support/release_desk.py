@@ -11,6 +11,7 @@ from crossfoot.schemas.discovery import scan_run
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.lm_eval_runs import LmEvalRun, choice_row
+from support.stored_runs import evaluate
 
 FIRST_NIGHT = datetime(2026, 9, 1, 2, tzinfo=UTC)
 
@@ -57,7 +58,7 @@ class Desk:
         settings = load_settings(self.config)
         store, scan = Store(settings.reports), scan_run(str(journal))
         run = pipeline.read(str(journal), recording.inputs_for(store, settings, scan), scan)
-        report = pipeline.evaluate(run)
+        report = evaluate(run)
         assert not report.crashed, report.crashed
         self.entry = recording.store_report(store, run, report)
         return report
