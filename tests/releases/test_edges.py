@@ -10,7 +10,7 @@ from crossfoot.history.drift import MISDATED
 from crossfoot.releases.accept import decide
 from crossfoot.releases.lost import REPORT_GONE
 from crossfoot.releases.status import Status
-from crossfoot.releases.table import measured_cells
+from crossfoot.releases.table import measured_cells, release_table
 from crossfoot.releases.verify import verify_file
 from crossfoot.reports.board import Running
 from crossfoot.reports.model import (
@@ -1031,3 +1031,49 @@ def test_a_held_note_waits_for_a_decision(lab):
     assert lab.states() == "review"
     assert decide(lab.status, entry.path, "Ada", "x", []).accepted[0].check == held.check
     assert lab.states() == "ready"
+
+
+def grouped(sut, weights, tasks="tu", outside=""):
+    """One run's attempts at a group, which it scores as 0.4, and at tasks beside the group."""
+    own = {task: MetricValue(task, "acc", 0.5) for task in tasks + outside}
+    group = MetricValue("all", "acc", 0.4, weights=weights)
+    return [
+        attempt(sut, task, metric="acc", items=9, metrics=[value, group], parts=["all"])
+        if task in tasks
+        else attempt(sut, task, metric="acc", items=9, metrics=[value])
+        for task, value in own.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("weights", "state"), [("tasks", "review"), ("items", "ready"), (None, "ready")]
+)
+def test_a_group_is_weighted_alike_down_its_column(lab, weights, state):
+    lab.release = {"suts": ["a", "b"], "benchmarks": ["all"]}
+    lab.add(1, attempts=grouped("a", "items")), lab.add(2, attempts=grouped("b", weights))
+    assert set(lab.states("r").split()) == {state}
+    lab.release["may_differ"] = ["weight_by_size"]
+    footnote = "The models differ in weight_by_size: true for a; false for b."
+    assert release_table(lab.status, "r").footnotes == ([footnote] if state == "review" else [])
+
+
+def test_a_groups_stated_score_is_not_shown_if_it_leaves_out_a_task_of_the_column(lab):
+    lab.release = {"suts": ["a", "b"], "benchmarks": ["all"]}
+    lab.add(1, attempts=grouped("a", "items", "tuv"))
+    lab.add(2, attempts=grouped("b", "items", "tu", outside="v"))
+    assert [row.cells[0].score for row in release_table(lab.status, "r").rows] == [0.4, 0.5]
+
+
+def test_an_attempt_with_other_weights_is_no_repeat(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "repeats": 2}}}
+    for day, sha in (1, "old"), (2, "new"):
+        settings = [Setting("sha", sha, "own"), Setting("seed", day, "incidental", "seed")]
+        entry = lab.add(day, attempts=[attempt(settings=settings)])
+    lab.accept(entry, *lab.rows()[0].findings)
+    assert lab.states("r") == "ready missing"
+
+
+def test_an_attempt_that_does_not_state_what_a_column_asks_for_is_not_ready(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "where": {"top_p": 0}}}}
+    lab.add(1, attempts=[attempt(settings=protocol("?"))])
+    assert (lab.states(), lab.states("r")) == ("ready", "review")

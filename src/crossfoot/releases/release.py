@@ -178,13 +178,16 @@ def _settings_of(identity: Iterable[tuple[str, str]]) -> list[Setting]:
 
 def _may_have(subjects: Subjects, judged: JudgedAttempt, where: Where) -> bool:
     """Says whether an attempt has these settings, or does not say."""
-    if not (where and judged.brief.has_settings):
+    if not where:
         return True
     settings = subjects.attempt(judged).settings
-    is_unstated = not settings or any(
-        it.value == comparison.UNSTATED and comparison.is_named(it, where) for it in settings
-    )
-    return is_unstated or comparison.matches(settings, where)
+    return not _states(settings, where) or comparison.matches(settings, where)
+
+
+def _states(settings: Sequence[Setting], where: Where) -> bool:
+    """Says whether an attempt got far enough to state the settings that a `where` asks about."""
+    unstated = (each for each in settings if each.value == comparison.UNSTATED)
+    return bool(settings) and not any(comparison.is_named(each, where) for each in unstated)
 
 
 def _ambiguous(
@@ -204,17 +207,23 @@ def _ambiguous(
 def _repeats(
     subjects: Subjects, series: Series, attempts: list[JudgedAttempt], count: int
 ) -> list[JudgedAttempt]:
-    """Picks the latest attempts with `count` different seeds, or as many as there are."""
+    """Picks the latest attempts with `count` different seeds, or as many as there are.
+
+    An attempt from before a change in the model's own settings, such as its weights, is no repeat.
+    """
     found = [subjects.latest(series, attempts)]
-    if count == 1 or not found[0].is_whole:
+    if count == 1:
         return found
-    seen = {comparison.seeds(subjects.attempt(found[0]).settings)}
+    latest = subjects.attempt(found[0]).settings
+    seen = {comparison.seeds(latest)}
     earlier = (it for it in reversed(attempts) if it.is_whole and it.run is not found[0].run)
-    for _, tied in groupby(earlier, key=lambda each: (each.rank, each.check.run.key)):
-        judged = subjects.worst(tied)
-        seeds = comparison.seeds(subjects.attempt(judged).settings) if judged else ()
-        if judged and judged.brief.has_settings and seeds not in seen:
-            seen.add(seeds)
+    for _, tied in groupby(earlier, key=lambda each: each.check.run.key):
+        if not (judged := subjects.worst(tied)) or not judged.brief.has_settings:
+            continue
+        settings = subjects.attempt(judged).settings  # there are none if its report is gone
+        is_alike = not (settings and comparison.changes(settings, latest, ["own"]))
+        if is_alike and comparison.seeds(settings) not in seen:
+            seen.add(comparison.seeds(settings))
             found.append(judged)
         if len(found) == count:
             break
@@ -227,11 +236,12 @@ def _as_asked(
     """Withdraws `ready` if an attempt cannot show that it is what the release asks for."""
     if judged.state != "ready":
         return judged
-    if where and not judged.brief.has_settings:
-        return judged.in_review("Its report has no settings to hold against `where`.", CHECK_AGAIN)
+    attempt = subjects.attempt(judged)
+    if where and not _states(attempt.settings, where):
+        step = "Run it again, and keep all its files." if attempt.settings else CHECK_AGAIN
+        return judged.in_review("Its report lacks the settings that `where` asks about.", step)
     if not column.metric:
         return judged
-    attempt = subjects.attempt(judged)
     if not (value := _metric(attempt, column.metric)):
         names = [each.metric for each in attempt.metrics if each.benchmark == attempt.benchmark]
         reason = f"It has no metric {column.metric}. It has {listed(names, 6) or 'none'}."
@@ -263,6 +273,17 @@ def _with_metric(brief: AttemptSummary, value: MetricValue) -> AttemptSummary:
     return replace(brief, metric=value.metric, score=value.score, lower=lower, upper=upper)
 
 
+def in_column(attempt: Attempt, benchmark: str) -> Attempt:
+    """Adds to a task's settings how its group's score is weighted, if its column is that group."""
+    if benchmark == attempt.benchmark or not attempt.settings:
+        return attempt
+    rule = next((it.weights for it in attempt.metrics if it.benchmark == benchmark), None)
+    by_size = Setting(
+        "weight_by_size", rule == "items" if rule else comparison.UNSTATED, "protocol"
+    )
+    return replace(attempt, settings=[*attempt.settings, by_size])
+
+
 def unlike_attempts(
     column: Mapping[str, Attempt],
     harnesses: Set[str | None],
@@ -283,7 +304,7 @@ def _side_by_side(
         if (it := pick.judged) and it.is_whole and it.brief.scored and subjects.has_report(it):
             counts[pick.row] += 1
             labels[at] = f"{pick.row} (repeat {counts[pick.row]})" if has_repeats else str(pick.row)
-            attempts[labels[at]] = subjects.attempt(it)
+            attempts[labels[at]] = in_column(subjects.attempt(it), column.benchmark)
     harnesses = {each.series.harness for each in picked if each.series}
     unlike = unlike_attempts(attempts, harnesses, may_differ, has_repeats)
     copied = {

@@ -13,7 +13,7 @@ from statistics import fmean, pstdev, stdev
 from typing import NamedTuple
 
 from crossfoot.history.changes import Z_95, stated_stderr
-from crossfoot.releases.release import Part
+from crossfoot.releases.release import Part, in_column
 from crossfoot.releases.status import Status
 from crossfoot.rendering.release_table import (
     ReleaseCell,
@@ -174,7 +174,7 @@ class MeasuredCell:
             return CellScore(first.score, stated_stderr(first), first.grade)
         stated = _stated(repeat, self.benchmark, metric)
         runs = {(each.part.subject.journal, each.part.subject.started) for each in repeat}
-        if stated and len(runs) == 1:
+        if len(stated) == len(repeat) and len(runs) == 1:
             return CellScore(stated[0].score, stated[0].stderr)
         own = [it for each in repeat for it in _stated([each], each.attempt.benchmark, metric)]
         if not stated or len(own) != len(repeat) or not (weights := self.weights(repeat, metric)):
@@ -330,7 +330,9 @@ def _ready_attempts(cells: Sequence[MeasuredCell]) -> dict[str, dict[str, Attemp
     found: dict[str, dict[str, Attempt]] = defaultdict(dict)
     for cell in cells:
         for each in cell.scored if cell.state == "ready" else ():
-            found[each.attempt.benchmark].setdefault(cell.row, each.attempt)
+            found[each.attempt.benchmark].setdefault(
+                cell.row, in_column(each.attempt, cell.benchmark)
+            )
     return found
 
 

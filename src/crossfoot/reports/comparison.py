@@ -214,8 +214,9 @@ def allowed_differences(
     column: Mapping[str, Attempt], may_differ: Collection[str]
 ) -> dict[str, dict[str, str]]:
     """Gives each row's value of each setting that differs down a column and is allowed to."""
-    differing = _differing(each.settings for each in column.values())
-    values = {label: {it.name: it.value for it in each.settings} for label, each in column.items()}
+    stated = _with_usual_values({label: each.settings for label, each in column.items()})
+    differing = _differing(stated.values())
+    values = {label: {it.name: it.value for it in its} for label, its in stated.items()}
     return {
         name: {label: shown(its.get(name)) for label, its in values.items()}
         for name in sorted(differing)
