@@ -27,6 +27,7 @@ import psutil
 from crossfoot.simulator import Shape, simulate
 
 CROSSFOOT = [sys.executable, "-m", "crossfoot"]
+LIBRARIES = [sys.executable, "-c", "import click, msgspec, pandera.pandas, pydantic_settings"]
 BASELINE = """
 import io, json, sys, zstandard
 for line in io.BufferedReader(zstandard.open(sys.argv[1])):
@@ -106,10 +107,11 @@ def against_baseline(run: Path, other: str | None, repeats: int) -> None:
 def against_earlier(run: Path, program: str, repeats: int) -> None:
     """Sets `check` on a run of any harness beside that of another release."""
     print(run)
-    theirs, ours = seconds([program, "check", run], check(run), repeats=repeats)
+    theirs, ours, floor = seconds([program, "check", run], check(run), LIBRARIES, repeats=repeats)
     show("the earlier release", theirs, "s")
     show("check", ours, "s")
     show("check / the earlier release", ours / theirs, "x")
+    show("only importing the libraries / the earlier release", floor / theirs, "x")
     show("check's memory", mebibytes(check(run)), "MiB")
 
 
