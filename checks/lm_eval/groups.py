@@ -1,14 +1,15 @@
 """Each group's scores follow from its tasks'."""
 
-from collections import Counter
-
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, check, rows
+from crossfoot.checks import Evidence, Offence, check, rows, view
 from crossfoot.checks.evals.model import Metric
 from crossfoot.checks.evals.scores import compare
-from crossfoot.checks.lm_eval.metrics import Key, Size
+from crossfoot.checks.lm_eval.metrics import Key, Leaves, Size
 from crossfoot.schemas.lm_eval.reader import ResultsScan
+
+_GAP = "leaves tasks out"
+LeftOut = dict[tuple[str, str], list[str]]  # tasks, by a group and the name of its score
 
 
 @check
@@ -29,7 +30,7 @@ def group_scores_follow(scan: ResultsScan, metrics: list[Metric]) -> Evidence:
 def group_counts_follow(
     scan: ResultsScan,
     sizes: dict[str, Size],
-    leaves: dict[str, Counter[str]],
+    leaves: Leaves,
     stated_scores: dict[Key, Metric],
     results: DataFrame,
 ) -> Evidence:
@@ -65,10 +66,18 @@ def group_counts_follow(
     return Evidence(len(counts), found, "group counts")
 
 
+@view
+def left_out(leaves: Leaves, stated_scores: dict[Key, Metric]) -> LeftOut:
+    """Lists, for each score of a group, the tasks that lack its metric under its filter."""
+    return {
+        (group, score.name): [it for it in leaves[group] if (it, *key) not in stated_scores]
+        for (group, *key), score in stated_scores.items()
+        if group in leaves
+    }
+
+
 @check(severity="warning")
-def groups_cover_tasks(
-    scan: ResultsScan, leaves: dict[str, Counter[str]], stated_scores: dict[Key, Metric]
-) -> Evidence:
+def groups_cover_tasks(scan: ResultsScan, leaves: Leaves, left_out: LeftOut) -> Evidence:
     """Each task of a group counts in one of the group's scores.
 
     lm-eval leaves out a task that lacks the group's metric, and the results do not show it.
@@ -77,18 +86,15 @@ def groups_cover_tasks(
 
     Next: Give those tasks the group's metric and filter, or say which tasks the score covers.
     """
-    gaps = _tasks_left_out(leaves, stated_scores)
     in_none: dict[str, set[str]] = {}
-    for (group, _, _), left in gaps.items():
+    for (group, _), left in left_out.items():
         in_none[group] = in_none.get(group, set(left)).intersection(left)
-    lost = {key: [task for task in left if task in in_none[key[0]]] for key, left in gaps.items()}
-    return _gaps(scan, leaves, stated_scores, lost, ())
+    lost = {key: [it for it in left if it in in_none[key[0]]] for key, left in left_out.items()}
+    return _gaps(scan, leaves, lost)
 
 
 @check(severity="note")
-def group_metrics_alike(
-    scan: ResultsScan, leaves: dict[str, Counter[str]], stated_scores: dict[Key, Metric]
-) -> Evidence:
+def group_metrics_alike(scan: ResultsScan, leaves: Leaves, left_out: LeftOut) -> Evidence:
     """Each score of a group covers all the group's tasks.
 
     A group whose tasks have different metrics has a score for each, over the tasks that have it.
@@ -97,12 +103,11 @@ def group_metrics_alike(
 
     Next: If you publish that score, say which tasks it covers.
     """
-    gaps = _tasks_left_out(leaves, stated_scores)
-    return _gaps(scan, leaves, stated_scores, gaps, ("groups-cover-tasks",))
+    return _gaps(scan, leaves, left_out, "groups-cover-tasks")
 
 
 @check(severity="note")
-def tasks_counted_once(scan: ResultsScan, leaves: dict[str, Counter[str]]) -> Evidence:
+def tasks_counted_once(scan: ResultsScan, leaves: Leaves) -> Evidence:
     """No task is in two subgroups of one group.
 
     New versions of lm-eval count such a task twice in the group's score.
@@ -120,36 +125,11 @@ def tasks_counted_once(scan: ResultsScan, leaves: dict[str, Counter[str]]) -> Ev
     return Evidence(len(leaves), found, "groups")
 
 
-def _tasks_left_out(
-    leaves: dict[str, Counter[str]], stated_scores: dict[Key, Metric]
-) -> dict[Key, list[str]]:
-    """Lists, for each score of a group, the tasks that lack its metric under its filter."""
-    return {
-        (group, metric, filter): [
-            task for task in leaves[group] if (task, metric, filter) not in stated_scores
-        ]
-        for group, metric, filter in stated_scores
-        if group in leaves
-    }
-
-
-def _gaps(
-    scan: ResultsScan,
-    leaves: dict[str, Counter[str]],
-    stated_scores: dict[Key, Metric],
-    left_out: dict[Key, list[str]],
-    follows: tuple[str, ...],
-) -> Evidence:
-    found = [
-        Offence(
-            "leaves tasks out",
-            sut=scan.model,
-            test=key[0],
-            detail=f"{stated_scores[key].name} leaves out {len(left):,} of "
-            f"{len(leaves[key[0]]):,} tasks, such as {left[0]}",
-            follows=follows,
-        )
-        for key, left in left_out.items()
-        if left
-    ]
-    return Evidence(len(left_out), found, "group scores")
+def _gaps(scan: ResultsScan, leaves: Leaves, lost: LeftOut, *follows: str) -> Evidence:
+    found = []
+    for (group, metric), left in lost.items():
+        if left:
+            share = f"{len(left):,} of {len(leaves[group]):,} tasks"
+            detail = f"{metric} leaves out {share}, such as {left[0]}"
+            found.append(Offence(_GAP, sut=scan.model, test=group, detail=detail, follows=follows))
+    return Evidence(len(lost), found, "group scores")

@@ -3,13 +3,7 @@
 from collections.abc import Iterator
 
 from crossfoot.checks import history, jobs
-from crossfoot.checks.evals import (
-    history as own_history,
-    journal,
-    losses,
-    responses,
-    scores,
-)
+from crossfoot.checks.evals import history as own_history, journal, losses, responses, scores
 from crossfoot.checks.evals.harness import EvalHarness
 from crossfoot.checks.lm_eval import documents, groups, metrics, results, rows, views
 from crossfoot.checks.lm_eval.views import TROUBLES, header
@@ -44,26 +38,20 @@ class LmEval(LmEvalReader, EvalHarness):
     header = header
 
     def trace(self, run: Run, item: int, show_text: bool) -> list[TraceStep]:
-        return trace(run, item, show_text)
-
-
-def trace(run: Run, item: int, show_text: bool) -> list[TraceStep]:
-    frames = run.frame(SampleLines), run.frame(SampleValues)
-    samples, values = (evidence.rows(frame[frame["item"] == item]) for frame in frames)
-    task = run.scan.keys[item][1]
-    name = run.scan.item_files[task]
-    logged = _rows_at(run, task, {row.line for row in samples}) if show_text else {}
-    steps = []
-    for row in samples:
-        said = [f"answered, in {name}", f"filter {row.filter}", TROUBLES.get(row.trouble)]
-        said.append("cut off while thinking" if row.cut_off else None)
-        texts = list(_texts(logged[row.line])) if row.line in logged else []
-        steps.append(TraceStep(row.line, ", ".join(filter(None, said)), texts))
-        scored = [_value(each) for each in values if each.line == row.line]
-        steps.append(
-            TraceStep(row.line, f"scored: {', '.join(scored)}" if scored else "not scored")
-        )
-    return [each._replace(place=f"row {-each.line:,}") if each.line < 0 else each for each in steps]
+        frames = run.frame(SampleLines), run.frame(SampleValues)
+        samples, values = (evidence.rows(frame[frame["item"] == item]) for frame in frames)
+        task = run.scan.keys[item][1]
+        name = run.scan.item_files[task]
+        logged = _rows_at(run, task, {row.line for row in samples}) if show_text else {}
+        steps = []
+        for row in samples:
+            said = [f"answered, in {name}", f"filter {row.filter}", TROUBLES.get(row.trouble)]
+            said.append("cut off while thinking" if row.cut_off else None)
+            texts = list(_texts(logged[row.line])) if row.line in logged else []
+            steps.append(TraceStep(row.line, ", ".join(filter(None, said)), texts))
+            scored = ", ".join(_value(each) for each in values if each.line == row.line)
+            steps.append(TraceStep(row.line, f"scored: {scored}" if scored else "not scored"))
+        return [it._replace(place=f"row {-it.line:,}") if it.line < 0 else it for it in steps]
 
 
 def _value(row: evidence.FrameRow) -> str:
@@ -87,10 +75,8 @@ def _texts(row: Entry) -> Iterator[tuple[str, str]]:
     asked = requests(row)
     yield from (("prompt", str(each.get("arg_0"))) for each in asked[:1])
     yield "target", str(row.get("target"))
-    replies = zip(
-        asked, as_list(row.get("resps")), as_list(row.get("filtered_resps")), strict=False
-    )
-    for request, raw, answer in replies:
+    replies, answers = as_list(row.get("resps")), as_list(row.get("filtered_resps"))
+    for request, raw, answer in zip(asked, replies, answers, strict=False):
         if type(option := request.get("arg_1")) is str:
             yield "option", f"{option} {answer}"
         else:

@@ -1,26 +1,17 @@
 """Recomputes every score that the results state, from its task's rows or its group's tasks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from math import ceil, hypot, inf, isnan, log, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pandas import DataFrame
 
 from crossfoot.checks import rows, view
-from crossfoot.checks.evals.model import (
-    NO_SAMPLES,
-    Figure,
-    Floats,
-    Metric,
-    are_shares,
-    closest,
-)
+from crossfoot.checks.evals.model import NO_SAMPLES, Figure, Floats, Metric, are_shares, closest
 from crossfoot.engine.evidence import FrameRow
 from crossfoot.schemas.evals.values import as_count
 from crossfoot.schemas.frames import Violation
@@ -36,6 +27,7 @@ from crossfoot.schemas.lm_eval.scoring import CERTAIN
 from crossfoot.schemas.values import LARGEST
 
 Key = tuple[str, str, str]  # a task or group, a metric and a filter
+Leaves = dict[str, Counter[str]]  # how often each task is in each group
 
 
 class Size(NamedTuple):
@@ -62,11 +54,8 @@ class Size(NamedTuple):
         """Counts the documents that were asked. From 0.4.13, `effective` omits unscored ones."""
         if not self.effective:  # no value at all, as with `--predict_only`
             return self.logged or (self.planned if self.effective == 0 else None)
-        return (
-            max(self.effective, self.logged)
-            if self.most_values == self.effective
-            else self.effective
-        )
+        counts_values = self.most_values == self.effective
+        return max(self.effective, self.logged) if counts_values else self.effective
 
 
 @view
@@ -87,9 +76,8 @@ def sizes(
     found = {}
     for row in rows(counts):
         # A negative count is reported as malformed, and counts as unknown here.
-        original, effective, sample_len = map(
-            as_count, (row.original, row.effective, row.sample_len)
-        )
+        stated = row.original, row.effective, row.sample_len
+        original, effective, sample_len = map(as_count, stated)
         planned = _planned(original, scan.limit)
         logged = scan.tasks[row.test].documents if row.test in scan.tasks else 0
         found[row.test] = Size(original, effective, sample_len, planned, logged, most[row.test])
@@ -102,13 +90,10 @@ def _planned(original: int | None, limit: float | None) -> int | None:
     return min(original, ceil(original * limit) if limit < 1 else int(limit))
 
 
-class NotBuiltIn(Exception):
-    """lm-eval's own rule would have refused these values, so a fork's made the score."""
-
-
 def _f1(right: Floats, chosen: Floats) -> float:
+    """Gives the F1 of two classes. For more it gives NaN, since lm-eval's own rule refuses them."""
     if not np.isin([right, chosen], (0, 1)).all():
-        raise NotBuiltIn
+        return nan
     positives = right.sum() + chosen.sum()
     return float(2 * (right @ chosen) / positives) if positives else 0.0
 
@@ -161,6 +146,7 @@ _USUAL_RULES: dict[str, list[Callable[[Floats, Floats], float]]] = {
     ],
 }
 
+_NO_MEMBERS = "the file does not give the group's tasks and their sizes"
 _OWN_RULE = "it is aggregated by the task's own code"
 _REASONS = dict.fromkeys(("bleu", "chrf", "chrf++", "ter"), "it is a corpus score of sacreBLEU's")
 _COUNTED = (*ACCURACIES, "exact_match")  # 0 or 1 in each row
@@ -171,13 +157,13 @@ _OLD_GROUP_ERRORS = (
 
 
 @view
-def leaves(scan: ResultsScan) -> dict[str, Counter[str]]:
+def leaves(scan: ResultsScan) -> Leaves:
     """Counts how often each task is in each group, through all of the group's subgroups."""
     try:
         order = list(TopologicalSorter(scan.children).static_order())
     except CycleError:
         order = [*scan.tasks, *scan.children]
-    found: dict[str, Counter[str]] = {}
+    found: Leaves = {}
     for name in order:
         found[name] = Counter([name] if name in scan.tasks else [])
         for child in dict.fromkeys(scan.children.get(name, ())):
@@ -186,7 +172,7 @@ def leaves(scan: ResultsScan) -> dict[str, Counter[str]]:
     return {group: found[group] for group in scan.children}
 
 
-def is_false(flags: "pd.Series[Any]") -> "NDArray[np.bool_]":
+def is_false(flags: "pd.Series[Any]") -> np.ndarray:
     """Marks the flags that are false, and not those that are null."""
     return ~flags.to_numpy(bool, na_value=True)
 
@@ -194,7 +180,7 @@ def is_false(flags: "pd.Series[Any]") -> "NDArray[np.bool_]":
 @view
 def misread(scan: ResultsScan, sizes: dict[str, Size], samples: DataFrame) -> set[str]:
     """Lists the tasks with rows that are damaged, lost, repeated or changed."""
-    is_changed = is_false(samples["prompt_hash_holds"]) | is_false(samples["target_hash_holds"])
+    is_changed = is_false(samples["prompt_hash_holds"] & samples["target_hash_holds"])
     return {
         *(each.test for each in scan.damage if each.test),
         *(name for name in scan.item_files if sizes[name].logged != sizes[name].chosen),
@@ -223,7 +209,7 @@ def unsound_tasks(
 def stated_scores(
     scan: ResultsScan,
     sizes: dict[str, Size],
-    leaves: dict[str, Counter[str]],
+    leaves: Leaves,
     unsound_tasks: set[str],
     results: DataFrame,
     values: DataFrame,
@@ -232,11 +218,8 @@ def stated_scores(
     """Gives every score that the results state, beside what it should be."""
     columns = {name: values[name].to_numpy() for name in ("value", "second")}
     columns |= {shape: (values["shape"] == shape).to_numpy() for shape in ("number", "pair")}
-    stated = {
-        (row.test, row.metric, row.filter): row
-        for row in rows(results)
-        if row.metric and row.filter
-    }
+    named = (row for row in rows(results) if row.metric and row.filter)
+    stated = {(row.test, row.metric, row.filter): row for row in named}
     found = {}
     for key, row in stated.items():
         if task := scan.tasks.get(row.test):
@@ -287,17 +270,16 @@ def _from_rows(
         if aggregation.is_presumed:
             score = score.unless_wrong(_OWN_RULE)
         if score.recomputed is None:
-            candidates = list(_usual_scores(its, tallied))
-            score = closest(score.stated, candidates or [nan]).unless_wrong(score.reason)
+            usual = closest(score.stated, _usual_scores(its, tallied) or [nan])
+            score = usual.unless_wrong(score.reason)
         is_confirmed = len(values) > 0 and score.recomputed is not None
         is_mean = is_confirmed and (
             name == "mean" or (name == CUSTOM and score.recomputed == _running_mean(values))
         )
         if stderr and is_mean:
             stderr = _in_any_precision(stderr.stated, _standard_error, values)
-            stderr = (
-                stderr if aggregation == Aggregation("mean") else stderr.unless_wrong(_OWN_RULE)
-            )
+            if aggregation != Aggregation("mean"):
+                stderr = stderr.unless_wrong(_OWN_RULE)
         elif stderr:
             stderr = Figure(stderr.stated, None, "it is a random bootstrap's")
     is_share = is_mean and are_shares(values)
@@ -313,20 +295,18 @@ def _by_rule(
         return Figure(stated, tallied[0])
     if rule and not len(values):
         return Figure(stated, nan)
-    if rule and its[shape].any():
-        with suppress(NotBuiltIn):
-            return _in_any_precision(stated, lambda each: rule(each, its["second"]), values)
+    if rule and its[shape].any() and not (rule is _f1 and isnan(_f1(values, its["second"]))):
+        return _in_any_precision(stated, lambda each: rule(each, its["second"]), values)
     return Figure(stated, None, _REASONS.get(aggregation, _OWN_RULE))
 
 
-def _usual_scores(its: dict[str, np.ndarray], tallied: Sequence[float]) -> Iterator[float]:
-    """Yields what each usual rule makes of the rows, as a fraction and in percent."""
+def _usual_scores(its: dict[str, np.ndarray], tallied: Sequence[float]) -> list[float]:
+    """Lists what each usual rule makes of the rows, as a fraction and in percent."""
     scores = list(tallied)
     for shape, rules in _USUAL_RULES.items():
-        for rule in rules if len(its[shape]) and its[shape].all() else []:
-            with suppress(NotBuiltIn):
-                scores.append(float(rule(its["value"], its["second"])))
-    yield from (score * scale for scale in (1, 100) for score in scores)
+        if len(its[shape]) and its[shape].all():
+            scores += [float(rule(its["value"], its["second"])) for rule in rules]
+    return [score * scale for scale in (1, 100) for score in scores]
 
 
 def _in_any_precision(stated: float, rule: Callable[[Any], float], values: Floats) -> Figure:
@@ -369,7 +349,7 @@ def _from_tasks(row: FrameRow, parts: list[Metric], members: Counter[str]) -> Me
     The file does not say whether the group is weighted by size. In new versions a task counts
     once for each subgroup that holds it.
     """
-    metric = _as_stated(row, None, "the file does not give the group's tasks and their sizes")
+    metric = _as_stated(row, None, _NO_MEMBERS)
     metric = metric._replace(is_group=True, explained=any(each.score.is_wrong for each in parts))
     if not parts:
         return metric._replace(score=Figure(metric.score.stated, nan))
@@ -401,8 +381,7 @@ def _from_tasks(row: FrameRow, parts: list[Metric], members: Counter[str]) -> Me
 
 def _from_presumed_tasks(row: FrameRow, parts: list[Metric]) -> Metric:
     """Recomputes a group of an old file, which lacks its tasks' sizes or a sure list of them."""
-    stated = _as_stated(row, None, "the file does not give the group's tasks and their sizes")
-    stated = stated._replace(is_group=True)
+    stated = _as_stated(row, None, _NO_MEMBERS)._replace(is_group=True)
     if not parts:
         return stated
     sized = [each._replace(items=each.items or _implied_size(each)) for each in parts]
@@ -432,6 +411,5 @@ def _widest_error(count: int) -> float:
 
 
 def _too_wide(error: float, count: int) -> str:
-    return (
-        f"{error:.3g} is too wide for {count:,} documents, which allow {_widest_error(count):.2g}"
-    )
+    widest = _widest_error(count)
+    return f"{error:.3g} is too wide for {count:,} documents, which allow {widest:.2g}"

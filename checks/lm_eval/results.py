@@ -17,7 +17,7 @@ def results_consistent(scan: ResultsScan) -> Evidence:
 
     Next: Restore the file that lm-eval wrote. To publish fewer tasks, run only those.
     """
-    found = [Offence(each.problem, sut=scan.model, test=each.test) for each in scan.contradictions]
+    found = [Offence(problem, sut=scan.model, test=task) for problem, task in scan.contradictions]
     return Evidence(len(scan.tasks) + len(scan.children), found, "tasks and groups")
 
 

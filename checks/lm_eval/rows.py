@@ -1,9 +1,6 @@
 """Each row's values follow from its replies."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
@@ -148,7 +145,7 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
     """
     single = answers["is_likelihood"] & answers["trouble"].isna() & (answers["answer_hash"] == 0)
     if not single.any():
-        raise Skip("no task scores a single log-likelihood")
+        return Evidence(0, [], "tasks")
     counts = answers[single].groupby("test", observed=True)["reply_hash"].agg(["size", "nunique"])
     found = [
         Offence("one log-likelihood throughout", sut=scan.model, test=task)
@@ -160,13 +157,7 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
 
 @check(severity="note")
 def few_unscorable_answers(
-    scan: ResultsScan,
-    policy: Policy,
-    tasks: dict[str, Task],
-    answers: DataFrame,
-    is_sampled: "pd.Series[bool]",
-    misscored: "pd.Series[Any]",
-    items: DataFrame,
+    policy: Policy, tasks: dict[str, Task], answers: DataFrame, items: DataFrame
 ) -> Evidence:
     """Under 3% of a task's answers are right and scored 0, and under 10% cannot be scored.
 
@@ -179,29 +170,20 @@ def few_unscorable_answers(
     Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Ask for the form that the
     scoring reads, or add a filter, and run again. To publish the score as it is, accept this note.
     """
-    is_right = answers["states_target"] & answers["trouble"].isna()
-    is_lost = misscored.notna()
-    if not (is_right | is_lost).any():
-        return Evidence(len(answers), [], "answers")
-    built_in = [name for name, task in scan.tasks.items() if not task.has_own_scorer]
-    is_alike = (answers["answer_hash"] == answers["target_hash"]) & answers["test"].isin(built_in)
-    is_right &= is_lost | is_alike
-    is_counted = are_many(answers, is_right, policy)
+    is_lost = answers["misscored"].notna()
+    is_alike = answers["is_built_in"] & (answers["answer_hash"] == answers["target_hash"])
+    is_counted = are_many(answers, answers["states_target"] & (is_lost | is_alike), policy)
     is_counted |= are_many(answers, is_lost, policy, policy.thresholds.cut_off_share)
-    is_counted &= ~is_sampled & items["unparsed"].isna()
-    problems = misscored[is_counted].astype(object).fillna(STATES_TARGET)
+    is_counted &= ~answers["is_sampled"] & items["unparsed"].isna()
+    lost = answers[is_counted]
+    found = offences(lost, lost["misscored"].astype(object).fillna(STATES_TARGET))
     remark = hidden_by_score(tasks, items, is_counted, "were scored 0 for their form")
-    found = offences(answers[is_counted], problems)
     return Evidence(len(answers), found, "answers", remark, held=True)
 
 
 @check(severity="note")
 def replies_have_form(
-    scan: ResultsScan,
-    policy: Policy,
-    answers: DataFrame,
-    misscored: "pd.Series[Any]",
-    items: DataFrame,
+    scan: ResultsScan, policy: Policy, answers: DataFrame, items: DataFrame
 ) -> Evidence:
     """Most replies have the form that the task's scoring reads.
 
@@ -213,7 +195,7 @@ def replies_have_form(
     Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Ask for that form, or publish
     a metric that does not need it, such as the maths tasks' `math_verify`.
     """
-    lacks = answers["form"].notna() | misscored.notna()
+    lacks = answers["form"].notna() | answers["misscored"].notna()
     if not lacks.any():
         return Evidence(answers["test"].nunique(), [], "tasks")
     flags = answers[["test"]].assign(lacks=lacks, is_right=lacks & answers["states_target"])

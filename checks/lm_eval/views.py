@@ -1,8 +1,8 @@
 """Gives the checks that lm-eval shares with Inspect the run's tasks and their answers."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from pandas.api.typing import SeriesGroupBy
 
 from crossfoot.checks import view
 from crossfoot.checks.evals import responses
-from crossfoot.checks.evals.model import Metric, Task, name_items, phrase_where
-from crossfoot.checks.lm_eval.metrics import Key, Size
+from crossfoot.checks.evals.model import Flags, Metric, Task, name_items, phrase_where
+from crossfoot.checks.lm_eval.metrics import Key, Leaves, Size
 from crossfoot.engine.harness import Header
 from crossfoot.policy import Policy
 from crossfoot.schemas.lm_eval.reader import ResultsScan
@@ -30,6 +30,8 @@ from crossfoot.schemas.lm_eval.replies import (
 )
 from crossfoot.schemas.lm_eval.scoring import NAMESAKE
 
+Phrases: TypeAlias = "pd.Series[Any]"  # a categorical that is null where no phrase applies
+
 TROUBLES = {
     NOT_A_NUMBER: "scored on a log-likelihood of NaN",
     BLANK: "blank",
@@ -39,6 +41,7 @@ TROUBLES = {
     ROUNDED_TIE: "all options are tied by rounding",
 }
 
+_NO_SAMPLES = {True: "logged, but not beside the results", False: "no samples were logged"}
 _MOST_OPTIONS = 10  # a task that writes its answers has options if it has no more targets than this
 _ITEMS_PER_OPTION = 5  # and this many items for each
 
@@ -61,7 +64,7 @@ def headlines(scan: ResultsScan, stated_scores: dict[Key, Metric]) -> dict[str, 
 def tasks(
     scan: ResultsScan,
     sizes: dict[str, Size],
-    leaves: dict[str, Counter[str]],
+    leaves: Leaves,
     headlines: dict[str, Key],
     stated_scores: dict[Key, Metric],
     on_trust: dict[str, str],
@@ -72,9 +75,6 @@ def tasks(
             groups[name].append(group)
     found = {}
     for name, facts in scan.tasks.items():
-        lack = (
-            "logged, but not beside the results" if facts.was_logged else "no samples were logged"
-        )
         has_score = name in headlines and not facts.predictions_only
         found[name] = Task(
             name,
@@ -82,7 +82,7 @@ def tasks(
             chosen=sizes[name].chosen,
             available=sizes[name].original,
             answers=sizes[name].chosen,
-            no_samples="" if scan.item_files else lack,
+            no_samples="" if scan.item_files else _NO_SAMPLES[facts.was_logged],
             samples_left_behind=facts.was_logged,
             has_stop_sequences=facts.has_stop_sequences,
             groups=groups[name],
@@ -114,38 +114,34 @@ def on_trust(samples: DataFrame, values: DataFrame) -> dict[str, str]:
 
 
 @view
-def answers(samples: DataFrame) -> DataFrame:
-    """Gives each document's row under its task's first filter."""
-    return samples[samples["is_first_filter"] & ~samples["is_repeat"]]
+def answers(scan: ResultsScan, tasks: dict[str, Task], samples: DataFrame) -> DataFrame:
+    """Gives each document's row under its task's first filter, with what its task adds.
+
+    `choices` counts the options of a written answer, which are its task's targets if those recur.
+    `misscored` has a phrase if a reply scored 0 for its form, although no filter says so.
+    """
+    found = samples[samples["is_first_filter"] & ~samples["is_repeat"]]
+    sampled = [each.name for each in tasks.values() if each.sampled]
+    built_in = [name for name, task in scan.tasks.items() if not task.has_own_scorer]
+    found = found.assign(
+        is_sampled=found["test"].isin(sampled),
+        is_built_in=found["test"].isin(built_in),
+        choices=_written_choices(found),
+    )
+    return found.assign(misscored=_misscored(scan, found))
 
 
-@view
-def is_sampled(tasks: dict[str, Task], answers: DataFrame) -> "pd.Series[bool]":
-    """Marks the answers of the tasks that a limit has cut down."""
-    return answers["test"].isin([each.name for each in tasks.values() if each.sampled])
-
-
-@view
-def written_options(answers: DataFrame) -> "pd.Series[int]":
-    """Counts the options of each written answer, which are its task's targets if those recur."""
+def _written_choices(answers: DataFrame) -> Any:
     is_written = ~answers["is_likelihood"] & (answers["target_hash"] > 0)
     if not is_written.any():
-        return is_written.astype(int)
+        return 0
     targets = _by_task(answers, answers["target_hash"].where(is_written))
     count, size = targets.transform("nunique"), targets.transform("count")
-    return count.where(
-        (count > 1) & (count <= _MOST_OPTIONS) & (count * _ITEMS_PER_OPTION <= size), 0
-    )
+    return count.where(count.between(2, _MOST_OPTIONS) & (count * _ITEMS_PER_OPTION <= size), 0)
 
 
-@view
-def misscored(
-    scan: ResultsScan, answers: DataFrame, written_options: "pd.Series[int]"
-) -> "pd.Series[Any]":
-    """Gives a phrase to each reply that scored 0 for its form, although no filter says so.
-
-    A reply that comes to a wrong answer in another form has none.
-    """
+def _misscored(scan: ResultsScan, answers: DataFrame) -> Phrases:
+    """Gives the phrases. A reply that comes to a wrong answer in another form has none."""
     is_wrong = (answers["value"] == 0) & answers["trouble"].isna() & ~answers["is_likelihood"]
     is_wrong &= answers["test"].isin([name for name, it in scan.tasks.items() if it.zero_is_wrong])
     if not is_wrong.any():
@@ -159,8 +155,7 @@ def misscored(
     )
     # A base model may run on after every answer, right or wrong.
     length_decides = 2 * long_and_right * wrong <= long_and_wrong * right
-    built_in = [name for name, task in scan.tasks.items() if not task.has_own_scorer]
-    is_no_option = answers["is_wordy"] & (written_options > 0) & answers["test"].isin(built_in)
+    is_no_option = answers["is_wordy"] & answers["is_built_in"] & (answers["choices"] > 0)
     if is_no_option.any():
         is_no_option &= ~_is_readable(answers, is_right)
     found = _phrases(
@@ -176,21 +171,15 @@ def misscored(
 
 @view
 def items(
-    scan: ResultsScan,
-    policy: Policy,
-    headlines: dict[str, Key],
-    is_sampled: "pd.Series[bool]",
-    answers: DataFrame,
-    misscored: "pd.Series[Any]",
-    written_options: "pd.Series[int]",
+    scan: ResultsScan, policy: Policy, headlines: dict[str, Key], answers: DataFrame
 ) -> DataFrame:
     """Describes each document's answer under its task's first filter."""
     dropping_nan = [t for t, key in headlines.items() if scan.aggregations[key].name == "nanmean"]
     is_dropped = answers["value"].isna() & answers["test"].isin(dropping_nan)
     matching = [task for task, key in headlines.items() if key[1] == "exact_match"]
-    options = answers["options"] + written_options.where(answers["test"].isin(matching), 0)
+    options = answers["options"] + answers["choices"].where(answers["test"].isin(matching), 0)
     trouble, ending = answers["trouble"], answers["ending"]
-    unparsed = _unparsed(answers, misscored, is_sampled, policy)
+    unparsed = _unparsed(answers, policy)
     cut_off = _phrases(
         (ending == THINKING, responses.IN_THOUGHT),
         ((ending == AT_LIMIT) & unparsed.notna(), responses.AT_TOKEN_LIMIT),
@@ -207,25 +196,21 @@ def items(
     )
 
 
-def are_many(
-    rows: DataFrame, flags: "pd.Series[bool]", policy: Policy, share: float | None = None
-) -> "pd.Series[bool]":
+def are_many(rows: DataFrame, flags: Flags, policy: Policy, share: float | None = None) -> Flags:
     """Keeps the flags of each task that has `fewest_items` and a share, or else `unread_share`."""
     if not flags.any():
         return flags
     by_task, limits = _by_task(rows, flags), policy.thresholds
     least = limits.unread_share if share is None else share
-    is_many = (by_task.transform("mean") >= least) & (
-        by_task.transform("sum") >= limits.fewest_items
-    )
-    return flags & is_many
+    count, size = by_task.transform("sum"), by_task.transform("size")
+    return flags & (count / size >= least) & (count >= limits.fewest_items)
 
 
 def _by_task(rows: DataFrame, column: "pd.Series[Any]") -> "SeriesGroupBy[Any, Any]":
     return column.groupby(rows["test"].array, observed=True)
 
 
-def _is_readable(answers: DataFrame, is_right: "pd.Series[bool]") -> np.ndarray:
+def _is_readable(answers: DataFrame, is_right: Flags) -> np.ndarray:
     """Marks the answers that are a target of their task, or that it has scored as right."""
     tasks = answers["test"].tolist()
     given = list(zip(tasks, answers["answer_hash"], strict=True))
@@ -233,22 +218,17 @@ def _is_readable(answers: DataFrame, is_right: "pd.Series[bool]") -> np.ndarray:
     return np.array([each in readable for each in given])
 
 
-def _unparsed(
-    answers: DataFrame, misscored: "pd.Series[Any]", is_sampled: "pd.Series[bool]", policy: Policy
-) -> "pd.Series[Any]":
+def _unparsed(answers: DataFrame, policy: Policy) -> Phrases:
     """Phrases the answers that a filter could not read, and the misscored ones if they are many."""
-    is_marked, is_misscored = answers["trouble"].isin([INVALID, FALLBACK]), misscored.notna()
-    if not (is_marked | is_misscored).any():
+    limits, ending, misscored = policy.thresholds, answers["ending"], answers["misscored"]
+    is_marked, is_lost = answers["trouble"].isin([INVALID, FALLBACK]), misscored.notna()
+    if not (is_marked | is_lost).any():
         return misscored
     # A reply that states the target is a sure loss. Only some of the others would have been right.
-    limits, ending = policy.thresholds, answers["ending"]
-    many = are_many(
-        answers, is_misscored & answers["states_target"], policy, limits.unscorable_share
-    )
-    many |= are_many(answers, is_misscored, policy, 2 * limits.unscorable_share)
-    by_task = _by_task(answers, many)
-    is_small_sample = is_sampled & (by_task.transform("size") < limits.same_answer_items)
-    is_counted = by_task.transform("any") & ~is_small_sample
+    sure = are_many(answers, is_lost & answers["states_target"], policy, limits.unscorable_share)
+    many = _by_task(answers, sure | are_many(answers, is_lost, policy, 2 * limits.unscorable_share))
+    is_small_sample = answers["is_sampled"] & (many.transform("size") < limits.same_answer_items)
+    is_counted = many.transform("any") & ~is_small_sample
     return _phrases(
         (is_marked & (ending == AT_LIMIT), responses.AT_TOKEN_LIMIT),
         (is_marked & (ending == THINKING), responses.IN_THOUGHT),
@@ -259,14 +239,14 @@ def _unparsed(
     )
 
 
-def _phrases(*cases: "tuple[pd.Series[bool], str]") -> "pd.Series[Any]":
+def _phrases(*cases: tuple[Flags, str]) -> Phrases:
     """Gives each row the phrase of the first case that applies to it."""
     phrases = list(dict.fromkeys(phrase for _, phrase in cases))
     codes = np.select([applies for applies, _ in cases], [phrases.index(p) for _, p in cases], -1)
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(phrases)), cases[0][0].index)
 
 
-def _lacks_a_metric(scan: ResultsScan, samples: DataFrame) -> "pd.Series[bool]":
+def _lacks_a_metric(scan: ResultsScan, samples: DataFrame) -> Flags:
     """Marks the rows with fewer metrics than another. One with other metrics is of another kind."""
     lacking = pd.Series(False, samples.index)
     for name, task in scan.tasks.items():

@@ -78,6 +78,7 @@ def _compiled(pattern: str, timeout: float) -> tuple[Any, bool]:
 INVALID = "[invalid]"
 MARKERS = {INVALID, "[invalidanswer]"}  # the second is the MATH tasks'
 
+_TEXT_METHODS = {"lowercase": "lower", "uppercase": "upper", "remove_whitespace": "strip"}
 _NO_ANSWER = {"none", "null", "invalid"}
 _DEFAULT_PATTERN = r"#### (\-?[0-9\.\,]+)"
 
@@ -122,12 +123,10 @@ def _step(step: Entry, replies: Any, patterns: Patterns) -> Any:
             answers = [_extract(step, reply, patterns) for reply in replies]
             if all(each and type(each) is not Fallback for each in answers):
                 return answers
-        case "lowercase":
-            return [_keeping_mark(reply, reply.lower()) for reply in replies]
-        case "uppercase":
-            return [_keeping_mark(reply, reply.upper()) for reply in replies]
-        case "remove_whitespace":
-            return [_keeping_mark(reply, reply.strip()) for reply in replies]
+        case name if name in _TEXT_METHODS:
+            return [
+                _keeping_mark(reply, getattr(reply, _TEXT_METHODS[name])()) for reply in replies
+            ]
         case "map":
             default = Fallback(step.get("default_value"))
             return [_keeping_mark(it, step["mapping_dict"].get(it, default)) for it in replies]
@@ -144,7 +143,7 @@ def _extract(step: Entry, reply: str, patterns: Patterns) -> str:
 
 
 def _keeping_mark(before: Any, after: Any) -> Any:
-    """What a later step makes of a fallback is still no answer."""
+    """Marks what a later step makes of a fallback, which is still no answer."""
     return Fallback(after) if type(before) is Fallback else after
 
 

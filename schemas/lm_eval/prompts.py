@@ -136,7 +136,7 @@ class Prompts:
         return follows, is_own_example, is_as_asked
 
     def _has_other_arguments(self, given: Any) -> bool:
-        """Whether a request's option or generation settings contradict the task's."""
+        """Says whether a request's option or generation settings contradict the task's."""
         if type(given) is not dict:
             return bool(self._options) and not as_text(given).endswith(self._options)
         stated = self._task.generation
@@ -183,13 +183,13 @@ class Prompts:
         return sum(each not in stated for each in words) >= _FEWEST_WORDS
 
     def _repeats_sentence(self, request: Entry) -> bool:
-        """Whether a prompt that holds an option, as Winogrande's do, has it as an example too."""
+        """Says whether a prompt that holds an option, as in Winogrande, has it as an example."""
         prompt, ending = prompt_text(request), as_text(request.get("arg_1"))
         sentence = prompt.rpartition(self._task.example_delimiter)[2] + ending
         return len(sentence) >= _SHORTEST_QUESTION and sentence in prompt
 
     def _repeats(self, sample: Sample, question: list[str]) -> bool:
-        """Whether a prompt shows its question twice."""
+        """Says whether a prompt shows its question twice."""
         task, prompt, answers = self._task, sample.prompt, [str(sample.target), *sample.options]
         if len(question) > 1 and task.is_bare:
             _, *blocks = prompt.removeprefix(task.description).split(task.example_delimiter)

@@ -5,23 +5,24 @@ together. Files that were renamed are paired only in a folder that holds one res
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from crossfoot.errors import CrossfootError
 from crossfoot.reading import files
 from crossfoot.reading.decoding import decode
 from crossfoot.reading.limits import MAX_TEXT_BYTES, Refused, require
 from crossfoot.reading.lines import Lines, head
-from crossfoot.reports.model import CheckedFile, Setting
+from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import rows_by_stage
 from crossfoot.schemas.credentials import find_credentials
 from crossfoot.schemas.evals.scan import (
     Damage,
     EvalScan,
+    Remedies,
     file_name,
     hashed_file,
     model_name,
@@ -29,67 +30,102 @@ from crossfoot.schemas.evals.scan import (
     read_json,
     siblings,
 )
-from crossfoot.schemas.evals.values import MAX_NAME, is_id
+from crossfoot.schemas.evals.values import MAX_NAME
 from crossfoot.schemas.lm_eval.filters import Patterns
-from crossfoot.schemas.lm_eval.results import Aggregation, Contradiction, ResultsFile
-from crossfoot.schemas.lm_eval.samples import SampleRows
-from crossfoot.schemas.lm_eval.settings import item_settings, run_settings, task_settings
-from crossfoot.schemas.reader import Probe, Reader, Scan, Watch, Words
+from crossfoot.schemas.lm_eval.results import Aggregation, ResultsFile
+from crossfoot.schemas.lm_eval.samples import Entries, SampleRows, TaskFacts
+from crossfoot.schemas.lm_eval.settings import run_settings, task_settings
+from crossfoot.schemas.reader import Probe, Reader, Watch, Words
 from crossfoot.schemas.values import as_object, seconds
 
 MAX_JSON_BYTES = 512 * 2**20  # of a results file, and of samples that are one JSON array
 MAX_TASKS = 5_000  # and groups
 MAX_FIGURES = 100_000  # in the results
-MAX_METRIC_SETS = 1_000  # in one task
 
-Entries = Iterator[tuple[int, Any]]  # rows with their lines; None for one that is not JSON
-
-
-class TaskFacts(NamedTuple):
-    """What is kept of a task besides its rows."""
-
-    was_logged: bool  # the results have a hash of its samples
-    headline: tuple[str, str] | None  # its metric and its filter
-    settings: list[Setting]
-    predictions_only: bool
-    has_own_scorer: bool
-    zero_is_wrong: bool  # which it is not for an error rate, or where nothing is scored
-    has_stop_sequences: bool
-    draws_on_own_items: bool  # its examples come from the split that it scores
-    documents: int = 0  # that its rows are of
-    documents_by_filter: Mapping[str, int] = {}
-    hash_holds: bool | None = None
-    metric_sets: Collection[tuple[str, ...]] = ()  # in the order of their numbers
-    tallies: Mapping[tuple[str, str], list[float]] = {}  # possible scores, by metric and filter
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?")
+_ENDING = re.compile(r"\.(jsonl?)(?:\.zst|\.zstd|\.gz)?$", re.I)
+_USUAL_NAME = re.compile(rf"(results|samples_.+)_{_TIME.pattern}{_ENDING.pattern}")
+_OBJECT = re.compile(rb'\s*\{\s*"')
+_RESULTS = re.compile(rb'"results"\s*:\s*\{')
+_OWN_KEY = re.compile(rb'"(configs|group_subtasks)"\s*:\s*\{|_stderr,[^"]{1,200}"\s*:')
+_BEFORE_0_4 = re.compile(rb'\s*\{\s*"results"\s*:\s*\{.*"versions"\s*:\s*\{', re.DOTALL)
+_ROW = re.compile(rb'\s*\[?\s*\{\s*"doc_id"\s*:[^,]{1,600},\s*"doc"\s*:')
+_REPLIES = re.compile(rb'"filtered_resps"\s*:\s*\[')
 
 
 @dataclass
 class ResultsScan(EvalScan):
+    remedies = Remedies(
+        token_limit="Raise `max_gen_toks` in `--gen_kwargs`, and run again.",
+        no_samples="Run again with `--log_samples`.",
+        samples_left_behind="Put the samples files back beside the results file.",
+    )
+
     tasks: dict[str, TaskFacts] = field(default_factory=dict)
     children: dict[str, list[str]] = field(default_factory=dict)  # by group
     indented_members: dict[str, list[str]] = field(default_factory=dict)  # tasks, by group
     aggregations: dict[tuple[str, str, str], Aggregation] = field(default_factory=dict)
     limit: float | None = None
-    contradictions: list[Contradiction] = field(default_factory=list)
+    contradictions: list[tuple[str, str | None]] = field(default_factory=list)  # with their tasks
     is_misnamed: bool | None = None
     strays: dict[str, str] = field(default_factory=dict)  # files of tasks that the results lack
     patterns_gave_up: bool = False
     uses_cache: bool = False
 
 
-def scan_run(path: str, watch: Watch | None = None) -> ResultsScan:
-    scan = _empty(path)
-    try:
-        _read(scan, watch)
-    except Refused as refusal:
-        read, scan = scan.files, _empty(path)
-        scan.files, scan.refusal = read, str(refusal)
-    return scan
+class LmEvalReader(Reader):
+    name = "lm-eval"
+    words = Words("results file")
+    tables = ("metric", "answer")
+    file_names = re.compile(r".*\.jsonl?(\.zst|\.zstd|\.gz)?", re.I)
+
+    def recognise(self, path: str, start: bytes) -> str | None:
+        """Gives the results file of a file's run, or else the run's first samples file."""
+        if _is_results(path, start):
+            return path
+        if not _is_samples(path, start):
+            return None
+        time = _time_in(path)
+        if time and _exists(usual := f"{path.removesuffix(file_name(path))}results_{time}.json"):
+            return usual
+        beside = siblings(path)
+        results = _results_among(beside)
+        same_time = [each for each in results if time and _time_in(each) == time]
+        if same_time or (len(results) == 1 and not (time and _time_in(results[0]))):
+            return (same_time or results)[0]
+        alike = (each for each in beside.values() if time and _time_in(each) == time)
+        return next((each for each in alike if _is_samples(each, head(each))), path)
+
+    def scan(self, journal: str, watch: Watch | None = None) -> ResultsScan:
+        scan = ResultsScan(self.name, journal, rows_by_stage())
+        try:
+            _read_run(scan, watch)
+        except Refused as refusal:
+            return ResultsScan(self.name, journal, rows_by_stage(), [], scan.files, str(refusal))
+        return scan
+
+    def probe(self, journal: str, record_folders: Sequence[str] = ()) -> Probe:
+        """Says whether all the samples are there yet. lm-eval writes them after its results."""
+        folders = [files.parent(journal)]
+        try:
+            results = read_results(journal, [])
+        except Refused:
+            return Probe(ended=True, awaits_files=True, files=[journal], folders=folders)
+        samples, whole, sha256s = _samples_files(journal, results), set(), {}
+        for task in results.task_hashes.keys() & samples.keys():
+            with hashed_file(samples[task]) as file, suppress(Refused):
+                lines = sum(block.count(b"\n") for block in Lines(file).blocks())
+                sha256s[samples[task]] = file.sha256()
+                filters = {filter for _, filter in results.score_keys(task)}
+                if lines >= len(filters) * (results.effective(task) or 0):
+                    whole.add(task)
+        awaits_files = whole != results.task_hashes.keys()
+        return Probe(True, awaits_files, [journal, *samples.values()], folders, sha256s)
 
 
 def read_results(path: str, read: list[CheckedFile]) -> ResultsFile:
     """Reads a results file, and adds it to `read` whatever it holds. Raises Refused."""
-    is_orphan = is_samples(path, head(path))
+    is_orphan = _is_samples(path, head(path))
     with hashed_file(path) as file:
         try:
             if is_orphan:
@@ -102,21 +138,14 @@ def read_results(path: str, read: list[CheckedFile]) -> ResultsFile:
             raise Refused(f"The results file cannot be read: {error}.") from None
         finally:
             read.append(CheckedFile("samples" if is_orphan else "results", path, file.sha256()))
-    parts = [
-        as_object(as_object(document).get(n)) for n in ("results", "configs", "group_subtasks")
-    ]
+    keys = "results", "configs", "group_subtasks"
+    parts = [as_object(as_object(document).get(key)) for key in keys]
     if not parts[0]:
         raise Refused("The file has no results.")
     require(max(map(len, parts)), MAX_TASKS, "tasks and groups")
     require(sum(len(as_object(each)) for each in parts[0].values()), MAX_FIGURES, "figures")
     require(max(map(len, chain(*parts))), MAX_NAME, "characters in a task's name")
     return ResultsFile(document)
-
-
-def own_samples(path: str, results: ResultsFile) -> dict[str, str]:
-    return samples_files(
-        path, results.tasks, bool(results.task_hashes) or not results.says_if_logged
-    )
 
 
 def entries(lines: Lines, path: str) -> Entries:
@@ -140,41 +169,51 @@ def numbered(rows: list[Any]) -> Entries:
     return ((-at, row) for at, row in enumerate(rows, 1))
 
 
-def _empty(path: str) -> ResultsScan:
-    return ResultsScan("lm-eval", path, rows_by_stage())
-
-
-def _read(scan: ResultsScan, watch: Watch | None) -> None:
+def _read_run(scan: ResultsScan, watch: Watch | None) -> None:
     results = read_results(scan.journal, scan.files)
-    scan.model, scan.run_id = model_name(results.model), time_in(scan.journal)
+    scan.model, scan.run_id = model_name(results.model), _time_in(scan.journal)
     named_time = scan.run_id and f"{scan.run_id[:11]}{scan.run_id[11:].replace('-', ':')}"
     scan.started = plausible_time(results.started) or plausible_time(seconds(named_time))
     scan.children, scan.aggregations = results.children, results.aggregations()
     scan.limit, scan.is_misnamed = results.limit, results.is_misnamed()
     scan.indented_members, scan.uses_cache = results.indented_members(), results.uses_cache
-    scan.contradictions = results.contradictions()
+    scan.contradictions = list(results.contradictions())
     results.fill(scan.tables["counts"], scan.tables["results"])
     scan.entries = len(results.tasks)
     scan.credentials = find_credentials(results.without_items())
     patterns, text_bytes = Patterns(), 0
-    paths, shared = own_samples(scan.journal, results), run_settings(results.document)
+    paths, shared = _samples_files(scan.journal, results), run_settings(results.document)
     for name, task in results.tasks.items():
         own = task_settings(results.document, name, name in paths or bool(results.rows(name)))
-        first = next(iter(task.metrics.values()), {})
+        is_error_rate = next(iter(task.metrics.values()), {}).get("higher_is_better") is False
         scan.tasks[name] = TaskFacts(
             was_logged=name in results.task_hashes,
             headline=results.headline(name),
             settings=own + shared,
             predictions_only="bypass" in task.metrics,
             has_own_scorer=next(iter(task.metrics), None) not in task.built_in,
-            zero_is_wrong=first.get("higher_is_better") is not False
-            and "bypass" not in task.metrics,
+            zero_is_wrong=not is_error_rate and "bypass" not in task.metrics,
             has_stop_sequences=bool(task.stops),
             draws_on_own_items=task.draws_on_own_items,
         )
+
+    def read_task(name: str, path: str, rows: Entries) -> None:
+        if name in results.tasks:
+            scan.item_files[name] = file_name(path)
+            SampleRows(scan, results, name, scan.tasks[name], patterns).read(rows)
+        else:
+            scan.strays[name] = file_name(path)
+
     for name, path in paths.items():
         try:
-            text_bytes += _read_file(scan, results, name, path, patterns, watch)
+            with hashed_file(path, watch) as file:
+                try:
+                    read_task(name, path, entries(lines := Lines(file), path))
+                finally:
+                    scan.files.append(CheckedFile("samples", path, file.sha256()))
+            if lines.cut:
+                scan.add_damage(Damage(lines.cut, name, detail=file_name(path)))
+            text_bytes += lines.bytes_read
         except CrossfootError:
             scan.add_damage(Damage("a file that cannot be opened", name, detail=file_name(path)))
         except Refused as refusal:
@@ -182,143 +221,35 @@ def _read(scan: ResultsScan, watch: Watch | None) -> None:
         require(text_bytes, MAX_TEXT_BYTES, "bytes of samples")
     for name in results.tasks:
         if name not in paths and (rows := results.rows(name)):
-            scan.item_files[name] = file_name(scan.journal)
-            _read_rows(scan, results, name, numbered(rows), patterns)
+            read_task(name, scan.journal, numbered(rows))
     scan.patterns_gave_up = patterns.gave_up
     scan.pack()
 
 
-def _read_file(
-    scan: ResultsScan,
-    results: ResultsFile,
-    name: str,
-    path: str,
-    patterns: Patterns,
-    watch: Watch | None,
-) -> int:
-    """Reads one samples file, and returns the size of its text."""
-    with hashed_file(path, watch) as file:
-        lines = Lines(file)
-        try:
-            if name in results.tasks:
-                scan.item_files[name] = file_name(path)
-                _read_rows(scan, results, name, entries(lines, path), patterns)
-            else:
-                scan.strays[name] = file_name(path)
-        finally:
-            scan.files.append(CheckedFile("samples", path, file.sha256()))
-    if lines.cut:
-        scan.add_damage(Damage(lines.cut, name, detail=file_name(path)))
-    return lines.bytes_read
-
-
-def _read_rows(
-    scan: ResultsScan, results: ResultsFile, name: str, found: Entries, patterns: Patterns
-) -> None:
-    rows = SampleRows(name, results, scan.tables, scan.add_item, patterns)
-    for line, row in found:
-        scan.count_entry()
-        if type(row) is dict and is_id(row.get("doc_id")):
-            rows.add(line, row)
-        else:
-            scan.add_damage(Damage("not JSON" if row is None else "has no doc_id", name, line))
-    require(len(rows.metric_sets), MAX_METRIC_SETS, "sets of metrics in one task")
-    stated = results.task_hashes.get(name)
-    scan.tasks[name] = scan.tasks[name]._replace(
-        documents=len(rows.items),
-        documents_by_filter={filter: len(its) for filter, its in rows.items_by_filter.items()},
-        hash_holds=None if stated is None else rows.task_hash.hexdigest() == stated,
-        metric_sets=rows.metric_sets,
-        tallies={key: tally.scores() for key, tally in rows.tallies.items()},
-        settings=scan.tasks[name].settings
-        + item_settings(results.document, name, rows.documents_sum, rows.questions_sum),
-    )
-
-
-class LmEvalReader(Reader):
-    name = "lm-eval"
-    words = Words("results file")
-    tables = ("metric", "answer")
-    file_names = re.compile(r".*\.jsonl?(\.zst|\.zstd|\.gz)?", re.I)
-
-    def recognise(self, path: str, start: bytes) -> str | None:
-        return run_of(path, start)
-
-    def scan(self, journal: str, watch: Watch | None = None) -> Scan:
-        return scan_run(journal, watch)
-
-    def probe(self, journal: str, record_folders: Sequence[str] = ()) -> Probe:
-        """Says whether all the samples are there yet. lm-eval writes them after its results."""
-        folders = [files.parent(journal)]
-        try:
-            results = read_results(journal, [])
-        except Refused:
-            return Probe(ended=True, awaits_files=True, files=[journal], folders=folders)
-        samples, whole, sha256s = own_samples(journal, results), set(), {}
-        for task in results.task_hashes.keys() & samples.keys():
-            with hashed_file(samples[task]) as file, suppress(Refused):
-                lines = sum(block.count(b"\n") for block in Lines(file).blocks())
-                sha256s[samples[task]] = file.sha256()
-                filters = {filter for _, filter in results.score_keys(task)}
-                if lines >= len(filters) * (results.effective(task) or 0):
-                    whole.add(task)
-        awaits_files = whole != results.task_hashes.keys()
-        return Probe(True, awaits_files, [journal, *samples.values()], folders, sha256s)
-
-
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?")
-_ENDING = re.compile(r"\.(jsonl?)(?:\.zst|\.zstd|\.gz)?$", re.I)
-_USUAL_NAME = re.compile(rf"(results|samples_.+)_{_TIME.pattern}{_ENDING.pattern}")
-_OBJECT = re.compile(rb'\s*\{\s*"')
-_RESULTS = re.compile(rb'"results"\s*:\s*\{')
-_OWN_KEY = re.compile(rb'"(configs|group_subtasks)"\s*:\s*\{|_stderr,[^"]{1,200}"\s*:')
-_BEFORE_0_4 = re.compile(rb'\s*\{\s*"results"\s*:\s*\{.*"versions"\s*:\s*\{', re.DOTALL)
-_ROW = re.compile(rb'\s*\[?\s*\{\s*"doc_id"\s*:[^,]{1,600},\s*"doc"\s*:')
-_REPLIES = re.compile(rb'"filtered_resps"\s*:\s*\[')
-
-
-def run_of(path: str, start: bytes) -> str | None:
-    """Gives the results file of a file's run. With none, the first samples file stands for it."""
-    if _is_results(path, start):
-        return path
-    if not is_samples(path, start):
-        return None
-    time = time_in(path)
-    if time and _exists(usual := f"{path.removesuffix(file_name(path))}results_{time}.json"):
-        return usual
-    beside = siblings(path)
-    results = _results_among(beside)
-    same_time = [each for each in results if time and time_in(each) == time]
-    if same_time or (len(results) == 1 and not (time and time_in(results[0]))):
-        return (same_time or results)[0]
-    alike = (each for each in beside.values() if time and time_in(each) == time)
-    return next((each for each in alike if is_samples(each, head(each))), path)
-
-
-def is_samples(path: str, start: bytes) -> bool:
+def _is_samples(path: str, start: bytes) -> bool:
     name = file_name(path)
     is_named = name.startswith("samples_") and _USUAL_NAME.fullmatch(name)
-    return bool(is_named or _ROW.match(start) or _REPLIES.search(start)) and not _holds_results(
-        start
-    )
+    has_rows = is_named or _ROW.match(start) or _REPLIES.search(start)
+    return bool(has_rows) and not _holds_results(start)
 
 
-def samples_files(results: str, tasks: Collection[str], were_logged: bool) -> dict[str, str]:
+def _samples_files(path: str, results: ResultsFile) -> dict[str, str]:
     """Finds a run's samples files by task, including any whose task the results lack."""
-    time, beside = time_in(results), siblings(results)
-    stems = {_ENDING.sub("", name): path for name, path in reversed(beside.items())}
+    time, beside = _time_in(path), siblings(path)
+    stems = {_ENDING.sub("", name): each for name, each in reversed(beside.items())}
     found = {}
-    for stem, path in sorted(stems.items()) if time else ():
+    for stem, each in sorted(stems.items()) if time else ():
         task = stem.removeprefix("samples_").removesuffix(f"_{time}")
-        is_named = stem.startswith("samples_") or task in tasks
-        if path != results and is_named and stem.endswith(f"_{time}"):
-            found[task] = path
-    if were_logged and not found and _results_among(beside) == [results]:
-        return _renamed(results, tasks, [path for path in stems.values() if _ENDING.search(path)])
+        is_named = stem.startswith("samples_") or task in results.tasks
+        if each != path and is_named and stem.endswith(f"_{time}"):
+            found[task] = each
+    may_be_logged = results.task_hashes or "task_hashes" not in results.document
+    if may_be_logged and not found and _results_among(beside) == [path]:
+        return _renamed(path, results.tasks, list(filter(_ENDING.search, stems.values())))
     return found
 
 
-def time_in(path: str) -> str | None:
+def _time_in(path: str) -> str | None:
     return next(reversed(_TIME.findall(file_name(path))), None)
 
 
@@ -326,7 +257,7 @@ def _renamed(results: str, tasks: Collection[str], paths: list[str]) -> dict[str
     """Pairs each task with a renamed file, if just one has the task in its name."""
     by_task: dict[str, list[str]] = {}
     for path in paths:
-        if not (time_in(path) and time_in(results)) and is_samples(path, head(path)):
+        if not (_time_in(path) and _time_in(results)) and _is_samples(path, head(path)):
             named = [task for task in tasks if task in file_name(path) or len(tasks) == 1]
             if named:
                 by_task.setdefault(max(named, key=len), []).append(path)

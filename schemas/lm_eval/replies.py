@@ -146,7 +146,7 @@ class Replies:
                 found.form = NO_ANSWER
 
     def _is_thinking(self, prompt: str, reply: str) -> bool:
-        """Whether the reply, or the end of its prompt, opens thinking that is never closed."""
+        """Says whether the reply, or the end of its prompt, opens thinking that is never closed."""
         opened = _OPENS_THINKING.search(reply)
         # With `think_end_token`, lm-eval logs only what follows the thinking.
         if not opened and not self._task.drops_thinking:
@@ -178,7 +178,7 @@ class Replies:
 
 
 def _is_blank(text: str) -> bool:
-    """Whether a text has only white space and characters of no width."""
+    """Says whether a text has only white space and characters of no width."""
     return not text.strip().strip("\u200b\u200c\u200d\u2060\ufeff\0 \n")
 
 
@@ -188,12 +188,12 @@ def _answer_hash(text: str) -> int:
 
 
 def _is_rounded(score: float) -> bool:
-    """Whether a log-likelihood has no more digits than a 16-bit number can hold."""
+    """Says whether a log-likelihood has no more digits than a 16-bit number can hold."""
     return -60_000 < score < 0 and struct.unpack("e", struct.pack("e", score)) == (score,)
 
 
 def _states(reply: str, target: str) -> bool:
-    """Whether a reader would take the target for the reply's answer."""
+    """Says whether a reader would take the target for the reply's answer."""
     if not target or len(target) > _EDGE:
         return False
     if boxed := scoring.boxed_answers(reply):
@@ -229,7 +229,7 @@ def _bare(answer: str) -> str:
 
 
 def _is_opening(reply: str) -> bool:
-    """Whether a reply is one finished sentence or paragraph that names no answer."""
+    """Says whether a reply is one finished sentence or paragraph that names no answer."""
     text = reply.strip()
     if _OPTION_LABEL.match(text):
         return False

@@ -6,6 +6,7 @@ Code in a task's config is named, and never run.
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 from hashlib import sha256
 from math import nan
 from typing import Any, NamedTuple
@@ -112,9 +113,8 @@ class TaskConfig:
         name = as_text(self.metrics[metric].get("aggregation") or default)
         if name.startswith("def agg_inst_level_acc") and _JOINS_LISTS in name:
             return Aggregation(JOINED_MEAN)
-        return Aggregation(
-            name if re.fullmatch(r"[\w+]{1,64}", name) else CUSTOM, not self.is_declared
-        )
+        is_named = re.fullmatch(r"[\w+]{1,64}", name)
+        return Aggregation(name if is_named else CUSTOM, not self.is_declared)
 
 
 def default_aggregation(metric: str) -> str:
@@ -128,7 +128,7 @@ def function_name(value: Any) -> str:
 
 
 def is_code(text: str) -> bool:
-    """Whether a field of a task's config holds a function, and no template."""
+    """Says whether a field of a task's config holds a function, and no template."""
     return bool(_CODE.search(text))
 
 
@@ -150,11 +150,6 @@ def example_split(config: Entry) -> Any:
     return next(filter(None, map(config.get, splits)), None)
 
 
-class Contradiction(NamedTuple):
-    problem: str
-    test: str | None = None
-
-
 class ResultsFile:
     """A results file. Any of its parts may be missing, or of another type."""
 
@@ -173,7 +168,6 @@ class ResultsFile:
             for name in dict.fromkeys([*names, *self._configs])
         }
         self.task_hashes = self._part("task_hashes")
-        self.says_if_logged = "task_hashes" in document
         self.limit = as_number(self._part("config").get("limit") or 0) or None
         self.uses_cache = bool(self._part("config").get("use_cache"))
         self.started = document["date"] if as_count(document.get("date")) else None
@@ -270,36 +264,34 @@ class ResultsFile:
                 found.setdefault(group, []).append(name)
         return found
 
-    def contradictions(self) -> list[Contradiction]:
-        """Lists where two parts of the file that should say the same thing do not."""
+    def contradictions(self) -> Iterator[tuple[str, str | None]]:
+        """Yields each problem where two parts of the file should agree, and its task or group."""
         members = [child for children in self.children.values() for child in children]
         named = [*self._configs, *self._part("n-samples"), *self.task_hashes, *members]
-        found = [
-            Contradiction("named in the file, but absent from results", name)
-            for name in dict.fromkeys(named)
-            if name not in self._results and name not in self.children
-        ]
+        for name in dict.fromkeys(named):
+            if name not in self._results and name not in self.children:
+                yield "named in the file, but absent from results", name
         for name in self._results:
             is_placed = name in self.tasks or name in self.children or name in self._part("groups")
             if not is_placed and self.score_keys(name):
-                found.append(Contradiction("has scores, but is neither a task nor a group", name))
+                yield "has scores, but is neither a task nor a group", name
         for part in ("n-samples", "task_hashes"):
-            lacking = [name for name in self.tasks if name not in self._part(part)]
-            if self._part(part):
-                found += [Contradiction(f"absent from {part}", name) for name in lacking]
+            if listed := self._part(part):
+                yield from (
+                    (f"absent from {part}", name) for name in self.tasks if name not in listed
+                )
         for name, copy in self._part("groups").items():
             if _scores(copy) != _scores(self._results.get(name)):
-                found.append(Contradiction("has other scores in groups than in results", name))
+                yield "has other scores in groups than in results", name
         for name, shots in self._part("n-shot").items():
             config = as_object(self._configs.get(name))
             is_overridden = "num_fewshot" in as_object(config.get("metadata"))
             if config.get("num_fewshot") not in (None, shots) and not is_overridden:
-                found.append(Contradiction("has another n-shot than its num_fewshot", name))
+                yield "has another n-shot than its num_fewshot", name
         for name in ("system_instruction", "chat_template"):
             text, stated = as_text(self.document.get(name)), self.document.get(f"{name}_sha")
             if text and stated and sha256(text.encode()).hexdigest() != stated:
-                found.append(Contradiction(f"{name} does not have the hash {name}_sha"))
-        return found
+                yield f"{name} does not have the hash {name}_sha", None
 
     def without_items(self) -> Entry:
         """Gives the parts of the file in which a credential could stand.
@@ -314,18 +306,17 @@ class ResultsFile:
         return self.document | by_task | {"configs": configs}
 
     def is_misnamed(self) -> bool | None:
-        """Whether `model_name` is none of the models in `model_args`. None if either is absent."""
+        """Says whether `model_name` is no model of `model_args`, if the file has both."""
         named, models = as_text(self.document.get("model_name")), self._models_in_arguments()
-        return (
-            not any(named in each or each in named for each in models) if named and models else None
-        )
+        is_among = any(named in each or each in named for each in models)
+        return not is_among if named and models else None
 
     def _models_in_arguments(self) -> list[str]:
         arguments = model_arguments(self.document)
         return [name for key in MODEL_KEYS if (name := as_text(arguments.get(key)))]
 
     def _is_score(self, name: str, metric: str, key: str) -> bool:
-        """Whether a value is a number or must be one. A task's own rule can give anything."""
+        """Says whether a value is a number or must be one. A task's own rule may give text."""
         if as_number(self._results[name][key]) is not None:
             return True
         task = self.tasks.get(name)
@@ -337,10 +328,8 @@ class ResultsFile:
 
 def _scores(entry: Any) -> dict[str, str]:
     """Gives an entry's figures as text, so that NaN equals NaN."""
-    figures = (
-        each for each in as_object(entry).items() if "," in each[0] or each[0] == "sample_len"
-    )
-    return {key: str(as_number(value)) for key, value in figures}
+    figures = as_object(entry).items()
+    return {key: str(as_number(it)) for key, it in figures if "," in key or key == "sample_len"}
 
 
 def model_arguments(document: Entry) -> Entry:

@@ -3,24 +3,30 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from math import exp, log, nan
 from typing import Any
 
 import msgspec
 
-from crossfoot.schemas.columns import StageRows
+from crossfoot.reading.limits import require
+from crossfoot.reports.model import Setting
+from crossfoot.schemas.evals.scan import Damage, EvalScan
 from crossfoot.schemas.evals.settings import digest
-from crossfoot.schemas.evals.values import as_number
+from crossfoot.schemas.evals.values import as_number, is_id
 from crossfoot.schemas.lm_eval import filters, scoring
 from crossfoot.schemas.lm_eval.filters import Fallback, Patterns, Undecided
 from crossfoot.schemas.lm_eval.prompts import Prompts
 from crossfoot.schemas.lm_eval.replies import Replies, SampleRow
 from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, ResultsFile
 from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Sample, Scorer
+from crossfoot.schemas.lm_eval.settings import item_settings
 from crossfoot.schemas.values import LARGEST, Entry, as_list, fingerprint
 
+Entries = Iterator[tuple[int, Any]]  # rows with their lines; None for one that is not JSON
+
+MAX_METRIC_SETS = 1_000  # in one task
 _MAX_LABELS = 10_000
 _BLEU_SPLITS = (  # the "13a" tokenizer of WMT's mteval, which is sacreBLEU's default
     (re.compile(r"([!-&(-+/:-@\[-`{-~])"), r" \1 "),
@@ -31,37 +37,64 @@ _BLEU_SPLITS = (  # the "13a" tokenizer of WMT's mteval, which is sacreBLEU's de
 _ENTITIES = {"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
 
+class TaskFacts(msgspec.Struct):
+    """What is kept of a task besides its rows. Reading those fills in the fields with defaults."""
+
+    was_logged: bool  # the results have a hash of its samples
+    headline: tuple[str, str] | None  # its metric and its filter
+    settings: list[Setting]
+    predictions_only: bool
+    has_own_scorer: bool
+    zero_is_wrong: bool  # which it is not for an error rate, or where nothing is scored
+    has_stop_sequences: bool
+    draws_on_own_items: bool  # its examples come from the split that it scores
+    documents: int = 0
+    documents_by_filter: dict[str, int] = {}
+    hash_holds: bool | None = None
+    metric_sets: dict[tuple[str, ...], int] = {}  # numbers each set of metrics that a row has
+    tallies: dict[tuple[str, str], list[float]] = {}  # possible scores, by metric and filter
+
+
 class SampleRows:
-    """Reads the rows of one task into the stages `samples` and `values`."""
+    """Reads the rows of one task into the stages `samples` and `values`, and into its facts."""
 
     def __init__(
-        self,
-        name: str,
-        results: ResultsFile,
-        tables: dict[str, StageRows],
-        new_item: Callable[[str, str], int],
-        patterns: Patterns,
+        self, scan: EvalScan, results: ResultsFile, name: str, facts: TaskFacts, patterns: Patterns
     ) -> None:
         task, scores = results.tasks[name], results.score_keys(name)
-        self._name, self._task, self._new_item, self._patterns = name, task, new_item, patterns
-        self._samples, self._values = tables["samples"], tables["values"]
+        self._scan, self._results, self._name, self._facts = scan, results, name, facts
+        self._task, self._patterns, self._scorer = task, patterns, Scorer(task, patterns)
         self._filters = list(dict.fromkeys(filter for _, filter in scores)) or [NO_FILTER]
         self._metrics = list(dict.fromkeys(metric for metric, _ in scores))
-        self._headline, self._first_filter = results.headline(name) or ("", None)
+        self._headline, self._first_filter = facts.headline or ("", "")
         self._prompts, self._replies = Prompts(task), Replies(task, self._headline)
-        self._scorer = Scorer(task, patterns)
-        self.items: dict[int | str, int] = {}  # by doc_id
-        self.items_by_filter: dict[str, set[int]] = defaultdict(set)
-        self.metric_sets: dict[tuple[str, ...], int] = {}
-        self.tallies: dict[tuple[str, str], Tally] = {}  # by metric and filter
-        self.task_hash = sha256()
-        self.documents_sum = self.questions_sum = 0  # of their hashes, so that order is no matter
+        self._items: dict[int | str, int] = {}  # by doc_id
+        self._items_by_filter: dict[str, set[int]] = defaultdict(set)
+        self._tallies: dict[tuple[str, str], Tally] = {}
+        self._task_hash = sha256()
+        self._documents = self._questions = 0  # sums of their hashes, so that order is no matter
 
-    def add(self, line: int, row: Entry) -> None:
-        sample, found = Sample(self._task, row), SampleRow(line, self._name)
-        found.is_complete = bool(sample.answers and sample.replies and "target" in row) and all(
-            sample.replies
+    def read(self, entries: Entries) -> None:
+        scan, name, facts = self._scan, self._name, self._facts
+        for line, row in entries:
+            scan.count_entry()
+            if type(row) is dict and is_id(row.get("doc_id")):
+                self._add(Sample(self._task, row), SampleRow(line, name))
+            else:
+                scan.add_damage(Damage("not JSON" if row is None else "has no doc_id", name, line))
+        require(len(facts.metric_sets), MAX_METRIC_SETS, "sets of metrics in one task")
+        if (stated := self._results.task_hashes.get(name)) is not None:
+            facts.hash_holds = self._task_hash.hexdigest() == stated
+        facts.documents = len(self._items)
+        facts.documents_by_filter = {key: len(its) for key, its in self._items_by_filter.items()}
+        facts.tallies = {key: tally.scores() for key, tally in self._tallies.items()}
+        facts.settings += item_settings(
+            self._results.document, name, self._documents, self._questions
         )
+
+    def _add(self, sample: Sample, found: SampleRow) -> None:
+        if sample.answers and sample.replies and all(sample.replies):
+            found.is_complete = "target" in sample.row
         self._compare_hashes(sample, found)
         self._place(sample, found)
         steps = self._task.steps(found.filter)
@@ -71,12 +104,12 @@ class SampleRows:
             self._replies.describe_likelihoods(sample, found)
         else:
             self._replies.describe_text(sample, found, fell_back)
-        self._samples.append(found)
+        self._scan.tables["samples"].append(found)
 
     def _compare_hashes(self, sample: Sample, found: SampleRow) -> None:
         row = sample.row
         doc, prompt, target = row.get("doc_hash"), row.get("prompt_hash"), row.get("target_hash")
-        self.task_hash.update(f"{doc}{prompt}{target}".encode())
+        self._task_hash.update(f"{doc}{prompt}{target}".encode())
         if doc and "doc" in row:
             found.doc_hash_holds = _doc_has_hash(row["doc"], doc)
         if sample.requests:
@@ -86,40 +119,40 @@ class SampleRows:
     def _place(self, sample: Sample, found: SampleRow) -> None:
         """Finds a row's document and its filter."""
         id, filter = sample.row["doc_id"], sample.row.get("filter")
-        if id not in self.items:
-            self.items[id] = self._new_item(self._name, str(id))
+        if id not in self._items:
+            self._items[id] = self._scan.add_item(self._name, str(id))
             self._add_document(sample, found)
-        found.item = item = self.items[id]
+        found.item = item = self._items[id]
         if type(id) is int and abs(id) < LARGEST:
             found.position = float(id)
         if type(filter) is not str:  # a document's k-th row in an old file is the k-th filter's
-            unused = (each for each in self._filters if item not in self.items_by_filter[each])
+            unused = (each for each in self._filters if item not in self._items_by_filter[each])
             filter = next(unused, self._filters[-1])
-        found.filter, found.is_first_filter = filter, self._first_filter in (filter, None)
-        found.is_repeat = item in self.items_by_filter[filter]
-        self.items_by_filter[filter].add(item)
+        found.filter, found.is_first_filter = filter, self._first_filter in (filter, "")
+        found.is_repeat = item in self._items_by_filter[filter]
+        self._items_by_filter[filter].add(item)
 
     def _add_document(self, sample: Sample, found: SampleRow) -> None:
         """Adds a document to the sums of hashes, and says in its first row how it was asked."""
         doc_hash = sample.row.get("doc_hash") or digest(sample.doc)
-        self.documents_sum += fingerprint(f"{doc_hash} {sample.target}")
+        self._documents += fingerprint(f"{doc_hash} {sample.target}")
         if content := self._prompts.content(sample):
-            self.questions_sum += fingerprint(content)
+            self._questions += fingerprint(content)
         found.follows_template, found.is_own_example, found.target_as_asked = self._prompts.examine(
             sample, is_changed=found.doc_hash_holds is False
         )
 
     def _add_values(self, sample: Sample, found: SampleRow, can_derive: bool) -> None:
-        names = self._metric_names(sample.row)
-        found.metric_set = self.metric_sets.setdefault(names, len(self.metric_sets))
+        names, sets = self._metric_names(sample.row), self._facts.metric_sets
+        found.metric_set = sets.setdefault(names, len(sets))
         for metric in names:
             shape, value, second = _numbers(metric, sample.row[metric])
             ruling = self._scorer.judge(metric, sample, value, second) if can_derive else UNKNOWN
             if shape != "number":
                 self._tally(metric, found.filter).add(sample.row[metric])
-            if metric == self._headline:
+            elif metric == self._headline:
                 found.value = value
-            self._values.add(
+            self._scan.tables["values"].add(
                 line=found.line,
                 item=found.item,
                 test=self._name,
@@ -140,10 +173,10 @@ class SampleRows:
         return tuple(filter(row.__contains__, named))
 
     def _tally(self, metric: str, filter: str) -> "Tally":
-        if (metric, filter) not in self.tallies:
+        if (metric, filter) not in self._tallies:
             kind = {"bleu": Bleu, "chrf": Chrf}.get(self._task.aggregation(metric).name, Tally)
-            self.tallies[metric, filter] = kind()
-        return self.tallies[metric, filter]
+            self._tallies[metric, filter] = kind()
+        return self._tallies[metric, filter]
 
     def _filter_again(self, steps: list[Entry] | None, sample: Sample) -> tuple[bool | None, bool]:
         """Says whether the answers follow from the replies, and if the first is a fallback."""

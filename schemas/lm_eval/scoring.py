@@ -358,7 +358,7 @@ def _rule_of(task: TaskConfig) -> Callable[[str, Sample], Ruling] | None:
 
 
 def needs_closing_sentence(task: TaskConfig) -> bool:
-    """Whether the task's first score reads only the closing sentence of Minerva's examples."""
+    """Says whether the first score reads only the closing sentence of Minerva's examples."""
     return _rule_of(task) is _minerva_math and next(iter(task.metrics), "") == "exact_match"
 
 
@@ -379,7 +379,7 @@ def boxed_answers(reply: str) -> list[str]:
 
 
 def _truthful_mc2(metric: str, sample: Sample) -> Ruling:
-    """The value is the share of the probability that the true options have."""
+    """Derives the share of the probability that the true options have."""
     weights, labels = [exp(each) for each in sample.scores], sample.doc["mc2_targets"]["labels"]
     if metric != "acc" or sum(weights) < 1e-30:  # single precision loses these
         return UNKNOWN
@@ -388,13 +388,13 @@ def _truthful_mc2(metric: str, sample: Sample) -> Ruling:
 
 
 def _wikitext(metric: str, sample: Sample) -> Ruling:
-    """The values are the built-in ones, with the words and bytes of the original page."""
+    """Derives the built-in values, with the words and bytes of the original page."""
     due = next(_loglikelihood(metric, sample, sample.doc["page"]), None)
     return Ruling(_agrees(due, *map(float, sample.row[metric]))) if due else UNKNOWN
 
 
 def _drop(metric: str, sample: Sample) -> Ruling:
-    """The value is that of the best of the document's answers, each of which is a list of spans."""
+    """Derives the value of the document's best answer. Each answer is a list of spans."""
     given, best = _drop_words(sample.answer), 0.0
     for spans in sample.doc["answers"]:
         if spans[0].strip():
@@ -422,7 +422,7 @@ def _drop_f1(given: set[str], due: set[str]) -> float:
 
 
 def _ifeval(metric: str, sample: Sample) -> Ruling:
-    """A prompt is followed if all its instructions are. Simple instructions are tested again."""
+    """Tests the simple instructions again, and that a prompt is followed only if all are."""
     row, answer = sample.row, sample.answer
     names, strictness = sample.doc["instruction_id_list"], metric.split("_")[2]
     flags = [each in (True, "True") for each in row[f"inst_level_{strictness}_acc"]]
@@ -470,9 +470,8 @@ def _obeys(instruction: str, options: Entry, reply: str) -> bool | None:
         case "combination:repeat_prompt":
             return text.startswith(options["prompt_to_repeat"].strip().lower())
         case "detectable_content:number_placeholders" if options.get("num_placeholders"):
-            return bool(
-                len(re.findall(r"\[[^\]\n]{0,999}\]", reply)) >= options["num_placeholders"]
-            )
+            count = len(re.findall(r"\[[^\]\n]{0,999}\]", reply))
+            return bool(count >= options["num_placeholders"])
         case "detectable_format:title" if "<<" not in reply:
             return False
         case "change_case:english_capital" if not reply.isupper() and re.search("[a-z]", reply):
@@ -496,7 +495,7 @@ def _leaderboard_math(metric: str, sample: Sample) -> Ruling:
 
 
 def _math_verify(metric: str, sample: Sample) -> Ruling:
-    """Math-Verify takes the number in a box, unless the reply offers another answer as well."""
+    """Takes the number in a box as Math-Verify does, unless the reply offers another too."""
     answer, boxes = sample.answer, boxed_answers(sample.answer)
     if len(boxes) != 1 or len(boxed_answers(as_text(sample.doc.get("solution")))) != 1:
         return UNKNOWN
@@ -505,7 +504,7 @@ def _math_verify(metric: str, sample: Sample) -> Ruling:
 
 
 def _hendrycks_math(metric: str, sample: Sample) -> Ruling:
-    """The answer is all that lies between the first dollar sign and the last."""
+    """Takes as the answer all that lies between the first dollar sign and the last."""
     answer = sample.answer
     given = answer.partition("$")[2].rpartition("$")[0] if answer.count("$") > 1 else answer
     if len(given.split()) > 20 + len(str(sample.target)) and not re.search(r"=|\\text", given):
@@ -534,7 +533,7 @@ def _is_zero(metric: str, sample: Sample) -> Ruling:
 
 
 def _code(metric: str, sample: Sample) -> Ruling:
-    """Code that is blank or is not Python cannot pass its tests. The tests are not run."""
+    """Confirms the 0 of code that is blank or is not Python. Its tests are not run."""
     programs, tests = sample.answers[0], sample.row["target"]
     programs = [programs] if type(programs) is str else programs
     is_python = "assert" in tests and metric.startswith("pass")
@@ -544,7 +543,7 @@ def _code(metric: str, sample: Sample) -> Ruling:
 
 
 def _may_be_python(code: str, tests: str) -> bool:
-    """A metric may take code out of a fence, and a newer Python allows more in an f-string."""
+    # A metric may take code out of a fence, and a newer Python allows more in an f-string.
     if len(code) + len(tests) > _MAX_CODE or re.search(r"```|\bf[\"']", code):
         return True
     return parse_python(f"{code}\n{tests}") is not None

@@ -131,9 +131,8 @@ def item_settings(document: Entry, task: str, documents: int, questions: int) ->
     Tasks such as RULER build their documents with the model's tokenizer.
     """
     config = as_object(as_object(document.get("configs")).get(task))
-    kind: SettingKind = (
-        "own" if "tokenizer" in as_text(config.get("custom_dataset")) else "protocol"
-    )
+    uses_tokenizer = "tokenizer" in as_text(config.get("custom_dataset"))
+    kind: SettingKind = "own" if uses_tokenizer else "protocol"
     found = setting("documents", hex(documents), kind, "prompts", is_text=True)
     if questions:
         found += setting("prompts", hex(questions), kind, "prompts", is_text=True)
@@ -157,7 +156,7 @@ def _model(document: Entry, config: Entry, arguments: Entry) -> list[Setting]:
 
 
 def _data(config: Entry, files_matter: bool) -> list[Setting]:
-    """A local file counts by its name, since its folder differs between machines."""
+    """Lists the data set. A local file counts by its name, since its folder varies."""
     path = config.get("dataset_path")
     is_local = as_text(path).startswith(("/", ".", "~"))
     split = "test_split" if config.get("test_split") else "validation_split"
@@ -174,7 +173,7 @@ def _data(config: Entry, files_matter: bool) -> list[Setting]:
 
 
 def _examples(document: Entry, config: Entry) -> list[Setting]:
-    """New versions repeat in `fewshot_config` the task's fields that it does not replace."""
+    """Lists how examples are drawn, without the task's fields that `fewshot_config` repeats."""
     own = {k: v for k, v in as_object(config.get("fewshot_config")).items() if v is not None}
     own.pop("split", None)
     sampler = own.pop("sampler", "default")
@@ -196,7 +195,7 @@ def _examples(document: Entry, config: Entry) -> list[Setting]:
 
 
 def _metadata(config: Entry, arguments: Entry, version: Any) -> list[Setting]:
-    """lm-eval merges `model_args` and the path of the task's file into its metadata."""
+    """Lists the metadata, without the `model_args` and the path that lm-eval merges into it."""
     metadata = as_object(config.get("metadata"))
     merged = {*arguments, *MODEL_KEYS, "tokenizer", "config_source", "version"}
     own = {key: value for key, value in metadata.items() if key not in merged}
@@ -259,7 +258,7 @@ def _file_names(value: Any) -> Any:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    """A function is recorded by its source in the task, and by its name in `fewshot_config`."""
+    """Compares two fields. `fewshot_config` has a function's name, and the task its source."""
     if as_text(one).startswith("<function "):
         return function_name(one) == function_name(other)
     return digest(one) == digest(other)

@@ -37,7 +37,7 @@ class SampleLines(ItemStage):
     is_complete: bool = required(
         "target, resps or filtered_resps", eq=True, description="is missing"
     )
-    value: float = optional(metadata=UNBOUNDED)  # of the headline's metric
+    value: float = optional(metadata=UNBOUNDED)  # of the headline's metric, if it is one number
     trouble: Label = optional()  # why the reply is no real answer
     cut_off: bool  # while thinking
     ending: Label = optional()  # `replies` has the values of this, of `trouble` and of `form`
