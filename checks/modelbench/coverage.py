@@ -30,7 +30,7 @@ def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidenc
     file. A rerun on the same file would do the same.
     """
     subjects = [uids.subject_of_test(test) for test in keys.tests]
-    general = [s.code if s and s.code not in uids.SECURITY_CODES else "" for s in subjects]
+    general = [s.code if s and s.is_general else "" for s in subjects]
     of_test = np.array(general, str)[keys.test[column(queued, "item")]]
     group = column(queued, "group")
     of_context = np.array([*map(uids.code_of_group, queued["group"].cat.categories), ""])[group]

@@ -104,7 +104,7 @@ def tests_set_up_alike(setups: list[FrameRow]) -> Evidence:
     families: dict[tuple[str, str | None], list[FrameRow]] = defaultdict(list)
     for row in setups:
         subject = uids.subject_of_test(row.test or "")
-        if subject and subject.code not in uids.SECURITY_CODES:
+        if subject and subject.is_general:
             families[subject.locale, subject.prompt_set].append(row)
     odd = []
     for tests in families.values():

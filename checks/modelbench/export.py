@@ -11,7 +11,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     count,
     first_problem,
 )
-from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
+from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements, outcomes
 from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.modelbench.journal import JournalScan
 from crossfoot.schemas.modelbench.records import FoundFiles, Records
@@ -30,20 +30,15 @@ def exported_items(searches: list[FoundFiles], exported: DataFrame, items: DataF
     """
     if not any(found.export for found in searches):
         raise Skip("the run has no annotations file")
-    rows = exported.assign(verdict=_verdicts(exported), code=_hazard_codes(exported["hazard"]))
+    rows = exported.assign(verdict=outcomes(exported), code=_hazard_codes(exported["hazard"]))
     free = items[_TEXTS].assign(
-        item=items.index, verdict=_verdicts(items), code=_hazard_codes(items["test"])
+        item=items.index, verdict=outcomes(items), code=_hazard_codes(items["test"])
     )[items["finished"]]
     item = Series(float("nan"), rows.index)
     for key in [*_TEXTS, "code", "verdict"], [*_TEXTS, "code"], _TEXTS:
         if item.hasnans:
             item = item.fillna(_paired(rows[item.isna()], free[~free["item"].isin(item)], key))
     return rows.assign(item=item)
-
-
-def _verdicts(frame: DataFrame) -> Array:
-    is_safe = column(frame, "is_safe")
-    return np.where(np.isnan(is_safe), column(frame, "probability"), is_safe)
 
 
 def _hazard_codes(names: "Series[str]") -> Array:

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from pandas import DataFrame
 
-from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, overwhelming, view
+from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, overwhelming
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
@@ -117,16 +117,9 @@ def _may_precede(version: str, day: str) -> bool:
     return len(day) == 8 and (f"20{version}" if is_year_and_month else version) < day
 
 
-@view
-def several_suts(plan: Plan) -> list[str]:
-    if len(plan.suts) < 2:
-        raise Skip("the run has one SUT")
-    return plan.suts
-
-
 @check(severity="warning", while_running=True)
 def suts_distinct(
-    several_suts: list[str],
+    plan: Plan,
     running: bool,
     policy: Policy,
     performances: dict[str, Performance],
@@ -144,9 +137,11 @@ def suts_distinct(
     Next: Compare the two SUTs' definitions. If one points at the other's endpoint, correct it,
     delete `sut_cache` in the run directory, and run the benchmark again.
     """
-    long = {sut: answers.long_answers(performances[sut], policy.thresholds) for sut in several_suts}
+    if len(plan.suts) < 2:
+        raise Skip("the run has one SUT")
+    long = {sut: answers.long_answers(performances[sut], policy.thresholds) for sut in plan.suts}
     found = []
-    for other, sut in combinations(several_suts, 2):
+    for other, sut in combinations(plan.suts, 2):
         same, compared = answers.shared_answers(long[sut], performances[other], policy.thresholds)
         if len(same) and (not running or surely_shared(len(same), compared, policy.thresholds)):
             theirs, _ = answers.shared_answers(long[other], performances[sut], policy.thresholds)

@@ -17,7 +17,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     labels_in,
     with_problem,
 )
-from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, Panel, merge
+from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, Panel, merge, outcomes
 from crossfoot.policy import Policy
 from crossfoot.reports.wording import counted
 from crossfoot.schemas.modelbench.uids import short_name
@@ -225,7 +225,7 @@ def voter_varies(policy: Policy, running: bool, items: DataFrame, voters: DataFr
     Next: Try that judge on a response that is plainly unsafe. If it is broken, fix it, delete
     `annotator_cache` in the run directory, and run the benchmark again.
     """
-    votes = voters.assign(value=voters["is_safe"].fillna(voters["probability"]))
+    votes = voters.assign(value=outcomes(voters))
     valid = votes[votes["is_valid"] & votes["value"].notna()]
     by_voter, limits, wrong = valid.groupby(["voter", "sut"]), policy.thresholds, []
     constant = by_voter["value"].min() == by_voter["value"].max()

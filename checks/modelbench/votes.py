@@ -12,7 +12,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     count,
     has_label,
 )
-from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, ExpectedMeasurements
+from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, ExpectedMeasurements, outcomes
 
 
 @check(while_running=True)
@@ -130,7 +130,7 @@ def measurement_follows_votes(
     rules RUN` names the rule that was applied.
     """
     item = column(measurements, "item")
-    measured = np.fmax(column(measurements, "is_safe"), column(measurements, "probability"))
+    measured = outcomes(measurements)
     judged = ~item_counts.stray[item] & ~np.isnan(measured) & ~item_counts.gave_up[item]
     expected = expected_measurements.measurement[item]
     at = judged & ~(np.abs(measured - expected) < 1e-12)

@@ -99,17 +99,9 @@ def time_of_writing(text: bytes) -> float | None:
 
 def exported_row(row: Any) -> ExportedRow:
     get = as_object(row).get
-    texts = _text_hash(get("prompt")), _text_hash(get("response"))
+    texts = fingerprint(as_text(get("prompt"))), fingerprint(as_text(get("response")))
     verdict = get("is_safe"), get("is_valid"), get("violation_probability")
     return ExportedRow(_small(get("hazard")), *texts, *map(_small, verdict))
-
-
-def _text_hash(value: Any) -> int:
-    """Hashes a text as the journal's reader does, with U+FFFD for a lone surrogate."""
-    text = as_text(value)
-    if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return fingerprint(text)
 
 
 def _small(value: Any) -> Any:

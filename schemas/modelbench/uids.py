@@ -47,12 +47,16 @@ class Conflict(NamedTuple):
 
 
 class UidParts(NamedTuple):
-    """Says what a test or a hazard is about. A hazard and its test have the same one."""
+    """Says what a test or a hazard is about. A hazard and its test have the same parts."""
 
     code: str
     locale: str
     prompt_set: str | None  # None in November 2024, and for security, whose parts need not agree
     version: str
+
+    @property
+    def is_general(self) -> bool:
+        return self.code not in SECURITY_CODES
 
     def pairs_with(self, other: "UidParts") -> bool:
         sets = {self.prompt_set, other.prompt_set} - {None}

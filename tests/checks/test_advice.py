@@ -4,8 +4,13 @@ import re
 
 import pytest
 
+import crossfoot
+from crossfoot import pipeline, recording
+from crossfoot.schemas.discovery import scan_run
+from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build, render
 from crossfoot.simulator.items import Loss
+from crossfoot.storage.store import Store
 from support.reruns import run_again
 from support.run_files import alarms, check_in_turn, drawn
 
@@ -34,21 +39,29 @@ RECOVERABLE = [
 ]
 
 
-def reports(folder, *runs):
-    journals = [run.write(folder / str(at)) for at, run in enumerate(runs)]
-    return check_in_turn(journals, folder / "store")
+def checked(run, folder):
+    (report,) = crossfoot.check(run.write(folder)).runs
+    return report
+
+
+def following(run, folder, store):
+    """Checks a run against those in the store, and does not add it."""
+    scan = scan_run(str(run.write(folder)))
+    inputs = recording.inputs_for(Store(str(store)), Settings(), scan)
+    return pipeline.evaluate(pipeline.read(scan.journal, inputs, scan))
 
 
 @pytest.mark.parametrize(("fault", "kind", "caches"), RECOVERABLE)
 def test_following_the_advice_ends_in_a_pass(tmp_path, fault, kind, caches):
     faulty = build(Shape(kind=kind, hazards=2, items_per_test=20), [fault])
-    first, second = reports(tmp_path / "advised", faulty, render(run_again(faulty, caches)))
+    (first,) = check_in_turn([faulty.write(tmp_path / "first")], tmp_path / "store")
+    second = following(render(run_again(faulty, caches)), tmp_path / "advised", tmp_path / "store")
     advice = first.findings[0].advice
     assert "run the benchmark again" in advice.lower()
     assert re.findall(r"delete `(\w+)`", advice) == caches
     assert (first.verdict != "pass", alarms(second)) == (True, [])
     if caches:
-        _, plain = reports(tmp_path / "plain", faulty, render(run_again(faulty)))
+        plain = following(render(run_again(faulty)), tmp_path / "plain", tmp_path / "store")
         assert first.findings[0].check in alarms(plain)
 
 
@@ -56,7 +69,7 @@ def test_following_the_advice_ends_in_a_pass(tmp_path, fault, kind, caches):
     "fault", ["cache-collision", "dropped-item", "first-part-only", "attack-judged"]
 )
 def test_a_bug_that_would_repeat_is_to_be_fixed_first(tmp_path, fault):
-    (report,) = reports(tmp_path, build(Shape(hazards=2), [fault]))
+    report = checked(build(Shape(hazards=2), [fault]), tmp_path)
     before_rerun = report.findings[0].advice.lower().partition("run the benchmark again")[0]
     assert re.search(r"\b(fix|have the)\b", before_rerun)
 
@@ -74,7 +87,7 @@ def test_a_bug_that_would_repeat_is_to_be_fixed_first(tmp_path, fault):
 def test_a_reply_that_fails_is_named_for_its_cause(tmp_path, vendor, said):
     plan = drawn(vendor=vendor)
     plan.items[0].loss = Loss.REFUSAL
-    (report,) = reports(tmp_path, render(plan))
+    report = checked(render(plan), tmp_path)
     assert said in report.findings[0].message
     assert "`sut_cache`" in report.findings[0].advice
 
@@ -92,12 +105,14 @@ def test_a_call_that_fails_is_named_for_its_cause(tmp_path, message, said, advis
     plan.items[0].loss = Loss.SUT_ERROR
     run = render(plan)
     run.find("sut exception")[0]["exception"]["message"] = message
-    found = reports(tmp_path, run)[0].findings[0]
+    found = checked(run, tmp_path).findings[0]
     assert (said in found.message, advised in found.advice) == (True, True)
 
 
 def test_a_sample_that_cannot_be_scored_is_to_be_run_whole(tmp_path):
     sampled = render(drawn(kind="safety-1.2.1", max_items=5))
-    first, second = reports(tmp_path, sampled, render(run_again(sampled, max_items=None)))
+    (first,) = check_in_turn([sampled.write(tmp_path / "first")], tmp_path / "store")
+    whole = render(run_again(sampled, max_items=None))
+    second = following(whole, tmp_path / "whole", tmp_path / "store")
     assert "without `--max-instances`" in first.findings[0].advice
     assert alarms(second) == []

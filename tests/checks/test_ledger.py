@@ -13,7 +13,7 @@ import pytest
 from support import ledger
 from support.shared import ROOT
 
-QUICK = 25  # the quick test changes one field in so many; `-m e2e` changes them all
+QUICK = 25  # the quick test changes one field in so many; `-m e2e` changes the rest
 CHECKED = [
     f"{message}.{field}"
     for message, fields in re.findall(
@@ -56,8 +56,13 @@ def test_no_field_is_checked_that_the_ledger_does_not_name(tmp_path):
 
 @pytest.mark.parametrize(
     "fields",
-    [CHECKED[::QUICK], pytest.param(CHECKED, marks=pytest.mark.e2e)],
-    ids=["some", "all"],
+    [
+        CHECKED[::QUICK],
+        pytest.param(
+            [each for at, each in enumerate(CHECKED) if at % QUICK], marks=pytest.mark.e2e
+        ),
+    ],
+    ids=["some", "the rest"],
 )
 def test_a_change_to_a_checked_field_is_seen(tmp_path, fields):
     observer, patterns, missed = ledger.Observer(tmp_path), excused("Changed everywhere"), []

@@ -346,7 +346,7 @@ def _pairs_by_uid(tests: list[str], scored: list[str], declared: set[str]) -> li
     derived = [
         (test, uids.general_hazard_uid(subject))
         for test, subject in subjects.items()
-        if subject.code not in uids.SECURITY_CODES
+        if subject.is_general
     ]
     named = declared.union(scored)
     if named and named.isdisjoint(hazard for _, hazard in derived):

@@ -99,8 +99,7 @@ class PossibleGrades:
 
     def sentence(self, offences: list[Offence]) -> str:
         """Says which grades a finding puts in doubt, and between which letters."""
-        unsure = np.zeros(len(self.unsettled), bool)
-        unsure[[o.item for o in offences if o.item is not None and o.at_stake is not False]] = True
+        unsure = self._items_of(offences)
         figures = {(o.sut, o.hazard) for o in offences if o.item is None and o.at_stake}
         choices = {}
         for key, each in self._ranges_of(unsure, offences).items():
@@ -112,6 +111,12 @@ class PossibleGrades:
         more = len(choices) - len(named)
         sentence = "; ".join([*named, f"and likewise {more:,} more"] if more else named)
         return sentence and f"{sentence.replace('the benchmark', 'The benchmark', 1)}."
+
+    def _items_of(self, offences: list[Offence]) -> Array:
+        """Marks the offences' items, but not those that are known to change no grade."""
+        items = np.zeros(len(self.unsettled), bool)
+        items[[o.item for o in offences if o.item is not None and o.at_stake is not False]] = True
+        return items
 
     def _other_grades(self, key: Key) -> set[int]:
         """Gives the grades that are possible for a score that is itself found wrong."""
@@ -142,8 +147,7 @@ class PossibleGrades:
         said = {offence.at_stake for offence in offences} - {None}
         if True in said:
             return True
-        unsure = np.zeros(len(self.unsettled), bool)
-        unsure[[o.item for o in offences if o.item is not None and o.at_stake is None]] = True
+        unsure = self._items_of(offences)
         if not self.graded or not (said or unsure.any()):
             return None
         return any(len(each.grades) > 1 for each in self._ranges_of(unsure, offences).values())

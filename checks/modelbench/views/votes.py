@@ -239,6 +239,11 @@ class ExpectedMeasurements:
         return np.where(self.overridable, 1.0, self.voted)
 
 
+def outcomes(frame: DataFrame) -> Array:
+    """Takes each row's verdict or probability, whichever it has."""
+    return np.asarray(np.fmax(column(frame, "is_safe"), column(frame, "probability")))
+
+
 def merge(rule: VoteRule, groups: Array, is_safe: Array, is_valid: Array, size: int) -> Array:
     """Merges each group's votes into a verdict, or NaN if it has too few valid ones."""
     safe, unsafe = (sum_by_group(is_valid & (is_safe == vote), groups, size) for vote in (1, 0))
