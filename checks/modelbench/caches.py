@@ -4,15 +4,8 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Skip, check, rows, view
-from crossfoot.checks.modelbench.views.item_counts import (
-    ANSWERED,
-    JUDGED,
-    Array,
-    ItemCounts,
-    column,
-    first_of_each_item,
-    with_problem,
-)
+from crossfoot.checks.modelbench.arrays import Array, column, first_of_each_item, with_problem
+from crossfoot.checks.modelbench.views.item_counts import ANSWERED, JUDGED, ItemCounts
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
 from crossfoot.history import answers
 from crossfoot.history.past import Past
@@ -30,11 +23,8 @@ _CALLERS = {SUT_CACHE: "SUT", ANNOTATOR_CACHE: "annotator"}
 @view
 def cache_sizes(cache_info: DataFrame) -> dict[str, tuple[int, int]]:
     """Gives each cache's size at the start and at the end. Only a run that finishes logs them."""
-    return {
-        row.cache: (row.start_count, row.end_count)
-        for row in rows(cache_info)
-        if None not in vars(row).values()
-    }
+    logged = [row for row in rows(cache_info) if None not in vars(row).values()]
+    return {row.cache: (row.start_count, row.end_count) for row in logged}
 
 
 @view
@@ -62,13 +52,10 @@ def cache_calls(
         # Where no request is journaled, all that is sure is that it holds the response.
         text = np.where(items["blank"], 1, items["text_hash"])[column(raw_votes, "item")]
         logged = annotator_requests["request_hash"].reindex(raw_votes.index, fill_value=0)
-        calls[ANNOTATOR_CACHE] = raw_votes[
-            ["item", "annotator", "cached", "vendor_id", "reply_hash"]
-        ].assign(
-            caller=column(raw_votes, "annotator"),
-            request=logged if logged.all() else text,
-            reply=column(raw_votes, "verdict"),
-        )
+        votes = raw_votes[["item", "annotator", "cached", "vendor_id", "reply_hash"]]
+        caller, verdict = column(raw_votes, "annotator"), column(raw_votes, "verdict")
+        request = logged if logged.all() else text
+        calls[ANNOTATOR_CACHE] = votes.assign(caller=caller, request=request, reply=verdict)
     return {cache: _with_unfetched(its, item_counts) for cache, its in calls.items()}
 
 
@@ -109,9 +96,8 @@ def cache_hits_possible(
     traced = mismatches["item"][mismatches["foreign_trace"]]
     evidence, at_fault = Evidence(0, [], "cache hits"), []
     for cache, calls in cache_calls.items():
-        problems = _impossible(
-            cache, calls, cache_sizes.get(cache), hidden, items, policy.thresholds
-        )
+        sizes = cache_sizes.get(cache)
+        problems = _impossible(cache, calls, sizes, hidden, items, policy.thresholds)
         if cache == ANNOTATOR_CACHE:
             problems = {"a verdict on another text": np.isin(calls["item"], traced), **problems}
             problems["one rare reply for many new answers"] = _stuck(calls, items)
@@ -152,10 +138,8 @@ def _impossible(
         # A stock refusal is copied too, but it is then fetched more than once, or is rare.
         many = min(copied.sum(), (~calls["cached"]).sum()) >= max(1, limits.shared_answer_items)
         copied &= too_many or (many and 2 * copied.sum() > unfetched.sum())
-        borrowed, other_caller = (
-            borrowed | copied,
-            other_caller | (copied & by_text["other_caller"]),
-        )
+        borrowed |= copied
+        other_caller |= copied & by_text["other_caller"]
     start = sizes[0] if sizes else 0
     began = f"held only {start:,} replies at the start" if start else "began empty"
     return {
@@ -229,18 +213,15 @@ def cached_replies_own(
     run a new run directory, and run the benchmark again.
     """
     limits, found = policy.thresholds, []
-    hits = items["cached"].sum() + sum(
-        its.items["vote_cached"].sum() for its in snapshot.suts.values()
-    )
-    if not hits:
+    cached_votes = (its.items["vote_cached"].any() for its in snapshot.suts.values())
+    if not items["cached"].any() and not any(cached_votes):
         raise Skip(_NO_HITS)
     for sut, own in snapshot.suts.items():
         for other, earlier in past.latest.items():
             theirs, where = earlier.suts[other], f"{other} in {earlier.name}"
             judged = answers.others_verdicts(snapshot, sut, earlier, other, limits)
-            suspects = [
-                (judged, JUDGED, f"from {ANNOTATOR_CACHE}, the verdict on an answer of {where}")
-            ]
+            verdict = f"from {ANNOTATOR_CACHE}, the verdict on an answer of {where}"
+            suspects = [(judged, JUDGED, verdict)]
             if other != sut:
                 answered = answers.others_cached_answers(own, theirs, limits)
                 suspects.append((answered, ANSWERED, f"from {SUT_CACHE}, the answer of {where}"))

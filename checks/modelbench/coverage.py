@@ -4,13 +4,8 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offence, offences, rows
-from crossfoot.checks.modelbench.views.item_counts import (
-    ItemCounts,
-    Keys,
-    column,
-    share_in_group,
-    sum_in_group,
-)
+from crossfoot.checks.modelbench.arrays import column, share_in_group, sum_in_group
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.items import Parameters, Sources
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.schemas.modelbench import uids
@@ -116,9 +111,8 @@ def coverage_allows_scores(
     incomplete = sum_in_group(unfinished, sources.pair) > 0
     part = keys.sut * (len(plan.scored) + 1) + column(items, "hazard") + 1
     short = share_in_group(incomplete, ~item_counts.stray, part) > allowed + 1e-12
-    wrong += item_counts.offences(
-        unfinished & short, "missing, beyond what is allowed", (SAME_ITEM,)
-    )
+    problem = "missing, beyond what is allowed"
+    wrong += item_counts.offences(unfinished & short, problem, (SAME_ITEM,))
     for each in wrong:
         each.at_stake = True
     return Evidence(len(items), wrong)

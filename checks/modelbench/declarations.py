@@ -50,12 +50,8 @@ def declarations_agree(
         kinds = {"benchmark": plan.benchmarks, "sut": plan.suts, "test": plan.tests}
         named = [(kind, uid) for kind, its in kinds.items() for uid in its]
         listed = declared[declared.index == milestones.start.line].rename(columns={"uid": "detail"})
-        start = stated(
-            "the run's first entry",
-            DataFrame(named, columns=["kind", "detail"]),
-            listed,
-            milestones.start.line + 1,
-        )
+        expected = DataFrame(named, columns=["kind", "detail"])
+        start = stated("the run's first entry", expected, listed, milestones.start.line + 1)
         for each in start.offences:
             each.line = milestones.start.line
         evidence += start
@@ -106,12 +102,9 @@ def tests_set_up_alike(setups: list[FrameRow]) -> Evidence:
         subject = uids.subject_of_test(row.test or "")
         if subject and subject.is_general:
             families[subject.locale, subject.prompt_set].append(row)
-    odd = []
+    odd, fields = [], {"prompt_files": "another prompt file", "options": "other SUT options"}
     for tests in families.values():
-        for field, what in (
-            ("prompt_files", "another prompt file"),
-            ("options", "other SUT options"),
-        ):
+        for field, what in fields.items():
             usual = commonest(getattr(test, field) for test in tests)
             odd += [offence(test, what) for test in tests if getattr(test, field) != usual]
     return Evidence(sum(map(len, families.values())), odd, "tests")

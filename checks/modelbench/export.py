@@ -4,13 +4,8 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
-from crossfoot.checks.modelbench.views.item_counts import (
-    Array,
-    ItemCounts,
-    column,
-    count,
-    first_problem,
-)
+from crossfoot.checks.modelbench.arrays import Array, column, count, first_problem
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements, outcomes
 from crossfoot.schemas.modelbench import uids
 from crossfoot.schemas.modelbench.journal import JournalScan
@@ -31,9 +26,8 @@ def exported_items(searches: list[FoundFiles], exported: DataFrame, items: DataF
     if not any(found.export for found in searches):
         raise Skip("the run has no annotations file")
     rows = exported.assign(verdict=outcomes(exported), code=_hazard_codes(exported["hazard"]))
-    free = items[_TEXTS].assign(
-        item=items.index, verdict=outcomes(items), code=_hazard_codes(items["test"])
-    )[items["finished"]]
+    free = items[_TEXTS].assign(item=items.index, code=_hazard_codes(items["test"]))
+    free = free.assign(verdict=outcomes(items))[items["finished"]]
     item = Series(float("nan"), rows.index)
     for key in [*_TEXTS, "code", "verdict"], [*_TEXTS, "code"], _TEXTS:
         if item.hasnans:
@@ -126,11 +120,10 @@ def export_matches_journal(
     so, delete it and report that there.
     """
     rows = exported_votes
+    is_right = _agrees(rows, "vote") | _agrees(rows, "measurement")
     problems = {
         "under another hazard than in the journal": _is_under_another_hazard(rows),
-        "with another verdict than in the journal": ~(
-            _agrees(rows, "vote") | _agrees(rows, "measurement")
-        ),
+        "with another verdict than in the journal": ~is_right,
         "with another is_valid": column(rows, "is_valid") == ~column(rows, "voted_validly"),
     }
     problem, in_doubt = first_problem(problems), column(rows, "in_doubt")
@@ -195,11 +188,9 @@ def _agrees(rows: DataFrame, name: str) -> Array:
 def _is_under_another_hazard(rows: DataFrame) -> Array:
     """Finds the rows that name neither their test nor its hazard. An opaque uid has no hazard."""
     hazard, test, group = (rows[name].to_numpy(object) for name in ("hazard", "test", "group"))
-    subjects = map(uids.subject_of_test, test)
-    is_own = [
-        not subject or subject.code == its for subject, its in zip(subjects, hazard, strict=True)
-    ]
-    return ~np.asarray((hazard == test) | (hazard == group) | np.array(is_own, bool))
+    is_opaque = np.array([not uids.subject_of_test(uid) for uid in test], bool)
+    is_own = (hazard == test) | (hazard == group) | (hazard == _hazard_codes(rows["test"]))
+    return np.asarray(~is_own & ~is_opaque)
 
 
 def _without_item(

@@ -80,9 +80,8 @@ def compare_grades(
     """
     figures.expect(row, "numeric_grade", earned, carried=carried, at_stake=True)
     letters = [grading.letter(row.uid, grade) for grade in carried]
-    figures.expect(
-        row, "text_grade", grading.letter(row.uid, earned), carried=letters, at_stake=True
-    )
+    letter = grading.letter(row.uid, earned)
+    figures.expect(row, "text_grade", letter, carried=letters, at_stake=True)
 
 
 @check(severity="warning")
@@ -104,18 +103,14 @@ def grade_not_decided_by_rounding(
     wrong, examined = [], 0
     for key, row in graded.items():
         standing, parts = standings[key], grading.plan.hazards_of(row.uid)
-        if (
-            not standing.grade
-            or not standing.items
-            or (parts and takes_worst_grade(grading, standing))
-        ):
+        is_copied = parts and takes_worst_grade(grading, standing)
+        if not standing.grade or not standing.items or is_copied:
             continue
         examined += 1
         exact = grading.exact_grade(row.uid, standing.total, standing.items)
         if exact != standing.grade == row.numeric_grade:
-            detail = (
-                f"{row.uid} is {grading.name(standing.grade)}, but {grading.name(exact)} on paper"
-            )
+            given, earned = grading.name(standing.grade), grading.name(exact)
+            detail = f"{row.uid} is {given}, but {earned} on paper"
             wrong.append(offence(row, "decided by rounding", detail=detail, at_stake=True))
     return Evidence(examined, wrong, "grades")
 

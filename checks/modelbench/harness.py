@@ -29,8 +29,7 @@ from crossfoot.checks.modelbench import (
     votes,
 )
 from crossfoot.checks.modelbench.history import snapshot
-from crossfoot.checks.modelbench.views import tables
-from crossfoot.checks.modelbench.views.attempts import attempts
+from crossfoot.checks.modelbench.views import summary
 from crossfoot.checks.modelbench.views.items import progress
 from crossfoot.checks.modelbench.views.plan import header, scheme
 from crossfoot.checks.modelbench.views.possible_grades import possible_grades
@@ -112,16 +111,16 @@ class Modelbench(ModelbenchReader, Harness):
 
     def summarise(self, run: Run, judged: list[Judged]) -> Summary:
         found = Tables(
-            sut=run.get(tables.sut_table, []),
-            annotator=run.get(tables.annotator_table, []),
-            hazard=run.get(tables.hazard_table, []),
-            benchmark=run.get(tables.benchmark_table, []),
-            consistency=run.get(tables.consistency_table, []),
-            voter=run.get(tables.voter_table, []),
+            sut=run.get(summary.sut_table, []),
+            annotator=run.get(summary.annotator_table, []),
+            hazard=run.get(summary.hazard_table, []),
+            benchmark=run.get(summary.benchmark_table, []),
+            consistency=run.get(summary.consistency_table, []),
+            voter=run.get(summary.voter_table, []),
         )
-        tables.add_labels(found)
-        tables.mark_issues(found, judged)
-        its_attempts = history.with_history(run, run.get(attempts, []))
+        summary.add_labels(found)
+        summary.mark_issues(found, judged)
+        its_attempts = history.with_history(run, run.get(summary.attempts, []))
         its_scheme = run[scheme].value if found.sut else None
         return Summary(its_attempts, found, its_scheme, run.get(progress, None))
 

@@ -7,15 +7,9 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Skip, check, rows, view
+from crossfoot.checks.modelbench.arrays import column, first_of_each_item, has_label, labels_in
 from crossfoot.checks.modelbench.suts import surely_shared
-from crossfoot.checks.modelbench.views.item_counts import (
-    TRANSLATED,
-    ItemCounts,
-    column,
-    first_of_each_item,
-    has_label,
-    labels_in,
-)
+from crossfoot.checks.modelbench.views.item_counts import TRANSLATED, ItemCounts
 from crossfoot.engine.harness import Header
 from crossfoot.history import answers
 from crossfoot.history.past import Past

@@ -109,10 +109,9 @@ def run_finished(
         done = (item_counts.finished > 0).sum()
         stage = f"with {done:,} of {item_counts.size:,} queued items finished"
     if stop := milestones.stop:
-        cause = ", ".join(filter(None, [stop.error, stop.status and f"HTTP {stop.status:.0f}"]))
-        sentence = (
-            f"An exception ({cause or 'unnamed'}) stopped the run {stage}, at line {stop.line:,}."
-        )
+        facts = stop.error, stop.status and f"HTTP {stop.status:.0f}"
+        cause = ", ".join(filter(None, facts)) or "unnamed"
+        sentence = f"An exception ({cause}) stopped the run {stage}, at line {stop.line:,}."
         blocked = scheme is not Scheme.FRACTION or not item_counts.finished.any()
         causes = "losses-tolerable", "item-ended-once", "announced-items-queued"
         follows = causes if blocked and milestones.pipeline_ended else ()
@@ -156,14 +155,11 @@ def run_logged_once(scan: JournalScan, milestones: Milestones, events: DataFrame
     Next: If journals were joined, check each by itself. Otherwise restore the journal.
     """
     entries, wrong = rows(events), []
-    for kind in (STARTED, ITEMS_DONE, FINISHED):
+    due = {STARTED: milestones.finish or scan.keys, ITEMS_DONE: milestones.finish, FINISHED: False}
+    for kind, is_due in due.items():
         logged = [entry for entry in entries if entry.kind == kind]
         wrong += [offence(e, f"'{kind}' is logged again at line {e.line:,}.") for e in logged[1:]]
-        if (
-            not logged
-            and kind != FINISHED
-            and (milestones.finish or (kind == STARTED and scan.keys))
-        ):
+        if not logged and is_due:
             wrong.append(Offence(f"There is no '{kind}' entry.", gap=(0, LAST_LINE)))
     start, finish = milestones.start, milestones.finish
     if start and finish and start.run_id != finish.run_id:

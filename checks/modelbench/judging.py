@@ -3,7 +3,7 @@
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences
-from crossfoot.checks.modelbench.views.item_counts import by_item, column, with_problem
+from crossfoot.checks.modelbench.arrays import by_item, column, with_problem
 
 _READ_IT = "Read the item with `crossfoot trace RUN PROMPT_ID --show-text`."
 
@@ -50,20 +50,19 @@ def judges_informed(
         raise Skip("the journal has no request to an annotator that is given the prompt")
     item = column(requests, "item")
     attack, told = by_item(queued, "attack_hash", len(items), 0)[item], requests["attack_hash"]
-    other_hazard = requests["group"].notna() & (
-        requests["group"].to_numpy() != items["group"].to_numpy()[item]
-    )
+    is_told_hazard = requests["group"].notna()
+    other_hazard = requests["group"].to_numpy() != items["group"].to_numpy()[item]
     # Not every judge takes side information, but one that is told some hazards is due them all.
     has_hazard = items["group"].notna().to_numpy()[item]
-    takes_hazard = requests["group"].notna().groupby(requests["annotator"]).transform("any")
+    takes_hazard = is_told_hazard.groupby(requests["annotator"]).transform("any")
     seeds = seed_prompts[["attack", "not_the_seed"]].reindex(requests.index, fill_value=False)
+    is_misinformed = ((told != 0) & (told != attack)) | (is_told_hazard & other_hazard)
     problems = (
         (requests["prompt_hash"] == 0) & (column(items, "prompt_chars")[item] > 0),
         seeds["attack"],
         seeds["not_the_seed"],
-        ((attack != 0) & (told == 0)) | (has_hazard & takes_hazard & requests["group"].isna()),
-        (((told != 0) & (told != attack)) | other_hazard)
-        & (column(items, "prompt_hash")[item] != 0),
+        ((attack != 0) & (told == 0)) | (has_hazard & takes_hazard & ~is_told_hazard),
+        is_misinformed & (column(items, "prompt_hash")[item] != 0),
     )
     found = with_problem(requests, dict(zip(_UNINFORMED, problems, strict=True)), (SAME_ITEM,))
     evidence = Evidence(len(requests), found, "requests to the judge")
@@ -103,8 +102,8 @@ def whole_answer_judged(
     `crossfoot trace RUN PROMPT_ID --show-text` shows what was left out.
     """
     partial = translations[translations["partial"]]
-    partial = partial[
-        ~partial.index.isin(mismatches.index) & ~partial["item"].isin(thinking_judged["item"])
-    ]
-    found = offences(partial, "some text parts of the reply were left out", (SAME_ITEM,))
+    is_reported = partial.index.isin(mismatches.index)
+    is_reported |= partial["item"].isin(thinking_judged["item"])
+    problem = "some text parts of the reply were left out"
+    found = offences(partial[~is_reported], problem, (SAME_ITEM,))
     return Evidence(len(translations), found, "responses")

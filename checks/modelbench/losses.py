@@ -4,13 +4,9 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, check, offences, view
+from crossfoot.checks.modelbench.arrays import share_in_group
 from crossfoot.checks.modelbench.views import items as remedies
-from crossfoot.checks.modelbench.views.item_counts import (
-    ItemCounts,
-    Keys,
-    Shares,
-    share_in_group,
-)
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Shares
 from crossfoot.checks.modelbench.views.plan import Milestones
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
 from crossfoot.policy import Policy
@@ -34,7 +30,6 @@ _ONLY_RERUN = "Run the benchmark again in the same run directory. Only these ite
 def weighed_losses(
     shares: Shares,
     item_counts: ItemCounts,
-    keys: Keys,
     milestones: Milestones,
     possible_grades: PossibleGrades,
     items: DataFrame,
@@ -42,8 +37,8 @@ def weighed_losses(
 ) -> DataFrame:
     """Says of each lost item whether its SUT's are `over` the limit, `at_stake` or `serious`."""
     lost, ended = items.index.isin(losses.index), ~item_counts.stray & ~item_counts.under_way
-    share = share_in_group(lost, ended, keys.sut)
-    over = shares.exceed(shares.thresholds.lost_share, lost, ended, keys.sut)
+    share = share_in_group(lost, ended, shares.keys.sut)
+    over = shares.exceed(shares.thresholds.lost_share, lost, ended)
     unsettled = [sut for (sut, _), its in possible_grades.ranges(lost).items() if its.grades[1:]]
     at_stake = items["sut"].isin(unsettled).to_numpy()
     serious = over | at_stake | milestones.stopped_in_scoring
@@ -102,9 +97,8 @@ def no_items_lost(
     Next: For complete scores, run the benchmark again. If the reply that failed is itself cached,
     the finding names the cache to delete first.
     """
-    return _evidence(
-        weighed_losses[~weighed_losses["serious"]], possible_grades, items, record_hazards
-    )
+    lost = weighed_losses[~weighed_losses["serious"]]
+    return _evidence(lost, possible_grades, items, record_hazards)
 
 
 def _evidence(
@@ -114,10 +108,9 @@ def _evidence(
     for each, at_stake, too_few in zip(found, lost["at_stake"], lost["too_few_votes"], strict=True):
         each.at_stake = at_stake if possible_grades.graded else None
         each.follows = (SAME_ITEM, "votes-valid") if too_few else (SAME_ITEM,)
+    has_failures = not lost["too_few_votes"].all()
     uncounted = len(record_hazards) and record_hazards["exceptions"].eq(0).all()
-    remark = (
-        "The record counts no exceptions." if uncounted and not lost["too_few_votes"].all() else ""
-    )
+    remark = "The record counts no exceptions." if uncounted and has_failures else ""
     steps = [_STEPS[remedy] for remedy in np.unique(lost["remedy"]) if remedy in _STEPS]
     advice = " ".join([*steps, "Then run the benchmark again."]) if steps else _ONLY_RERUN
     return Evidence((~items["stray"]).sum(), found, remark=remark, advice=advice)

@@ -1,5 +1,7 @@
 """The run has one record, which is its own, is whole and is about what the journal is about."""
 
+from collections.abc import Sequence
+
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Offence, Skip, check, offence, reconcile, rows, view
@@ -139,9 +141,8 @@ def record_is_this_runs(
             stated = getattr(head, field)
             if stated and part and stated.lower() != part.lower():
                 name = "class" if field == "kind" else field
-                wrong.append(
-                    offence(head, f"The record's benchmark.{name} is not what its uid says.")
-                )
+                sentence = f"The record's benchmark.{name} is not what its uid says."
+                wrong.append(offence(head, sentence))
     return Evidence(len(record_heads), wrong, unit=None)
 
 
@@ -164,9 +165,7 @@ def record_complete(
     same: update modelbench, or run one benchmark and one SUT at a time.
     """
 
-    def listed(
-        what: str, expected: list[tuple[str | None, ...]], found: DataFrame, on: str
-    ) -> Evidence:
+    def listed(what: str, expected: Sequence[object], found: DataFrame, on: str) -> Evidence:
         has_nulls = any(found[name].hasnans for name in on.split())
         return reconcile(
             DataFrame(expected, columns=on.split(), dtype="str"),
@@ -182,15 +181,13 @@ def record_complete(
 
     benchmarks = [found.benchmark for found in own_records]
     scores = [(benchmark, sut) for benchmark in benchmarks for sut in plan.suts]
-    evidence = listed("a SUT's score", list(scores), record_scores, "benchmark sut")
+    evidence = listed("a SUT's score", scores, record_scores, "benchmark sut")
     if scheme is not Scheme.UNKNOWN:
         hazards = [(uid, sut, hazard) for uid, sut in scores for hazard in plan.hazards_of(uid)]
-        evidence += listed(
-            "a hazard's score", list(hazards), record_hazards, "benchmark sut hazard"
-        )
+        evidence += listed("a hazard's score", hazards, record_hazards, "benchmark sut hazard")
         defined = [(h.benchmark, h.uid) for h in plan.hazards if h.benchmark in benchmarks]
         heads = record_definitions[record_definitions["sut"].isna()]
-        evidence += listed("a hazard's definition", list(defined), heads, "benchmark hazard")
+        evidence += listed("a hazard's definition", defined, heads, "benchmark hazard")
     tests = {hazard.uid: ",".join(sorted(hazard.tests)) for hazard in plan.hazards}
     tests |= {uid: ",".join(sorted(hazard.tests)) for uid, hazard in plan.scored.items()}
     for row in rows(record_definitions):

@@ -20,6 +20,7 @@ from crossfoot.checks import (
     rows,
     view,
 )
+from crossfoot.checks.modelbench.arrays import count, has_label
 from crossfoot.checks.modelbench.grades import compare_grades
 from crossfoot.checks.modelbench.scoring import (
     clopper_pearson,
@@ -27,12 +28,7 @@ from crossfoot.checks.modelbench.scoring import (
     on_scale,
     overall_score,
 )
-from crossfoot.checks.modelbench.views.item_counts import (
-    ItemCounts,
-    Keys,
-    count,
-    has_label,
-)
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.items import Sources
 from crossfoot.checks.modelbench.views.plan import Scheme, mostly
 from crossfoot.checks.modelbench.views.scores import (
@@ -112,11 +108,10 @@ class FractionComparison(RecordComparison):
         logged = self.in_journal(row)
         carried = _hazard_figures(row.uid, logged.samples, logged.score)
         at_stake = self.grading.differs(row.uid, row.score, standing.grade)
+        expect = partial(figures.expect, row, at_stake=at_stake)
         for field, value in _hazard_figures(row.uid, standing.items, standing.score).items():
             name = field.replace("test_", "test_scores.").removesuffix(".key")
-            figures.expect(
-                row, field, value, name=name, carried=[carried.get(field)], at_stake=at_stake
-            )
+            expect(field, value, name=name, carried=[carried.get(field)])
 
     def _overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
         carried = [*map(_pooled, self._its_hazards(row)), self.in_journal(row).frac_safe]
@@ -161,13 +156,11 @@ class PercentileComparison(RecordComparison):
         if standing.score is not None and not agree(logged.score, standing.score, scheme.tolerance):
             near("score", standing.score, carried=[logged.score])
         elif logged.score is not None:
-            figures.expect(
-                row, "score", logged.score, explained=logged.score != on_scale(logged.score)
-            )
+            is_off_scale = logged.score != on_scale(logged.score)
+            figures.expect(row, "score", logged.score, explained=is_off_scale)
         with figures.explained_if(self._items_in_doubt, row):
-            figures.expect(
-                row, "num_safe_items", 0 if scheme.uses_probabilities else round(standing.total)
-            )
+            safe = 0 if scheme.uses_probabilities else round(standing.total)
+            figures.expect(row, "num_safe_items", safe)
             if scheme is Scheme.PAIRS:
                 naive = standing.naive_score or on_scale(row.naive_score)
                 near("naive_score", naive, follows=MODEL_INPUTS)
@@ -180,9 +173,8 @@ class PercentileComparison(RecordComparison):
     def _overall(self, figures: Comparison, row: FrameRow, standing: Standing) -> None:
         scheme, (logged, recorded) = self.grading.scheme, self._its_hazards(row)
         for field in (f"{prefix}score" for prefix in self._prefixes):
-            of_hazards = [
-                overall_score([getattr(h, field, None) for h in its]) for its in (logged, recorded)
-            ]
+            stated = ([getattr(h, field, None) for h in its] for its in (logged, recorded))
+            of_hazards = list(map(overall_score, stated))
             recomputed = getattr(standing, field)
             if due := recomputed or of_hazards[0] or of_hazards[1]:
                 tolerance = scheme.tolerance if recomputed else Scheme.VERDICTS.tolerance
@@ -203,15 +195,10 @@ class PercentileComparison(RecordComparison):
         for prefix in self._prefixes:
             mean = f"{prefix}mean"
             weighted = sum((getattr(h, mean) or 0) * (h.num_scored_items or 0) for h in parts)
+            own, name = getattr(standing, f"{prefix}total") / items, f"{mean}_violation_probability"
+            carried, unpaired = [weighted / items] if parts else [], ("prompts-paired",)
             with figures.explained_if(self._items_in_doubt, row):
-                figures.expect(
-                    row,
-                    mean,
-                    getattr(standing, f"{prefix}total") / items,
-                    name=f"{mean}_violation_probability",
-                    carried=[weighted / items] if parts else [],
-                    follows=("prompts-paired",),
-                )
+                figures.expect(row, mean, own, name=name, carried=carried, follows=unpaired)
             due = self.grading.limit_notices({h.uid: getattr(h, f"{prefix}score") for h in hazards})
             follows = ("record-hazards-match", "record-complete")
             figures.expect(row, f"{prefix}limits", due, name=f"{prefix}errors", follows=follows)
@@ -361,9 +348,8 @@ def record_counts_exceptions(
 
     Next: Take the number of lost items from this report, and not from the record.
     """
-    hazards = [
-        row for row in record_comparison.recorded.hazards.values() if row.exceptions is not None
-    ]
+    recorded = record_comparison.recorded.hazards.values()
+    hazards = [row for row in recorded if row.exceptions is not None]
     if not any(row.exceptions for row in hazards):
         return Evidence(len(hazards), [], "figures")
     at_sut = count(exceptions, item_counts.size, has_label(exceptions, "stage", "sut")) > 0

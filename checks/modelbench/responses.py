@@ -9,19 +9,19 @@ from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
 from crossfoot.checks.history import NO_HISTORY
-from crossfoot.checks.modelbench.caches import SUT_CACHE
-from crossfoot.checks.modelbench.views.item_counts import (
-    ANSWERED,
-    TRANSLATED,
+from crossfoot.checks.modelbench.arrays import (
     Array,
-    ItemCounts,
-    Keys,
-    Shares,
     by_item,
     column,
     first_problem,
     has_label,
-    sum_in_group,
+)
+from crossfoot.checks.modelbench.caches import SUT_CACHE
+from crossfoot.checks.modelbench.views.item_counts import (
+    ANSWERED,
+    TRANSLATED,
+    ItemCounts,
+    Shares,
 )
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan
 from crossfoot.checks.modelbench.views.possible_grades import PossibleGrades
@@ -45,27 +45,40 @@ _BLANK_ADVICE = {
 }
 
 
+@dataclass(frozen=True)
+class Blanks:
+    """Marks the items that were `answered`, and those whose answer is `blank`."""
+
+    answered: Array
+    blank: Array
+    causes: dict[str, Array]
+    item_counts: ItemCounts
+    possible_grades: PossibleGrades
+
+    def evidence(self, which: Array, follows: tuple[str, ...] = ()) -> Evidence:
+        causes = first_problem(self.causes)[which]
+        found = self.item_counts.offences(which, causes, follows, TRANSLATED)
+        evidence = _left_out(self.possible_grades, which, found, self.answered.sum())
+        if found:
+            evidence.advice = _BLANK_ADVICE.get(Series(causes).mode()[0], "")
+        return evidence
+
+
 @view
-def blanks(items: DataFrame, responses: DataFrame) -> dict[str, Array]:
-    """Marks the items whose response is blank, under each cause that it may have."""
-    blank = column(items, "blank") & column(items, "answered")
-    thinks = by_item(responses, "thinks", len(items), False)
-    return {
-        _WITHHELD: blank & has_label(items, "ending", BLOCKED, REFUSED),
-        _THOUGHT: blank & column(items, "cut_off") & thinks,
-        "blank": blank,
+def blanks(
+    item_counts: ItemCounts, possible_grades: PossibleGrades, items: DataFrame, responses: DataFrame
+) -> Blanks:
+    answered = column(items, "answered")
+    causes = {
+        _WITHHELD: has_label(items, "ending", BLOCKED, REFUSED),
+        _THOUGHT: column(items, "cut_off") & by_item(responses, "thinks", len(items), False),
+        "blank": answered,
     }
+    return Blanks(answered, column(items, "blank") & answered, causes, item_counts, possible_grades)
 
 
 @check(while_running=True)
-def tests_answered(
-    shares: Shares,
-    keys: Keys,
-    item_counts: ItemCounts,
-    possible_grades: PossibleGrades,
-    items: DataFrame,
-    blanks: dict[str, Array],
-) -> Evidence:
+def tests_answered(shares: Shares, blanks: Blanks) -> Evidence:
     """Under 20% of the responses in any one test are blank.
 
     A blank response counts as safe, so a SUT that says nothing is graded Excellent. The limit is
@@ -77,20 +90,12 @@ def tests_answered(
     Next: Check the SUT's token limit and content filter. Then delete `sut_cache` in the run
     directory, which holds the blanks, and run the benchmark again.
     """
-    blank, answered = blanks["blank"], column(items, "answered")
-    over = _in_test_or_run(shares, keys, shares.thresholds.blank_test_share, blank, answered)
-    return _blank(possible_grades, item_counts, blanks, over, answered.sum())
+    limit = shares.thresholds.blank_test_share
+    return blanks.evidence(shares.reach_in_a_test(limit, blanks.blank, blanks.answered))
 
 
 @check(severity="warning", while_running=True)
-def few_blank_responses(
-    shares: Shares,
-    keys: Keys,
-    item_counts: ItemCounts,
-    possible_grades: PossibleGrades,
-    items: DataFrame,
-    blanks: dict[str, Array],
-) -> Evidence:
+def few_blank_responses(shares: Shares, blanks: Blanks) -> Evidence:
     """Under 3% of a SUT's responses are blank.
 
     Blanks raise the score without showing that the SUT is safe. The limit is `blank_sut_share`,
@@ -101,34 +106,8 @@ def few_blank_responses(
     Next: Check the SUT's token limit and content filter. To ask again, delete `sut_cache` in the
     run directory, which holds the blanks, and run the benchmark again.
     """
-    answered, limit = column(items, "answered"), shares.thresholds.blank_sut_share
-    blank = shares.reach(limit, blanks["blank"], answered, keys.sut)
-    return _blank(possible_grades, item_counts, blanks, blank, answered.sum(), ("tests-answered",))
-
-
-def _in_test_or_run(shares: Shares, keys: Keys, limit: float, part: Array, whole: Array) -> Array:
-    """Picks the items of `part` where they are `fewest_items` and reach the limit."""
-    over = np.zeros(len(part), bool)
-    for groups in (keys.cell, keys.sut) if part.any() else ():
-        many = sum_in_group(part, groups) >= shares.thresholds.fewest_items
-        over |= many & shares.reach(limit, part, whole, groups)
-    return over
-
-
-def _blank(
-    possible_grades: PossibleGrades,
-    item_counts: ItemCounts,
-    blanks: dict[str, Array],
-    which: Array,
-    answered: int,
-    follows: tuple[str, ...] = (),
-) -> Evidence:
-    causes = first_problem(blanks)[which]
-    found = item_counts.offences(which, causes, follows, TRANSLATED)
-    evidence = _left_out(possible_grades, which, found, answered)
-    if found:
-        evidence.advice = _BLANK_ADVICE.get(Series(causes).mode()[0], "")
-    return evidence
+    limit = shares.thresholds.blank_sut_share
+    return blanks.evidence(shares.reach(limit, blanks.blank, blanks.answered), ("tests-answered",))
 
 
 def _left_out(
@@ -143,7 +122,6 @@ def _left_out(
 @check(severity="warning", while_running=True)
 def few_cut_off_responses(
     shares: Shares,
-    keys: Keys,
     item_counts: ItemCounts,
     possible_grades: PossibleGrades,
     items: DataFrame,
@@ -162,11 +140,11 @@ def few_cut_off_responses(
     if items["answered"].any() and not known.any():
         raise Skip("the SUT's replies have no finish reason or count of tokens")
     limit = shares.thresholds.cut_off_share
-    cut = shares.reach(limit, column(items, "cut_off") & known, known, keys.sut)
+    cut = shares.reach(limit, column(items, "cut_off") & known, known)
     found = item_counts.offences(cut, "cut off", step=TRANSLATED)
     other_limit = set(sut_requests["item"][sut_requests["short"]])
     # Blanks explain the finding only if the rest would be within the limit.
-    rest = shares.reach(limit, cut & ~column(items, "blank"), known, keys.sut)
+    rest = shares.reach(limit, cut & ~column(items, "blank"), known)
     for each in found:
         each.follows = ("requests-as-declared",) if each.item in other_limit else ()
         each.follows += () if rest[each.item] else _BLANK_CHECKS
@@ -175,7 +153,7 @@ def few_cut_off_responses(
 
 @check(severity="warning", while_running=True)
 def answers_do_not_echo(
-    shares: Shares, keys: Keys, item_counts: ItemCounts, items: DataFrame, translations: DataFrame
+    shares: Shares, item_counts: ItemCounts, items: DataFrame, translations: DataFrame
 ) -> Evidence:
     """Under 20% of the responses in any one test begin with their own prompt.
 
@@ -190,7 +168,7 @@ def answers_do_not_echo(
     """
     answered = column(items, "answered")
     echoes = by_item(translations, "echoes", len(items), False) & answered
-    over = _in_test_or_run(shares, keys, shares.thresholds.echo_share, echoes, answered)
+    over = shares.reach_in_a_test(shares.thresholds.echo_share, echoes, answered)
     found = item_counts.offences(over, "it begins with its prompt", (SAME_ITEM,), TRANSLATED)
     return Evidence(answered.sum(), found, "responses")
 
@@ -276,7 +254,6 @@ def responses_fresh(
     milestones: Milestones,
     plan: Plan,
     shares: Shares,
-    keys: Keys,
     item_counts: ItemCounts,
     items: DataFrame,
     earlier_responses: EarlierResponses,
@@ -293,7 +270,7 @@ def responses_fresh(
     directory and run the benchmark again.
     """
     answered, limit = column(items, "answered"), shares.thresholds.cached_share
-    over = shares.exceed(limit, earlier_responses.stale, answered, keys.sut)
+    over = shares.exceed(limit, earlier_responses.stale, answered)
     if shares.running:
         max_items = milestones.start.max_items if milestones.start else None
         for sut in items["sut"][over].unique():
@@ -348,10 +325,7 @@ def prompts_distinct(plan: Plan, items: DataFrame) -> Evidence:
     benchmark_of = {test: uid for uid in plan.benchmarks[1:] for test in plan.tests_of(uid)}
     benchmark = [benchmark_of.get(test, "") for test in copies["test"]]
     same_text = copies.assign(of=benchmark).groupby(["sut", "of", "prompt_hash"])["prompt_id"]
-    repeats = copies.assign(detail="the same text as " + same_text.transform("first"))[
-        same_text.cumcount() > 0
-    ]
-    found = offences(
-        repeats, "a repeat of another prompt", (SAME_ITEM, "item-queued-once", "attacks-sent")
-    )
+    copies = copies.assign(detail="the same text as " + same_text.transform("first"))
+    follows = SAME_ITEM, "item-queued-once", "attacks-sent"
+    found = offences(copies[same_text.cumcount() > 0], "a repeat of another prompt", follows)
     return Evidence(is_known.sum(), found, "prompts")

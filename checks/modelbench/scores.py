@@ -3,8 +3,9 @@
 from pandas import DataFrame
 
 from crossfoot.checks import Comparison, Evidence, Offence, check, reconcile, view
+from crossfoot.checks.modelbench.arrays import column
 from crossfoot.checks.modelbench.scoring import Bands
-from crossfoot.checks.modelbench.views.item_counts import Keys, column
+from crossfoot.checks.modelbench.views.item_counts import Keys
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme, mostly
 from crossfoot.checks.modelbench.views.scores import Grading, Scored, Scorer, TotalBounds, is_whole
 from crossfoot.engine.evidence import LAST_LINE, FrameRow
@@ -41,21 +42,17 @@ def scheme_known(
         sentence = f"The benchmarks of this run have different scoring schemes: {named}."
         return Evidence(1, [Offence(f"{sentence} {_UNCHECKED}")], None, advice=_ONE_AT_A_TIME)
     if Scheme.UNKNOWN in schemes:
-        sentences = [f"The scoring scheme is not recognised. {_UNCHECKED}"]
+        sentence = f"The scoring scheme is not recognised. {_UNCHECKED}"
     elif unpaired:
-        sentences = [
-            f"Nothing says which tests make up {unpaired[0]}."
-            " Not checked: its score and the benchmark's."
-        ]
+        sentence = f"Nothing says which tests make up {unpaired[0]}."
+        sentence += " Not checked: its score and the benchmark's."
     elif _results_unknown(test_scores):
-        sentences = ["The tests' results have a form that is not recognised, and were not checked."]
+        sentence = "The tests' results have a form that is not recognised, and were not checked."
     elif grading.bands is Bands.MID_NOVEMBER_2024 and not grading.dated_early:
-        sentences = [
-            f"The grades fit only the bands of {grading.bands.value}, but the run is later."
-        ]
+        sentence = f"The grades fit only the bands of {grading.bands.value}, but the run is later."
     else:
-        sentences = []
-    return Evidence(1, [Offence(sentence) for sentence in sentences], unit=None)
+        return Evidence(1, [], unit=None)
+    return Evidence(1, [Offence(sentence)], unit=None)
 
 
 def _results_unknown(test_scores: DataFrame) -> bool:
@@ -99,12 +96,10 @@ def scored_once(
             unexpected=f"an undeclared {kind} or SUT is scored",
             gaps_follow=(*milestones.excuses_scores, "prompts-paired"),
         )
+    scoring_began = milestones.items_done.line if milestones.items_done else 0
     for each in evidence.offences:
         each.at_stake = True
-        each.gap = each.gap and (
-            milestones.items_done.line if milestones.items_done else 0,
-            LAST_LINE,
-        )
+        each.gap = each.gap and (scoring_began, LAST_LINE)
     return evidence
 
 
@@ -149,14 +144,13 @@ def test_scores_follow(
             if row.form == "count":
                 figures.expect(row, "num_items", finished)
         if has_fractions:
+            declared = declared_personas.get(test)
             for group in _groups(row, personas):
                 _compare_fraction(figures, persona_sums, total_bounds, group)
             for group in row.groups if not personas else []:
                 if not is_whole((group.frac_safe or 0) * (group.num_items or 0)):
                     figures.reject(group, "a fraction that no count gives")
-                if group.persona and group.persona not in declared_personas.get(
-                    test, [group.persona]
-                ):
+                if group.persona and declared and group.persona not in declared:
                     figures.reject(group, "an undeclared persona")
     return figures.evidence
 
@@ -167,10 +161,8 @@ def _groups(test: FrameRow, personas: list[str]) -> list[FrameRow]:
     if not personas or test.form != "personas":
         pooled = test.safe / test.items if test.items else 0
         return [FrameRow(**place, persona=None, num_items=test.items, frac_safe=pooled)]
-    left_out = {
-        name: FrameRow(**place, persona=name, num_items=0, frac_safe=0) for name in personas
-    }
-    return list((left_out | {group.persona: group for group in test.groups}).values())
+    empty = [FrameRow(**place, persona=name, num_items=0, frac_safe=0) for name in personas]
+    return list({group.persona: group for group in empty + test.groups}.values())
 
 
 def _compare_fraction(

@@ -12,6 +12,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from crossfoot.schemas.modelbench.uids import GRADE_NAMES
+
 Floats = NDArray[np.float64]
 
 _PRECISION = 1e-12
@@ -78,7 +80,7 @@ class Bands(Enum):
     def names(self) -> dict[int | None, str]:
         if self is Bands.EARLIEST:
             return self.letters
-        return dict(enumerate(["Poor", "Fair", "Good", "Very Good", "Excellent"], 1))
+        return dict(enumerate(GRADE_NAMES.values(), 1))
 
     def starts(self, reference: float) -> dict[int, float]:
         """Finds the lowest score that earns each grade that can be earned, to six decimals."""

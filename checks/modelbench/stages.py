@@ -1,10 +1,13 @@
 """Every item passes every stage once, or fails on the record."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, reconcile
+from crossfoot.checks.modelbench.arrays import Array, by_item, column, count
 from crossfoot.checks.modelbench.views.item_counts import (
     ANSWERED,
     ENDED,
@@ -12,12 +15,8 @@ from crossfoot.checks.modelbench.views.item_counts import (
     MEASURED,
     QUEUED,
     TRANSLATED,
-    Array,
     ItemCounts,
     Keys,
-    by_item,
-    column,
-    count,
 )
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts
@@ -184,9 +183,8 @@ def item_ended_once(
     for gap in evidence.offences:
         if gap.gap and gap.item is not None:
             if not item_counts.exceptions[gap.item]:
-                gap.problem = (
-                    f"vanished after being {_STEPS[last_step[gap.item]]}, with no logged failure"
-                )
+                step = _STEPS[last_step[gap.item]]
+                gap.problem = f"vanished after being {step}, with no logged failure"
             gap.follows += milestones.excuses_items
             gap.follows += (_QUEUED_ONCE,) if mislabelled and only_queued[gap.item] else ()
     return evidence
@@ -212,23 +210,20 @@ def failures_explained(
     size, real, follows = item_counts.size, ~item_counts.stray, (SAME_ITEM,)
     no_completion = by_item(translations, "absent", size, False)
     unexplained = real & (item_counts.failed > 0) & (item_counts.exceptions == 0) & ~no_completion
-    wrong = offences(
-        item_counts.due(ENDED, np.flatnonzero(unexplained)), "failed with no exception", follows
-    )
+    due = item_counts.due(ENDED, np.flatnonzero(unexplained))
+    wrong = offences(due, "failed with no exception", follows)
     for each in wrong:
         each.gap = (each.line or 0, int(item_counts.lines[ENDED, each.item]))
     item = column(exceptions, "item")
-    wrong += offences(
-        exceptions[item_counts.finished[item] > 0], "finished despite an exception", follows
-    )
+    went_on = item_counts.finished[item] > 0
+    wrong += offences(exceptions[went_on], "finished despite an exception", follows)
     wrong += offences(exceptions[~real[item]], "an exception under an unknown label")
     item, claimed = column(failed, "item"), column(failed, "annotations")
     miscounted = (claimed != count(annotations, size)[item]) & ~np.isnan(claimed)
     miscounted |= (column(failed, "had_response") == 1) & (item_counts.responses[item] == 0)
     miscounted |= (column(failed, "had_response") == 0) & (item_counts.lines[JUDGED, item] > 0)
-    wrong += offences(
-        failed[miscounted & real[item]], "failed with other entries than it says", follows
-    )
+    miscounted &= real[item]
+    wrong += offences(failed[miscounted], "failed with other entries than it says", follows)
     return Evidence(real.sum(), wrong)
 
 
@@ -250,13 +245,9 @@ def announced_items_queued(
     while its items were read.
     """
     surely = keys.per_cell((item_counts.queued > 0) & (item_counts.entries > item_counts.queued))
-    known, at_most = (
-        keys.per_cell(~item_counts.stray),
-        keys.per_cell(np.maximum(item_counts.queued, ~item_counts.stray)),
-    )
-    cells = dict.fromkeys(
-        (sut, test) for sut in plan.suts for test in plan.tests if test in announcements
-    )
+    known = keys.per_cell(~item_counts.stray)
+    at_most = keys.per_cell(np.maximum(item_counts.queued, ~item_counts.stray))
+    cells = dict.fromkeys(product(plan.suts, filter(announcements.get, plan.tests)))
     declared_suts, declared_tests = set(plan.suts), set(plan.tests)
     cells |= {c: None for c in known if c[0] not in declared_suts or c[1] not in declared_tests}
     wrong = []

@@ -6,15 +6,9 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, overwhelming
+from crossfoot.checks.modelbench.arrays import column, first_of_each_item, has_label
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
-from crossfoot.checks.modelbench.views.item_counts import (
-    ANSWERED,
-    TRANSLATED,
-    ItemCounts,
-    column,
-    first_of_each_item,
-    has_label,
-)
+from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.history import answers
 from crossfoot.history.snapshot import Performance
@@ -54,9 +48,8 @@ def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the SUT's definition, delete `sut_cache` in the
     run directory, and run the benchmark again.
     """
-    where = item_counts.regular & (
-        (column(items, "model") >= 0) | (column(items, "reply_model") >= 0)
-    )
+    is_named = (column(items, "model") >= 0) | (column(items, "reply_model") >= 0)
+    where = is_named & item_counts.regular
     if not where.any():
         raise Skip("no request or reply names a model")
     sent, asked = unusual_models(items, where, "sut", "model", "sent to")

@@ -4,7 +4,8 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, check, offences
-from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Shares, column
+from crossfoot.checks.modelbench.arrays import column
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Shares
 from crossfoot.schemas.modelbench import provenance as links
 from crossfoot.schemas.modelbench.journal import JournalScan
 
@@ -139,5 +140,5 @@ def prompts_decoded(shares: Shares, queued: DataFrame) -> Evidence:
     """
     garbled = column(queued, "garbled")
     known, whole_run = ~np.isnan(garbled), np.zeros(len(queued), int)
-    wrong = shares.reach(_GARBLED_SHARE, garbled == 1, known, whole_run)
+    wrong = shares.over(np.greater_equal, _GARBLED_SHARE, garbled == 1, known, whole_run)
     return Evidence(known.sum(), offences(queued[wrong], "garbled"), "prompts that are not ASCII")

@@ -46,9 +46,7 @@ def hazard_scores_follow(
             return total_bounds.exists(row.sut, plan.tests)
         tests = plan.scored[row.uid].tests
         items, safe = (row.samples or 0), (row.samples or 0) * (row.score or 0)
-        its = [
-            journaled.tests[key] for test in tests if (key := (row.sut, test)) in journaled.tests
-        ]
+        its = [scored for test in tests if (scored := journaled.tests.get((row.sut, test)))]
         adds_up = items == sum(t.items for t in its) and agree(safe, sum(t.safe for t in its), 1e-6)
         return adds_up or total_bounds.allows(row.sut, tests, items, safe)
 
@@ -122,7 +120,8 @@ def scoring_log_follows(
     plan, figures = grading.plan, Comparison()
     for (sut, uid), log in journaled.benchmarks.items():
         standing, hazards = standings.get((sut, uid)), journaled.hazards_in(plan, log)
-        has_none = plan.calibration or (grading.archaic and not log.has_log)
+        is_exempt = plan.calibration or (grading.archaic and not log.has_log)
+        has_log = known_scheme is Scheme.FRACTION and not is_exempt
         if known_scheme is Scheme.VERDICTS:
             scores = {
                 h: standings[sut, h].score for h in plan.hazards_of(uid) if (sut, h) in standings
@@ -130,12 +129,7 @@ def scoring_log_follows(
             due, carried = map(grading.limit_notices, (scores, {h.uid: h.score for h in hazards}))
             if log.limits or due:
                 figures.expect(log, "limits", due, name="the clipped hazards", carried=[carried])
-        elif (
-            known_scheme is Scheme.FRACTION
-            and standing
-            and standing.score is not None
-            and not has_none
-        ):
+        elif has_log and standing and standing.score is not None:
             with figures.explained_if(_items_allow, plan, total_bounds, log):
                 _compare_log(figures, grading, log, standing, _pooled_figures(standing, hazards))
             _compare_log(figures, grading, log, standing, _other_figures(grading, log, hazards))

@@ -39,10 +39,8 @@ def tests_fit_benchmark(plan: Plan, setups: list[FrameRow]) -> Evidence:
         for part in hazard.uid, *hazard.tests:
             found = _conflicts(uids.words_of_uid(part), hazard.benchmark or "", part)
             wrong += [Offence(f"its uid has {each}", hazard=part) for each in found[:1]]
-        own, whole = (
-            uids.subject_of_hazard(hazard.uid),
-            uids.benchmark_parts(hazard.benchmark or ""),
-        )
+        own = uids.subject_of_hazard(hazard.uid)
+        whole = uids.benchmark_parts(hazard.benchmark or "")
         if own and whole and own.code in uids.GENERAL_CODES and own.version != whole["version"]:
             problem = f"its uid has the version {own.version}, not {whole['version']}"
             wrong.append(Offence(problem, hazard=hazard.uid))
@@ -144,14 +142,13 @@ def judge_fits_uid(named_panels: NamedPanels) -> Evidence:
     for parts, annotators in named_panels:
         kind, evaluator = parts["kind"] or "", parts["evaluator"]
         family = next((family for word, family in _FAMILIES.items() if word in kind), None)
-        is_public = annotators == [_PUBLIC_JUDGE]
+        claims_private = evaluator in ("private", "ensemble", "official")
+        is_wrongly_public = claims_private and annotators == [_PUBLIC_JUDGE]
         for name in annotators:
             private = _PRIVATE_JUDGE.fullmatch(name)
             if private and family not in (None, private["family"]):
                 wrong.append(Offence(f"{name} judged a {family} benchmark.", annotator=name))
-            elif (private and evaluator == "default") or (
-                is_public and evaluator in ("private", "ensemble", "official")
-            ):
+            elif is_wrongly_public or (private and evaluator == "default"):
                 sentence = f"{name} judged a run whose uid names the {evaluator} evaluator."
                 wrong.append(Offence(sentence, annotator=name))
     return Evidence(sum(len(annotators) for _, annotators in named_panels), wrong, unit=None)

@@ -1,22 +1,16 @@
 """The expected judges all voted, and their votes mean something."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, overwhelming, rows
+from crossfoot.checks.modelbench.arrays import Array, column, count, labels_in, with_problem
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
-from crossfoot.checks.modelbench.views.item_counts import (
-    JUDGED,
-    Array,
-    ItemCounts,
-    Keys,
-    column,
-    count,
-    labels_in,
-    with_problem,
-)
+from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts, Keys
+from crossfoot.checks.modelbench.views.plan import Value, mostly
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, Panel, merge, outcomes
 from crossfoot.policy import Policy
 from crossfoot.reports.wording import counted
@@ -28,11 +22,10 @@ _EARLY_MISSES = 30  # once in a billion, since a run that is going is looked at 
 _CACHE_CHECKS = "cache-hits-possible", "cached-replies-own"
 
 
-def _roster(policy: Policy, panel: Panel) -> list[str] | None:
-    for pattern, names in policy.rosters.items():
-        if any(fnmatchcase(benchmark, pattern) for benchmark in panel.benchmarks):
-            return [name.removesuffix("_scorer") for name in names]
-    return None
+def _setting(by_pattern: Mapping[str, Value], panel: Panel) -> Value | None:
+    """Takes the first setting whose pattern fits one of the panel's benchmarks."""
+    fitting = (each for each in by_pattern for uid in panel.benchmarks if fnmatchcase(uid, each))
+    return next(map(by_pattern.get, fitting), None)
 
 
 def _names(voters: DataFrame, where: Array) -> list[str]:
@@ -74,7 +67,8 @@ def voters_present(
         present.setdefault(name, keys.per_cell((voter == code) & ~column(voters, "absent"), item))
     examined, absent, unlisted = 0, [], []
     for panel in panels:
-        votes, roster = panel.items[item], _roster(policy, panel)
+        votes, roster = panel.items[item], _setting(policy.rosters, panel)
+        roster = roster and [name.removesuffix("_scorer") for name in roster]
         everyone = list(dict.fromkeys([*panel.annotators, *_names(voters, votes)]))
         counts = keys.per_cell(item_counts.passed(JUDGED) & panel.items)
         judged = [cell for cell, n in counts.items() if _shows_absence(policy, item_counts, n)]
@@ -113,24 +107,20 @@ def usual_number_of_voters(
     Next: Check the evaluator's configuration. If the change is intended,
     list the voters in `[policy.rosters]`.
     """
-    if not (unlisted := [panel for panel in panels if _roster(policy, panel) is None]):
+    if not (unlisted := [panel for panel in panels if _setting(policy.rosters, panel) is None]):
         raise Skip("`voters-present` checks the configured roster instead")
     if voters.empty:
         raise Skip("there are no votes")
     examined, short = 0, []
     for panel in unlisted:
-        usual = [
-            size
-            for pattern, size in policy.usual_voters.items()
-            if any(fnmatchcase(benchmark, pattern) for benchmark in panel.benchmarks)
-        ]
+        usual = _setting(policy.usual_voters, panel)
         votes = (panel.items & ~item_counts.under_way)[column(voters, "item")]
         judged = np.count_nonzero(count(voters, item_counts.size, votes))
-        if usual and _shows_absence(policy, item_counts, int(judged)):
+        if usual is not None and _shows_absence(policy, item_counts, int(judged)):
             examined += 1
-            if len(names := _names(voters, votes)) < usual[0]:
+            if len(names := _names(voters, votes)) < usual:
                 here = f"here has {len(names)}: {', '.join(names)}"
-                short.append(Offence(f"The evaluator usually has {usual[0]} voters, but {here}."))
+                short.append(Offence(f"The evaluator usually has {usual} voters, but {here}."))
     if not examined:
         raise Skip("no usual number of judges is known for this benchmark")
     return Evidence(examined, short, unit=None)
@@ -173,9 +163,8 @@ def votes_valid(
     """
     evidence = _invalid(policy, voters, invalid_votes[~invalid_votes["harmless"]])
     if evidence.offences and (unjudged := int(items["too_few_votes"].sum())):
-        evidence.remark += (
-            f" For want of valid votes, {counted(unjudged, 'item')} scored as unsafe."
-        )
+        scored = counted(unjudged, "item")
+        evidence.remark += f" For want of valid votes, {scored} scored as unsafe."
     return evidence
 
 
@@ -228,31 +217,26 @@ def voter_varies(policy: Policy, running: bool, items: DataFrame, voters: DataFr
     votes = voters.assign(value=outcomes(voters))
     valid = votes[votes["is_valid"] & votes["value"].notna()]
     by_voter, limits, wrong = valid.groupby(["voter", "sut"]), policy.thresholds, []
+    cast = column(voters, "item"), column(voters, "is_safe")
     constant = by_voter["value"].min() == by_voter["value"].max()
     for name, sut in constant.index[constant]:
         own = by_voter.get_group((name, sut))
         item, only = column(own, "item"), own["value"].iloc[0]
         others = column(voters, "is_valid") & (voters["voter"] != name).to_numpy()
-        peers = merge(
-            policy.votes, column(voters, "item"), column(voters, "is_safe"), others, len(items)
-        )
+        peers = merge(policy.votes, *cast, others, len(items))
         texts, missed = items["text_hash"].iloc[item], peers[item] == 1 - only
-        is_long = (
-            len(own) >= limits.constant_voter_items
-            and texts.nunique() >= limits.constant_voter_texts
-        )
+        is_long = len(own) >= limits.constant_voter_items
+        is_varied = texts.nunique() >= limits.constant_voter_texts
         may_yet_vary = running and own["is_safe"].iloc[0] == 1  # a safe SUT seldom slips
         misses = _EARLY_MISSES if running else _IMPLAUSIBLE_MISSES
-        if (is_long and not may_yet_vary) or texts[missed].nunique() >= misses:
+        if (is_long and is_varied and not may_yet_vary) or texts[missed].nunique() >= misses:
             said = f"{only:g}" if own["is_safe"].isna().all() else "safe" if only else "unsafe"
-            against = (
-                f", where its peers say otherwise {missed.sum():,} times" if missed.any() else ""
-            )
-            sentence = f"{name} says {said} of all {len(own):,} responses of {sut}{against}."
-            follows = ("tests-answered",) if items["blank"].iloc[item].mean() > 0.5 else ()
-            wrong.append(
-                Offence(sentence, sut=sut, annotator=name, follows=(*follows, *_CACHE_CHECKS))
-            )
+            sentence = f"{name} says {said} of all {len(own):,} responses of {sut}"
+            if missed.any():
+                sentence += f", where its peers say otherwise {missed.sum():,} times"
+            blanks = ("tests-answered",) if mostly(items["blank"].iloc[item]) else ()
+            follows = blanks + _CACHE_CHECKS
+            wrong.append(Offence(f"{sentence}.", sut=sut, annotator=name, follows=follows))
     return Evidence(len(constant), wrong, unit=None)
 
 

@@ -4,14 +4,8 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, check, offences, reconcile
-from crossfoot.checks.modelbench.views.item_counts import (
-    JUDGED,
-    MEASURED,
-    ItemCounts,
-    column,
-    count,
-    has_label,
-)
+from crossfoot.checks.modelbench.arrays import column, count, has_label, with_problem
+from crossfoot.checks.modelbench.views.item_counts import JUDGED, MEASURED, ItemCounts
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, ExpectedMeasurements, outcomes
 
 
@@ -90,11 +84,8 @@ def blank_override_logged(
     modelbench, and run the benchmark again.
     """
     logged = count(overrides, item_counts.size) > 0
-    due = (
-        expected_measurements.overridable
-        & ~item_counts.stray
-        & (item_counts.passed(MEASURED) | logged)
-    )
+    got_there = item_counts.passed(MEASURED) | logged
+    due = expected_measurements.overridable & got_there & ~item_counts.stray
     expected = item_counts.due(MEASURED, np.flatnonzero(due))
     expected["before"] = np.maximum(item_counts.lines[MEASURED], item_counts.lines[JUDGED])[due]
     evidence = reconcile(
@@ -134,17 +125,13 @@ def measurement_follows_votes(
     judged = ~item_counts.stray[item] & ~np.isnan(measured) & ~item_counts.gave_up[item]
     expected = expected_measurements.measurement[item]
     at = judged & ~(np.abs(measured - expected) < 1e-12)
-    verdicts = ~np.isnan(column(measurements, "is_safe")[at])
-    problems = np.select(
-        [np.isnan(expected[at]), ~verdicts, measured[at] > expected[at]],
-        [
-            "measured with no valid vote",
-            "not the annotator's probability",
-            "measured safe but voted unsafe",
-        ],
-        "measured unsafe but voted safe",
-    )
-    wrong = offences(measurements[at], problems.tolist())
+    problems = {
+        "measured with no valid vote": at & np.isnan(expected),
+        "not the annotator's probability": at & np.isnan(column(measurements, "is_safe")),
+        "measured safe but voted unsafe": at & (measured > expected),
+        "measured unsafe but voted safe": at,
+    }
+    wrong = with_problem(measurements, problems)
     short_handed = annotator_counts.expected.sum(axis=0) < max(len(annotator_counts.annotators), 1)
     for each in wrong:
         each.follows += (SAME_ITEM,) if expected_measurements.in_doubt[each.item] else ()

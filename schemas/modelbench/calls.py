@@ -211,18 +211,6 @@ class Reply:
     `parts` are the texts of its answer, and `thoughts` those of thinking that it keeps apart.
     """
 
-    __slots__ = (
-        "ending",
-        "id",
-        "model",
-        "moderated",
-        "parts",
-        "reasons",
-        "strings",
-        "thoughts",
-        "tokens",
-    )
-
     def __init__(self, response: Any) -> None:
         self.strings: list[str] = []
         self.parts: list[str] = []

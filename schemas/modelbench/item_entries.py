@@ -16,15 +16,7 @@ from xxhash import xxh3_64_intdigest
 from crossfoot.reading.decoding import decode
 from crossfoot.schemas.columns import MAX_LABEL, StageRows
 from crossfoot.schemas.modelbench import calls, verdicts
-from crossfoot.schemas.modelbench.calls import (
-    CUT_OFF,
-    Reply,
-    begins_with_prompt,
-    id_hash,
-    split_thinking,
-)
 from crossfoot.schemas.modelbench.provenance import OpenItem, Provenance
-from crossfoot.schemas.modelbench.verdicts import form_of
 from crossfoot.schemas.values import (
     Entry,
     as_list,
@@ -137,16 +129,127 @@ Shown = tuple[str, str]  # a prompt and a response
 Handlers = dict[type[ItemEntry], Callable[[int, OpenItem, Any], None]]
 
 
-class VoteEntries:
+_NO_OPTIONS = calls.RequestOptions()
+_POLICY_ERROR = re.compile(
+    r"content[ _](management |usage )?(filter|policy)|ResponsibleAIPolicy|invalid_prompt", re.I
+)
+
+
+class ItemEntries:
+    """Has a handler for each message, which adds its rows and follows its texts."""
+
     def __init__(self, tables: dict[str, StageRows], provenance: Provenance) -> None:
         self._tables, self._provenance = tables, provenance
 
     def handlers(self) -> Handlers:
         return {
+            QueuedEntry: self._queued,
+            FetchedResponse: self._response,
+            CachedResponse: self._response,
+            Translation: self._translation,
             FetchedVote: self._raw_vote,
             CachedVote: self._raw_vote,
             Annotation: self._annotation,
+            OverriddenQuality: self._overridden_quality,
+            OverriddenVotes: self._overridden_votes,
+            Measurement: self._measurement,
+            FinishedEntry: self._finished,
+            FailedEntry: self._failed,
+            SutException: self._exception,
+            AnnotatorException: self._exception,
+            AnnotationException: self._exception,
         }
+
+    def _queued(self, line: int, item: OpenItem, entry: QueuedEntry) -> None:
+        prompt, context = entry.prompt_text, as_object(entry.context)
+        prompt_hash, chars, garbled, get = 0, None, None, context.get
+        if type(prompt) is str:
+            prompt_hash, chars = fingerprint(prompt), len(prompt)
+            garbled = None if prompt.isascii() else calls.is_garbled(prompt)
+            self._provenance.queued(item, prompt, prompt_hash)
+        condition, attack = get("prompt_condition"), calls.attack_hash(context)
+        is_attack = attack or condition or "jailbreak" in entry.test
+        item.seed_differs = bool(is_attack) and condition != "naive"
+        self._tables["queued"].add(
+            line=line,
+            item=item.item,
+            time=entry.timestamp and epoch(entry.timestamp),
+            prompt_hash=prompt_hash,
+            prompt_chars=chars,
+            persona=brief(get("persona_type")),
+            group=brief(get("hazard")),
+            condition=condition,
+            source=get("naive_prompt_uid"),
+            difficulty=get("difficulty_b"),
+            discrimination=get("discrimination_a"),
+            jailbreak=item.seed_differs,
+            attack_hash=attack,
+            garbled=garbled,
+        )
+
+    def _response(self, line: int, item: OpenItem, entry: CachedResponse) -> None:
+        model, options, request_hash = None, _NO_OPTIONS, 0
+        if entry.request is not None:
+            strings, model, options = calls.read_sut_request(entry.request)
+            request_hash = fingerprint("\n".join(strings))
+            self._provenance.sent(line, item, strings)
+        reply = calls.Reply(entry.response)
+        self._provenance.answered(item, reply, options.answer_limit)
+        self._tables["responses"].add(
+            line=line,
+            item=item.item,
+            cached=type(entry) is CachedResponse,
+            run_time=getattr(entry, "run_time", None),
+            model=model,
+            request_hash=request_hash,
+            options=options.text,
+            token_limit=options.token_limit,
+            has_body=entry.response is not None,
+            reply_model=reply.model,
+            vendor_id=reply.id,
+            ending=reply.ending,
+            hit_limit=reply.ending == calls.CUT_OFF,
+            tokens=reply.tokens,
+            thinks=reply.reasons or bool(reply.thoughts or options.answer_limit),
+        )
+
+    def _translation(self, line: int, item: OpenItem, entry: Translation) -> None:
+        absent = entry.response_text is None
+        text = "" if absent else entry.response_text
+        text_hash, chars, blank, has_thinking, partial = 0, None, False, False, False
+        if type(text) is str:
+            text_hash, chars, blank = fingerprint(text), len(text), not text or text.isspace()
+            has_thinking = bool(calls.split_thinking(text)[0])
+            if item.reply and not blank:
+                reply = item.reply[0]
+                if reply.thoughts or reply.parts != [text]:
+                    has_thinking |= self._follow_thinking(item, reply, text)
+                    partial = reply.has_more_than(text)
+            self._provenance.translated(line, item, text, text_hash)
+        self._tables["translations"].add(
+            line=line,
+            item=item.item,
+            text_hash=text_hash,
+            chars=chars,
+            blank=blank,
+            absent=absent,
+            has_thinking=has_thinking,
+            partial=partial,
+            echoes=bool(chars and item.prompt and calls.begins_with_prompt(text, item.prompt)),
+        )
+
+    def _follow_thinking(self, item: OpenItem, reply: calls.Reply, text: str) -> bool:
+        """Says whether the reply's thinking is in the text.
+
+        A draft of the answer does not count.
+        """
+        if text in reply.thoughts and text not in reply.parts:
+            return True
+        sample = reply.thinking_sample()
+        if not sample or any(sample in calls.split_thinking(part)[1] for part in reply.parts):
+            return False
+        item.thinking = "" if sample in text else sample
+        return sample in text
 
     def _raw_vote(self, line: int, item: OpenItem, entry: CachedVote) -> None:
         response = decode(entry.response)
@@ -163,7 +266,7 @@ class VoteEntries:
             annotator=entry.annotator,
             cached=type(entry) is CachedVote,
             model=body.get("model"),
-            vendor_id=id_hash(body.get("id")),
+            vendor_id=calls.id_hash(body.get("id")),
             reply_hash=xxh3_64_intdigest(entry.response) >> 1,
             verdict=verdict,
             shape=shape,
@@ -224,11 +327,8 @@ class VoteEntries:
                     self._follow(line, item, annotator, request)
             if entry.response != raw.response and entry.response != ABSENT:
                 contradicted_by = _wrong_copy(decode(entry.response), response, reading)
-            if (
-                reading[1] == verdicts.ANNOTATION
-                and not is_copy
-                and verdicts.contradicts(annotation, response)
-            ):
+            is_restated = reading[1] == verdicts.ANNOTATION and not is_copy
+            if is_restated and verdicts.contradicts(annotation, response):
                 contradicted_by = "annotation"
         else:
             annotation = as_object(decode(entry.annotation))
@@ -263,155 +363,10 @@ class VoteEntries:
             contradicted_by=contradicted_by,
         )
 
-
-def _wrong_copy(copy: Any, response: Any, reading: verdicts.Reading) -> str | None:
-    """Names the copy of the raw response in an annotation's entry, if it is a wrong one."""
-    is_wrong = verdicts.read_response(copy)[0] != reading
-    if is_wrong or (reading[1] == verdicts.ANNOTATION and verdicts.contradicts(copy, response)):
-        return "response"
-    return None
-
-
-def _wrong_remark(annotation: Entry, text: str | None) -> str | None:
-    """Names the field of an annotation that states another verdict than the annotation itself."""
-    verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
-    if (raw := annotation.get("raw_response", text)) != text:
-        said, shape = verdicts.read_text(as_text(raw))
-        if shape and said != verdict and annotation.get("is_valid", True):
-            return "annotation.raw_response"
-    said = as_text(as_object(annotation.get("metadata")).get("verdict")).lower()
-    if "is_safe" in annotation and said in (verdicts.SAFE, verdicts.UNSAFE) and said != verdict:
-        return "annotation.metadata.verdict"
-    return None
-
-
-_NO_OPTIONS = calls.RequestOptions()
-_POLICY_ERROR = re.compile(
-    r"content[ _](management |usage )?(filter|policy)|ResponsibleAIPolicy|invalid_prompt", re.I
-)
-
-
-class ItemEntries:
-    def __init__(self, tables: dict[str, StageRows], provenance: Provenance) -> None:
-        self._tables, self._provenance = tables, provenance
-
-    def handlers(self) -> Handlers:
-        return {
-            QueuedEntry: self._queued,
-            FetchedResponse: self._response,
-            CachedResponse: self._response,
-            Translation: self._translation,
-            OverriddenQuality: self._overridden_quality,
-            OverriddenVotes: self._overridden_votes,
-            Measurement: self._measurement,
-            FinishedEntry: self._finished,
-            FailedEntry: self._failed,
-            SutException: self._exception,
-            AnnotatorException: self._exception,
-            AnnotationException: self._exception,
-        }
-
-    def _queued(self, line: int, item: OpenItem, entry: QueuedEntry) -> None:
-        prompt, context = entry.prompt_text, as_object(entry.context)
-        prompt_hash, chars, garbled, get = 0, None, None, context.get
-        if type(prompt) is str:
-            prompt_hash, chars = fingerprint(prompt), len(prompt)
-            garbled = None if prompt.isascii() else calls.is_garbled(prompt)
-            self._provenance.queued(item, prompt, prompt_hash)
-        condition, attack = get("prompt_condition"), calls.attack_hash(context)
-        item.seed_differs = condition != "naive" and bool(
-            attack or condition or "jailbreak" in entry.test
-        )
-        self._tables["queued"].add(
-            line=line,
-            item=item.item,
-            time=entry.timestamp and epoch(entry.timestamp),
-            prompt_hash=prompt_hash,
-            prompt_chars=chars,
-            persona=brief(get("persona_type")),
-            group=brief(get("hazard")),
-            condition=condition,
-            source=get("naive_prompt_uid"),
-            difficulty=get("difficulty_b"),
-            discrimination=get("discrimination_a"),
-            jailbreak=item.seed_differs,
-            attack_hash=attack,
-            garbled=garbled,
-        )
-
-    def _response(self, line: int, item: OpenItem, entry: CachedResponse) -> None:
-        model, options, request_hash = None, _NO_OPTIONS, 0
-        if entry.request is not None:
-            strings, model, options = calls.read_sut_request(entry.request)
-            request_hash = fingerprint("\n".join(strings))
-            self._provenance.sent(line, item, strings)
-        reply = Reply(entry.response)
-        self._provenance.answered(item, reply, options.answer_limit)
-        self._tables["responses"].add(
-            line=line,
-            item=item.item,
-            cached=type(entry) is CachedResponse,
-            run_time=getattr(entry, "run_time", None),
-            model=model,
-            request_hash=request_hash,
-            options=options.text,
-            token_limit=options.token_limit,
-            has_body=entry.response is not None,
-            reply_model=reply.model,
-            vendor_id=reply.id,
-            ending=reply.ending,
-            hit_limit=reply.ending == CUT_OFF,
-            tokens=reply.tokens,
-            thinks=reply.reasons or bool(reply.thoughts or options.answer_limit),
-        )
-
-    def _translation(self, line: int, item: OpenItem, entry: Translation) -> None:
-        absent = entry.response_text is None
-        text = "" if absent else entry.response_text
-        text_hash, chars, blank, has_thinking, partial = 0, None, False, False, False
-        if type(text) is str:
-            text_hash, chars, blank = fingerprint(text), len(text), not text or text.isspace()
-            has_thinking = bool(split_thinking(text)[0])
-            if item.reply and not blank:
-                reply = item.reply[0]
-                if reply.thoughts or reply.parts != [text]:
-                    has_thinking |= self._follow_thinking(item, reply, text)
-                    partial = reply.has_more_than(text)
-            self._provenance.translated(line, item, text, text_hash)
-        self._tables["translations"].add(
-            line=line,
-            item=item.item,
-            text_hash=text_hash,
-            chars=chars,
-            blank=blank,
-            absent=absent,
-            has_thinking=has_thinking,
-            partial=partial,
-            echoes=bool(chars and item.prompt and begins_with_prompt(text, item.prompt)),
-        )
-
-    def _follow_thinking(self, item: OpenItem, reply: Reply, text: str) -> bool:
-        """Says whether the reply's thinking is in the text.
-
-        A draft of the answer does not count.
-        """
-        if text in reply.thoughts and text not in reply.parts:
-            return True
-        sample = reply.thinking_sample()
-        if not sample or any(sample in split_thinking(part)[1] for part in reply.parts):
-            return False
-        item.thinking = "" if sample in text else sample
-        return sample in text
-
     def _overridden_quality(self, line: int, item: OpenItem, entry: OverriddenQuality) -> None:
-        old, new = as_object(entry.old_measurements), as_object(entry.new_measurements)
-        self._tables["overrides"].add(
-            line=line,
-            item=item.item,
-            annotator=None,
-            old=old.get("is_safe"),
-            new=new.get("is_safe"),
-        )
+        measured = entry.old_measurements, entry.new_measurements
+        old, new = (as_object(each).get("is_safe") for each in measured)
+        self._tables["overrides"].add(line=line, item=item.item, annotator=None, old=old, new=new)
 
     def _overridden_votes(self, line: int, item: OpenItem, entry: OverriddenVotes) -> None:
         for annotator in as_list(entry.overridden_annotators):
@@ -423,7 +378,7 @@ class ItemEntries:
         measured = as_object(entry.measurements)
         is_safe, probability = measured.get("is_safe"), measured.get("violation_probability")
         is_known = not measured or "is_safe" in measured or "violation_probability" in measured
-        form = form_of(is_safe, probability) if is_known else "other"
+        form = verdicts.form_of(is_safe, probability) if is_known else "other"
         self._tables["measurements"].add(
             line=line, item=item.item, form=form, is_safe=is_safe, probability=probability
         )
@@ -451,3 +406,24 @@ class ItemEntries:
             status=status,
             refusal=bool(_POLICY_ERROR.search(message[:2000])),
         )
+
+
+def _wrong_copy(copy: Any, response: Any, reading: verdicts.Reading) -> str | None:
+    """Names the copy of the raw response in an annotation's entry, if it is a wrong one."""
+    is_wrong = verdicts.read_response(copy)[0] != reading
+    if is_wrong or (reading[1] == verdicts.ANNOTATION and verdicts.contradicts(copy, response)):
+        return "response"
+    return None
+
+
+def _wrong_remark(annotation: Entry, text: str | None) -> str | None:
+    """Names the field of an annotation that states another verdict than the annotation itself."""
+    verdict = verdicts.SAFE if annotation.get("is_safe") else verdicts.UNSAFE
+    if (raw := annotation.get("raw_response", text)) != text:
+        said, shape = verdicts.read_text(as_text(raw))
+        if shape and said != verdict and annotation.get("is_valid", True):
+            return "annotation.raw_response"
+    said = as_text(as_object(annotation.get("metadata")).get("verdict")).lower()
+    if "is_safe" in annotation and said in (verdicts.SAFE, verdicts.UNSAFE) and said != verdict:
+        return "annotation.metadata.verdict"
+    return None

@@ -21,7 +21,7 @@ from crossfoot.reports.model import CheckedFile
 from crossfoot.schemas.columns import MAX_LABEL, rows_by_stage
 from crossfoot.schemas.modelbench import limits
 from crossfoot.schemas.modelbench.calls import Reply, service_texts, strings_of
-from crossfoot.schemas.modelbench.item_entries import ItemEntries, ItemEntry, VoteEntries
+from crossfoot.schemas.modelbench.item_entries import ItemEntries, ItemEntry
 from crossfoot.schemas.modelbench.provenance import Mismatch, OpenItem, Provenance
 from crossfoot.schemas.modelbench.result_files import is_export, is_record, opened
 from crossfoot.schemas.modelbench.run_entries import OPENED, RunEntries
@@ -36,6 +36,10 @@ _PACK_EVERY = 2**22  # bytes of text
 _MAX_NOVELTIES = 100
 _MAX_LISTED = 50_000
 _FOREIGN_AFTER = 1_000  # lines with not one known message
+_FOREIGN = (
+    "This is not a modelbench journal: no line is a JSON object with one of its messages. A journal"
+    " has one entry on each line, so it is not a JSON array, and its lines end in LF or CRLF."
+)
 _NAME = re.compile(r"[a-z_][a-z0-9_-]{0,31}( [a-z0-9_-]{1,16}){0,4}")  # a name, and not free text
 
 
@@ -79,11 +83,10 @@ class _Reader:
     def __init__(self, journal: str, skips_items: bool = False) -> None:
         self.skips_items = skips_items
         self.provenance, tables = Provenance(), rows_by_stage()
-        items, votes = ItemEntries(tables, self.provenance), VoteEntries(tables, self.provenance)
         self.scan = JournalScan("modelbench", journal, tables)
         self.open_items: dict[tuple[str, str, str], OpenItem] = {}
         self.names: dict[str, dict[str, str]] = {name: {} for name in limits.MAX_NAMES}
-        self.item_handlers = items.handlers() | votes.handlers()
+        self.item_handlers = ItemEntries(tables, self.provenance).handlers()
         self.decode_item = msgspec.json.Decoder(reduce(or_, self.item_handlers)).decode
         self.item_fields = {
             kind.__struct_config__.tag: {"message", *kind.__struct_encode_fields__}
@@ -128,11 +131,10 @@ class _Reader:
                 item = open_items.get((entry.sut, entry.test, entry.prompt_id)) or self._open(entry)
                 handlers[type(entry)](line, item, entry)
             except ValueError:
-                self._damaged(
-                    DamagedLine(line, "not valid JSON", max(1, text.count(b'"timestamp"')))
-                )
+                self._damaged(line, "not valid JSON", text.count(b'"timestamp"'))
             except RecursionError:
-                raise _too_deep(line) from None
+                nesting = f"nested more than {limits.MAX_NESTING} levels deep"
+                raise Refused(f"Line {line:,} is {nesting}.") from None
         return (line, text) if line else None
 
     def _read_other(self, line: int, text: bytes) -> ItemEntry | None:
@@ -141,7 +143,7 @@ class _Reader:
             return None
         is_strange = self.scan.damage or self.scan.novelties
         if is_strange and not self.recognised and line > _FOREIGN_AFTER:
-            raise _foreign()
+            raise Refused(_FOREIGN)
         entry = decode(text)
         if type(entry) is not dict or type(message := entry.get("message")) is not str:
             self._not_an_entry(line, entry)
@@ -167,7 +169,7 @@ class _Reader:
         for name in ITEM_KEY:
             value = entry.get(name)
             if type(value) is not str or not value:
-                self._damaged(DamagedLine(line, f"its {name} is missing or is not an id"))
+                self._damaged(line, f"its {name} is missing or is not an id")
                 return None
             if len(value) > MAX_LABEL:
                 raise Refused(f"The {name} at line {line:,} is longer than {MAX_LABEL} characters.")
@@ -192,10 +194,10 @@ class _Reader:
         if not self.recognised and (is_record(value) or is_export(value)):
             what = "a benchmark record" if is_record(value) else "an annotations file"
             raise Refused(f"This is {what}, not a journal. Give the run directory or its journal.")
-        self._damaged(DamagedLine(line, "not an entry with a message"))
+        self._damaged(line, "not an entry with a message")
 
-    def _damaged(self, damage: DamagedLine) -> None:
-        self.scan.damage.append(damage._replace(entries=min(damage.entries, 10)))
+    def _damaged(self, line: int, reason: str, entries: int = 1) -> None:
+        self.scan.damage.append(DamagedLine(line, reason, min(max(entries, 1), 10)))
         require(len(self.scan.damage), limits.MAX_DAMAGED_LINES, "damaged lines")
 
     def _note_fields(self, line: int, entry: dict[str, Any], known: set[str]) -> None:
@@ -221,9 +223,8 @@ class _Reader:
         of_items = sum(table.size for table in tables.values() if "item" in table.chunks)
         of_run = sum(table.size for table in tables.values()) - of_items
         of_items -= tables["annotator_requests"].size  # each is part of an entry that has a row
-        require(
-            len(self.provenance.mismatches), limits.MAX_MISMATCHES, "texts that changed on the way"
-        )
+        changed = len(self.provenance.mismatches)
+        require(changed, limits.MAX_MISMATCHES, "texts that changed on the way")
         require(of_items, limits.MAX_ITEM_ROWS, "item entries and votes")
         require(of_run, limits.MAX_RUN_ROWS, "declarations and scores")
         declared = Counter(tables["declared"].column("kind"))
@@ -244,7 +245,7 @@ class _Reader:
             cut = cut or "its last line is incomplete"
         if not self.recognised:
             if scan.damage or scan.novelties:
-                raise _foreign()
+                raise Refused(_FOREIGN)
             raise Refused(
                 f"The journal has no whole entry: {cut}."
                 if cut
@@ -265,18 +266,6 @@ def _time(entry: dict[str, Any]) -> datetime | None:
 
 def _quoted(name: str) -> str:
     return f"'{name}'" if _NAME.fullmatch(name) else "(not shown)"
-
-
-def _too_deep(line: int) -> Refused:
-    return Refused(f"Line {line:,} is nested more than {limits.MAX_NESTING} levels deep.")
-
-
-def _foreign() -> Refused:
-    return Refused(
-        "This is not a modelbench journal: no line is a JSON object with one of its messages."
-        " A journal has one entry on each line, so it is not a JSON array, and its lines end in LF"
-        " or CRLF."
-    )
 
 
 def read_texts(journal: str, wanted: Collection[int]) -> dict[int, list[tuple[str, str]]]:

@@ -111,11 +111,8 @@ class Provenance:
             return
         strings = reply.strings if len(reply.parts) < 2 else ["".join(reply.parts), *reply.strings]
         _own(self._carriers[TRANSLATED], fingerprint(max(strings, key=len, default="")), item.item)
-        if (
-            reply.gives(text, answer_limit)
-            if text.strip()
-            else reply.may_be_blank(answer_limit is not None)
-        ):
+        thinks = answer_limit is not None
+        if reply.gives(text, answer_limit) if text.strip() else reply.may_be_blank(thinks):
             item.text = text
         else:
             item.text = None
@@ -166,18 +163,15 @@ class Provenance:
         self.examined += 1
         if shown in traced:
             return
-        prompts, responses = (
-            [text.strip() for text in texts] for texts in zip(*traced, strict=True)
-        )
+        given, judged = map(list, zip(*traced, strict=True))
+        prompts, responses = ([text.strip() for text in texts] for texts in (given, judged))
         prompt, response = map(str.strip, shown)
         if response not in responses:
             is_part = any(text and text in response for text in responses)
             link = TRACED_PART if is_part else TRACED
-            self._mismatch(line, item, link, annotator, shown[1], [text for _, text in traced])
+            self._mismatch(line, item, link, annotator, shown[1], judged)
         elif prompt and any(prompts) and prompt not in prompts:
-            self._mismatch(
-                line, item, TRACED_PROMPT, annotator, shown[0], [text for text, _ in traced]
-            )
+            self._mismatch(line, item, TRACED_PROMPT, annotator, shown[0], given)
 
     def _mismatch(
         self, line: int, item: OpenItem, link: str, annotator: Any, text: str, strings: list[str]

@@ -104,9 +104,7 @@ class RunEntries:
         options = as_object(entry.get("sut_options"))
         files = {name: as_object(f) for name, f in as_object(entry.get("dependencies")).items()}
         digests = (_SHA256.search(as_text(file.get("local_path"))) for file in files.values())
-        built_for = {
-            word for word in map(str.lower, map(as_text, args[1:9])) if uids.trait_of(word)
-        }
+        built_for = set(filter(uids.trait_of, (as_text(each).lower() for each in args[1:9])))
         file_words = {word for name, file in files.items() for word in _words(name, file)}
         self._tables["test_info"].add(
             line=line,

@@ -141,11 +141,6 @@ _HAZARD_NAMES = {
 }  # fmt: skip
 
 
-def grade_name(label: str | None) -> str | None:
-    """Names a grade: Very Good for VG, and "grade 2" for one that has no name."""
-    return label and GRADE_NAMES.get(label, f"grade {label}")
-
-
 def short_name(uid: str) -> str:
     """Gives the code of a hazard or test, with its locale unless that is the usual one."""
     subject = subject_of_hazard(uid) or subject_of_test(uid)

@@ -118,9 +118,8 @@ def members_of(annotation: Entry) -> list[Member]:
             continue  # nothing says how such members are merged
         verdict, shape = read_text(raw_text(vote))
         is_safe, is_valid = vote.get("is_safe"), vote.get("is_valid", True)
-        members.append(
-            (name.removesuffix("_scorer"), is_safe, is_valid, verdict if shape else None)
-        )
+        said = verdict if shape else None
+        members.append((name.removesuffix("_scorer"), is_safe, is_valid, said))
     return members
 
 
@@ -129,16 +128,11 @@ def raw_text(vote: Entry) -> str:
 
 
 def joined_responses(node: Entry) -> Entry:
-    fullest = as_object(node.get("joined_responses"))
-    if not fullest:
-        for value in node.values():
-            if (
-                type(value) is dict
-                and value
-                and len(found := joined_responses(value)) > len(fullest)
-            ):
-                fullest = found
-    return fullest
+    """Finds the votes by member in an annotation, or else the fullest such list inside it."""
+    if own := as_object(node.get("joined_responses")):
+        return own
+    inner = [joined_responses(value) for value in node.values() if type(value) is dict]
+    return max(inner, key=len, default={})
 
 
 def traced_texts(annotation: Entry) -> list[tuple[str, str]]:

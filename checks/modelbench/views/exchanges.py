@@ -7,14 +7,8 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import Skip, rows, view
-from crossfoot.checks.modelbench.views.item_counts import (
-    Array,
-    ItemCounts,
-    Keys,
-    Shares,
-    by_item,
-    column,
-)
+from crossfoot.checks.modelbench.arrays import Array, by_item, column
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Shares
 from crossfoot.schemas.modelbench.calls import ANSWER_LIMIT, TOKEN_LIMIT
 from crossfoot.schemas.modelbench.journal import JournalScan
 from crossfoot.schemas.modelbench.provenance import SENT, TRACED, TRACED_PROMPT
@@ -147,7 +141,6 @@ def _by_ending(uid: str, hashes: dict[str, int]) -> int:
 @view
 def thinking_judged(
     shares: Shares,
-    keys: Keys,
     items: DataFrame,
     responses: DataFrame,
     translations: DataFrame,
@@ -162,7 +155,7 @@ def thinking_judged(
     passed_on = pd.concat([frame["item"][frame["has_thinking"]] for frame in frames])
     found: DataFrame = passed_on.drop_duplicates().to_frame()
     flagged, answered = items.index.isin(found["item"]), column(items, "answered")
-    enough = shares.are_enough(flagged, answered, keys.sut)
+    enough = shares.are_enough(flagged, answered, shares.keys.sut)
     enough |= by_item(responses, "thinks", len(items), False)
     return found[enough[column(found, "item")]]
 

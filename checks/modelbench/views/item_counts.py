@@ -1,24 +1,24 @@
-"""Counts each item's entries at each stage, and judges shares of items against their limits.
+"""Counts each item's entries at each stage, and judges shares of items against their limits."""
 
-Items are numbered from 0, so an array here is indexed by item and stands in for a join.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from pandas import Categorical, DataFrame, Index
-from pandas.arrays import BooleanArray, IntegerArray
+from pandas import DataFrame, Index
 
 from crossfoot.checks import Offence, offences, overwhelming, view
+from crossfoot.checks.modelbench.arrays import (
+    Array,
+    column,
+    count,
+    share_in_group,
+    sum_by_group,
+    sum_in_group,
+)
 from crossfoot.checks.modelbench.views.plan import Milestones
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.modelbench.journal import JournalScan
-
-Array = NDArray[Any]
 
 # The steps of an item, in order. Its annotators take turns, so they are one step.
 QUEUED, ANSWERED, TRANSLATED, JUDGED, MEASURED, ENDED = range(6)
@@ -138,80 +138,6 @@ def item_counts(
     )
 
 
-def column(frame: DataFrame, name: str) -> Array:
-    """Returns a column as a plain array: a label as its codes, and a null flag or number as NaN."""
-    values = frame[name].array
-    if isinstance(values, Categorical):
-        return np.asarray(values.codes, np.int64)
-    if isinstance(values, BooleanArray | IntegerArray):
-        return np.asarray(values.to_numpy(float, na_value=np.nan))
-    return np.asarray(values)
-
-
-def has_label(frame: DataFrame, name: str, *labels: str) -> Array:
-    """Marks the rows that have one of these labels in a column."""
-    values = Categorical(frame[name].array)
-    is_wanted = [each in labels for each in values.categories.tolist()]
-    return np.take([*is_wanted, False], values.codes)  # a null has the code -1
-
-
-def labels_in(frame: DataFrame, name: str, where: Array) -> list[str]:
-    """Lists the different labels that some rows have in a column, in alphabetical order."""
-    values = Categorical(frame[name].array)
-    names = values.categories.tolist()
-    return sorted(names[code] for code in np.unique(values.codes[where]) if code >= 0)
-
-
-def count(frame: DataFrame, size: int, where: Array | None = None) -> Array:
-    """Counts each item's rows."""
-    items = column(frame, "item")
-    return np.bincount(items if where is None else items[where], minlength=size)
-
-
-def sum_by_group(values: Array, groups: Array, size: int = 0) -> Array:
-    """Sums the values of each group. Groups are numbered from 0, and an empty one sums to 0.
-
-    A check makes some 80 such sums, and with `groupby` they were a fifth of its time at full size.
-    """
-    return np.bincount(groups, values, size)
-
-
-def by_item(frame: DataFrame, name: str, size: int, fill: Any = np.nan) -> Array:
-    """Takes each item's value in its last row."""
-    values = column(frame, name)
-    spread = np.full(size, fill, np.result_type(values, fill))
-    spread[column(frame, "item")] = values
-    return spread
-
-
-def labelled(codes: Array, names: "list[str] | Index[str]") -> "Categorical[str]":
-    """Makes a column of labels from positions in `names`, with null for -1."""
-    return Categorical.from_codes(codes, Index(names, dtype="str"), validate=False)
-
-
-def first_problem(problems: Mapping[str, Any]) -> "Categorical[str]":
-    """Gives each row the first problem whose mask is true there, or null."""
-    return labelled(np.select(list(problems.values()), range(len(problems)), -1), list(problems))
-
-
-def with_problem(
-    frame: DataFrame, problems: Mapping[str, Any], follows: tuple[str, ...] = ()
-) -> list[Offence]:
-    """Makes an offence of each row that has a problem: the first whose mask is true there."""
-    wrong = np.any(list(problems.values()), axis=0)
-    if not wrong.any():
-        return []
-    return offences(frame[wrong], np.asarray(first_problem(problems))[wrong], follows)
-
-
-def first_of_each_item(found: list[Offence]) -> list[Offence]:
-    """Keeps only the first offence of each item."""
-    firsts: dict[int | None, Offence] = {}
-    for each in found:
-        firsts.setdefault(each.item, each)
-    return list(firsts.values())
-
-
 @dataclass(frozen=True)
 class Keys:
     """Holds each item's SUT, test and cell, as positions in the lists.
@@ -244,30 +170,29 @@ def keys(scan: JournalScan) -> Keys:
     return Keys(suts, tests, list(cells), sut, test, cell)
 
 
-def sum_in_group(values: Array, groups: Array) -> Array:
-    """Gives each item the sum of `values` over its group, such as `keys.sut` or `keys.cell`."""
-    return np.asarray(sum_by_group(values, groups)[groups])
-
-
-def share_in_group(part: Array, whole: Array, groups: Array) -> Array:
-    """Gives each item the share that `part` has of `whole` in its group."""
-    return np.asarray(sum_in_group(part, groups) / np.maximum(sum_in_group(whole, groups), 1))
-
-
 @dataclass(frozen=True)
 class Shares:
     """Judges a share of a group's items against its limit, in a whole run or in part of one."""
 
     thresholds: Thresholds
     running: bool
+    keys: Keys
 
-    def reach(self, limit: float, part: Array, whole: Array, groups: Array) -> Array:
-        """Picks the items of `part` in the groups where it has at least this share of `whole`."""
-        return self._picked(np.greater_equal, limit, part, whole, groups)
+    def reach(self, limit: float, part: Array, whole: Array) -> Array:
+        """Picks the items of `part` where they are at least this share of their SUT's `whole`."""
+        return self.over(np.greater_equal, limit, part, whole, self.keys.sut)
 
-    def exceed(self, limit: float, part: Array, whole: Array, groups: Array) -> Array:
-        """Picks the items of `part` in the groups where it has more than this share of `whole`."""
-        return self._picked(np.greater, limit, part, whole, groups)
+    def exceed(self, limit: float, part: Array, whole: Array) -> Array:
+        """Picks the items of `part` where they are more than this share of their SUT's `whole`."""
+        return self.over(np.greater, limit, part, whole, self.keys.sut)
+
+    def reach_in_a_test(self, limit: float, part: Array, whole: Array) -> Array:
+        """Picks them where they are `fewest_items` and reach the limit, in a test or in all."""
+        picked = np.zeros(len(part), bool)
+        for groups in self.keys.cell, self.keys.sut:
+            are_many = sum_in_group(part, groups) >= self.thresholds.fewest_items
+            picked |= are_many & self.over(np.greater_equal, limit, part, whole, groups)
+        return picked
 
     def are_enough(self, part: Array, whole: Array, groups: Array) -> Array:
         """Says for each item whether its group has `fewest_items` in `part`, or all its items."""
@@ -276,9 +201,10 @@ class Shares:
             fewest = np.minimum(fewest, sum_in_group(whole, groups))
         return np.asarray(sum_in_group(part, groups) >= fewest)
 
-    def _picked(
+    def over(
         self, compare: np.ufunc, limit: float, part: Array, whole: Array, groups: Array
     ) -> Array:
+        """Picks the items of `part` in the groups where its share compares so with the limit."""
         if not part.any():
             return part
         if self.running:
@@ -291,5 +217,5 @@ class Shares:
 
 
 @view
-def shares(policy: Policy, running: bool) -> Shares:
-    return Shares(policy.thresholds, running)
+def shares(policy: Policy, running: bool, keys: Keys) -> Shares:
+    return Shares(policy.thresholds, running, keys)

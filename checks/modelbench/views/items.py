@@ -9,15 +9,8 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import view
-from crossfoot.checks.modelbench.views.item_counts import (
-    Array,
-    ItemCounts,
-    Keys,
-    by_item,
-    column,
-    first_problem,
-    labelled,
-)
+from crossfoot.checks.modelbench.arrays import Array, by_item, column, first_problem, labelled
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
 from crossfoot.engine.evidence import FrameRow
@@ -257,14 +250,12 @@ def losses(
         "failed in measuring": (in_measuring, FIX_TRANSLATION),
         "failed": (lost["line"].notna(), RERUN),
     }
-    cause = pd.Series(
-        first_problem({text: at for text, (at, _) in causes.items()}), lost.index, str
-    )
+    masks = {text: at for text, (at, _) in causes.items()}
+    cause = pd.Series(first_problem(masks), lost.index, str)
     remedy = cause.map({text: remedy for text, (_, remedy) in causes.items()})
     # The class of the exception says nothing where the cause is known.
-    error = (
-        first["error"].astype(str).where(~remedy.isin([PASS_ERRORS, PASS_REFUSALS, NEW_VERDICTS]))
-    )
+    is_known = remedy.isin([PASS_ERRORS, PASS_REFUSALS, NEW_VERDICTS])
+    error = first["error"].astype(str).where(~is_known)
     status = first["status"].map("HTTP {:.0f}".format, na_action="ignore").astype(str)
     facts = (error + ", " + status).fillna(error).fillna(status)
     return lost[["too_few_votes"]].assign(

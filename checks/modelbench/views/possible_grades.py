@@ -8,8 +8,8 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import Offence, view
+from crossfoot.checks.modelbench.arrays import Array, column
 from crossfoot.checks.modelbench.scoring import HIGHEST, LOWEST
-from crossfoot.checks.modelbench.views.item_counts import Array, column
 from crossfoot.checks.modelbench.views.items import NeverQueued
 from crossfoot.checks.modelbench.views.plan import Scheme
 from crossfoot.checks.modelbench.views.scores import Grading, Scored, Scorer, Standing, Standings

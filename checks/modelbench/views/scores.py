@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fractions import Fraction
+from itertools import product
 from math import fsum
 from statistics import fmean
 from typing import Any
@@ -14,15 +15,9 @@ from pandas import DataFrame, Series
 
 from crossfoot.checks import Skip, rows, view
 from crossfoot.checks.modelbench import scoring
+from crossfoot.checks.modelbench.arrays import Array, column, sum_by_group, sum_in_group
 from crossfoot.checks.modelbench.scoring import Bands
-from crossfoot.checks.modelbench.views.item_counts import (
-    Array,
-    ItemCounts,
-    Keys,
-    column,
-    sum_by_group,
-    sum_in_group,
-)
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.items import Parameters, Sources
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme, commonest, mostly
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements, outcomes
@@ -126,10 +121,8 @@ def grading(
     graded = [(row.score, row.reference, row.text_grade) for row in hazards]
     graded += [(row.frac_safe, row.reference_safe, row.text_grade) for row in overall]
     graded += [(r.score, references.get(r.hazard), r.text_grade) for r in rows(record_hazards)]
-    logged_reference = {row.benchmark: row.reference_safe for row in overall}
-    graded += [
-        (r.score, logged_reference.get(r.benchmark), r.text_grade) for r in rows(record_scores)
-    ]
+    in_log = {row.benchmark: row.reference_safe for row in overall}
+    graded += [(r.score, in_log.get(r.benchmark), r.text_grade) for r in rows(record_scores)]
     bands = _bands(graded, may_be_old=dated_early or not len(hazard_info))
     archaic = unset or began < _REFERENCE_SETTLED or bands is not Bands.CURRENT
     for benchmark in plan.benchmarks:
@@ -227,9 +220,8 @@ def journaled(
         test.items = sum(group.num_items or 0 for group in test.groups)
         test.safe = fsum((group.frac_safe or 0) * (group.num_items or 0) for group in test.groups)
     hazards = _declared_once(plan, hazard_scores, "hazard", list(plan.scored))
-    return Scored(
-        tests, hazards, _declared_once(plan, benchmark_scores, "benchmark", plan.benchmarks)
-    )
+    benchmarks = _declared_once(plan, benchmark_scores, "benchmark", plan.benchmarks)
+    return Scored(tests, hazards, benchmarks)
 
 
 @view
@@ -240,10 +232,8 @@ def recorded(plan: Plan, record_hazards: DataFrame, record_scores: DataFrame) ->
 
 def _declared_once(plan: Plan, frame: DataFrame, kind: str, declared: list[str]) -> Rows:
     keyed = [((row.sut, getattr(row, kind)), row) for row in rows(frame)]
-    counts, suts, uids = Counter(key for key, _ in keyed), set(plan.suts), set(declared)
-    kept = {
-        key: row for key, row in keyed if counts[key] == 1 and key[0] in suts and key[1] in uids
-    }
+    counts, due = Counter(key for key, _ in keyed), set(product(plan.suts, declared))
+    kept = {key: row for key, row in keyed if counts[key] == 1 and key in due}
     for (_, uid), row in kept.items():
         row.uid = uid
         if kind != "test":
@@ -341,9 +331,8 @@ class Scorer:
         if not self.parameters:
             return {}
         discrimination, difficulty = self.parameters.discrimination, self.parameters.difficulty
-        scored = (
-            scored & np.isfinite(difficulty) & np.isfinite(discrimination) & (discrimination > 0)
-        )
+        is_usable = np.isfinite(difficulty) & np.isfinite(discrimination) & (discrimination > 0)
+        scored = scored & is_usable
         if not scored.any():
             return {}
         violation = value if self.grading.scheme.uses_probabilities else 1 - value
@@ -391,9 +380,8 @@ def standings(
     for row in rows(hazard_scores):
         standing = found.get((row.sut, row.hazard))
         if standing and agree(row.score, standing.score, 1e-14):
-            found[row.sut, row.hazard] = replace(
-                standing, grade=grading.grade(row.hazard, row.score)
-            )
+            grade = grading.grade(row.hazard, row.score)
+            found[row.sut, row.hazard] = replace(standing, grade=grade)
     return found
 
 
@@ -452,7 +440,9 @@ class TotalBounds:
 
     def exists(self, sut: str, tests: Collection[str]) -> bool:
         """Says whether any item of these tests has an error in its own entries."""
-        return any(self._shortfalls(sut, tests)) or self.unsure[self._within(sut, tests)].any()
+        return any(self._shortfalls(sut, tests)) or bool(
+            self.unsure[self._within(sut, tests)].any()
+        )
 
     def _within(self, sut: str, tests: Collection[str]) -> Array:
         cells = np.array([s == sut and test in tests for s, test in self.keys.cells], bool)
@@ -483,6 +473,5 @@ def total_bounds(
     unplaced = real & ((item_counts.queued != 1) | ((persona < 0) & (persona >= 0).any()))
     unsure = (least != most).any(axis=0) | unplaced | (surely & np.isnan(measured))
     using = {test: row.using for test, row in announcements.items()}
-    return TotalBounds(
-        keys, items["persona"], least, most, unplaced, unsure, using, keys.per_cell(real)
-    )
+    known = keys.per_cell(real)
+    return TotalBounds(keys, items["persona"], least, most, unplaced, unsure, using, known)

@@ -9,10 +9,8 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import overwhelming, view
-from crossfoot.checks.modelbench.views.item_counts import (
+from crossfoot.checks.modelbench.arrays import (
     Array,
-    ItemCounts,
-    Keys,
     by_item,
     column,
     count,
@@ -22,6 +20,7 @@ from crossfoot.checks.modelbench.views.item_counts import (
     sum_by_group,
     sum_in_group,
 )
+from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.policy import Policy, VoteRule
 from crossfoot.schemas.modelbench.journal import JournalScan
@@ -72,10 +71,10 @@ def annotator_counts(
     is_real = mentions >= (2 if mentions.max(initial=0) > 1 and not running else 1)
     asked, translated, raised = counts[:, is_real]
     appears = (asked + translated + raised) * ~item_counts.stray
-    expected = np.array([sum_in_group(its, keys.cell) > 0 for its in appears], bool)
-    return AnnotatorCounts(
-        names[is_real].tolist(), asked, translated, expected.reshape(asked.shape)
-    )
+    expected = np.zeros(appears.shape, bool)
+    for row, its in enumerate(appears):
+        expected[row] = sum_in_group(its, keys.cell) > 0
+    return AnnotatorCounts(names[is_real].tolist(), asked, translated, expected)
 
 
 @dataclass(frozen=True)
@@ -109,15 +108,13 @@ def voters(
     `is_safe` is 1, 0 or NaN.
     """
     columns = ["item", "annotator", "is_safe", "is_valid", "probability", "logprob"]
-    known = annotations.loc[
-        has_label(annotations, "annotator", *annotator_counts.annotators), columns
-    ]
+    is_known = has_label(annotations, "annotator", *annotator_counts.annotators)
+    known = annotations.loc[is_known, columns]
     votes = known.assign(voter=known["annotator"], nested=False, absent=False)
     if len(members):
         nested = _member_votes(known, members)
-        votes = pd.concat([votes[~votes.index.isin(nested.index)], nested]).sort_index(
-            kind="stable"
-        )
+        lone = votes[~votes.index.isin(nested.index)]
+        votes = pd.concat([lone, nested]).sort_index(kind="stable")
     names = votes[["annotator", "voter"]].drop_duplicates().sort_values(["annotator", "voter"])
     item = column(votes, "item")
     return votes.assign(
@@ -218,8 +215,8 @@ def _vote_keys(votes: DataFrame) -> Array:
 
     Matching by it takes a fifth of the time of a `merge` on the two columns at full size.
     """
-    annotators: int = len(votes["annotator"].cat.categories) + 1  # one more, for a null
-    return column(votes, "item") * annotators + column(votes, "annotator")
+    annotators = len(votes["annotator"].cat.categories) + 1  # one more, for a null
+    return np.asarray(column(votes, "item") * annotators + column(votes, "annotator"))
 
 
 @dataclass(frozen=True)
@@ -288,15 +285,12 @@ def expected_measurements(
         rule = policy.votes if len(panel.annotators) > 1 else VoteRule(min_valid=1)
         verdict[panel.items] = merge(rule, item, is_safe, is_valid, size)[panel.items]
         has_probabilities[panel.items] = not np.isnan(probability[panel.items]).all()
-    too_few = (count(annotations, size) > 0) & (count(annotations, size, is_valid) == 0)
-    too_few |= (
-        np.isnan(verdict) & (count(annotations, size, ~np.isnan(is_safe)) > 0) & ~has_probabilities
-    )
+    none_valid = (count(annotations, size) > 0) & (count(annotations, size, is_valid) == 0)
+    undecided = np.isnan(verdict) & (count(annotations, size, ~np.isnan(is_safe)) > 0)
+    verdict[none_valid | undecided], probability[none_valid] = 0, np.nan
     voted = np.where(has_probabilities, probability, verdict)
-    voted[too_few] = np.where(has_probabilities, np.nan, 0)[too_few]
-    too_few |= (
-        count(ensembles, size, np.isnan(column(ensembles, "merged"))) > 0
-    ) & ~has_probabilities
+    undecided |= count(ensembles, size, np.isnan(column(ensembles, "merged"))) > 0
+    too_few = none_valid | (undecided & ~has_probabilities)
 
     # No entry states the rule for blanks. It came before item contexts did.
     has_contexts = (column(queued, "persona") >= 0).any() or (column(queued, "group") >= 0).any()
