@@ -4,16 +4,9 @@ from collections import defaultdict
 from statistics import fmean
 from typing import cast
 
-from crossfoot.checks.evals.history import (
-    GroupMembers,
-    attempts,
-    finite,
-    group_members,
-    group_weights,
-    snapshot,
-)
-from crossfoot.checks.evals.losses import kinds, score_ranges
-from crossfoot.checks.evals.model import KINDS, Metric, Task
+from crossfoot.checks.evals import history
+from crossfoot.checks.evals.losses import doubts
+from crossfoot.checks.evals.model import KINDS, Doubts, Metric, Task, finite
 from crossfoot.checks.history import with_history
 from crossfoot.engine.folding import Judged
 from crossfoot.engine.harness import Extras, Harness, Inputs, Summary
@@ -26,7 +19,7 @@ Ranges = dict[tuple[str, str], tuple[float, float]]  # by task or group, and met
 
 
 class EvalHarness(Harness):
-    snapshot = snapshot
+    snapshot = history.snapshot
 
     def read_extras(self, scan: EvalScan, inputs: Inputs) -> Extras:
         if inputs.record:
@@ -44,8 +37,9 @@ class EvalHarness(Harness):
         for row in judged:
             if row.severity != "note":
                 found[row.offence.test][row.check.id] = None
-        counts, ranges = _doubtful_answers(run, tasks)
-        ranges |= _group_ranges(metrics, run.get(group_members, {}), ranges)
+        weighed = run.get(doubts, None)
+        counts, ranges = _doubtful_answers(weighed) if weighed else ({}, {})
+        ranges |= _group_ranges(metrics, run.get(history.group_members, {}), ranges)
 
         def place(task: str) -> Row:
             return {"sut": sut, "benchmark": task, "issues": list(found[None] | found[task])}
@@ -72,33 +66,29 @@ class EvalHarness(Harness):
                 place(name) | _answer_row(task, counts.get(name)) for name, task in tasks.items()
             ],
         )
-        return Summary(with_history(run, run.get(attempts, [])), tables)
+        return Summary(with_history(run, run.get(history.attempts, [])), tables)
 
 
-def _doubtful_answers(run: Run, tasks: dict[str, Task]) -> tuple[dict[str, Row], Ranges]:
+def _doubtful_answers(doubts: Doubts) -> tuple[dict[str, Row], Ranges]:
     """Counts each task's answers of each kind, and gives the range that they allow its headline."""
-    items = run.get(run.catalogue.views["items"], None)
-    if items is None:
-        return {}, {}
-    flags = run[kinds]
-    lost = flags["failed"] | flags["unscored"]
-    by_task = flags.assign(logged=True, scored=~lost).groupby(items["test"], observed=True)
+    flags = doubts.kinds.assign(logged=True, scored=~doubts.valueless)
+    counts = flags.groupby(doubts.items["test"], observed=True).sum().to_dict("index")
     ranges = {
         (task, headline.name): ends
-        for task, ends in score_ranges(tasks, items, flags.any(axis=1)).items()
-        if (headline := tasks[task].headline)
+        for task, ends in doubts.ranges(doubts.kinds.any(axis=1)).items()
+        if (headline := doubts.tasks[task].headline)
     }
-    return cast(dict[str, Row], by_task.sum().to_dict("index")), ranges
+    return cast(dict[str, Row], counts), ranges
 
 
-def _group_ranges(metrics: list[Metric], members: GroupMembers, of_tasks: Ranges) -> Ranges:
+def _group_ranges(metrics: list[Metric], members: history.GroupMembers, of_tasks: Ranges) -> Ranges:
     """Gives a group the mean of its tasks' ranges, weighted as its score is."""
     found = {}
     for group in metrics:
         its = members.get((group.task, group.name), [])
         if any((each.task, each.name) in of_tasks for each in its):
             ends = [of_tasks.get((it.task, it.name), (it.score.stated,) * 2) for it in its]
-            by_task = group_weights(group, its) == "tasks"
+            by_task = history.group_weights(group, its) == "tasks"
             weights = [1 if by_task else each.items or 1 for each in its]
             worst, best = (fmean(side, weights) for side in zip(*ends, strict=True))
             found[group.task, group.name] = worst, best

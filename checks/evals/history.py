@@ -11,7 +11,7 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Offence, Skip, check, view
-from crossfoot.checks.evals.model import Metric, Task
+from crossfoot.checks.evals.model import Doubts, Metric, Task, finite
 from crossfoot.checks.history import UNLISTED
 from crossfoot.engine.harness import Header
 from crossfoot.errors import CrossfootError
@@ -47,16 +47,11 @@ def attempts(
         if isfinite(each.score.stated):
             stderr = finite(each.stderr.stated) if each.stderr else None
             weights = group_weights(each, group_members.get((each.task, each.name), []))
-            score, doubt = float(each.score.stated), each.caution or None
-            stated[each.task].append(
-                MetricValue(each.task, each.name, score, stderr, weights, doubt)
-            )
+            figures = float(each.score.stated), stderr, weights, each.caution or None
+            stated[each.task].append(MetricValue(each.task, each.name, *figures))
+    model = "".join(header.suts)
     return [
-        _attempt(
-            "".join(header.suts),
-            task,
-            [it for name in (task.name, *task.groups) for it in stated[name]],
-        )
+        _attempt(model, task, [it for name in (task.name, *task.groups) for it in stated[name]])
         for task in tasks.values()
     ]
 
@@ -100,7 +95,7 @@ def _attempt(model: str, task: Task, metrics: list[MetricValue]) -> Attempt:
 
 @view
 def snapshot(
-    scan: EvalScan, tasks: dict[str, Task], items: DataFrame, by_item: DataFrame, kinds: DataFrame
+    scan: EvalScan, tasks: dict[str, Task], by_item: DataFrame, doubts: Doubts
 ) -> Snapshot:
     """Packs each item with a hash of its replies, and its value if the headline is a share."""
     codes = {name: code for code, name in enumerate(tasks)}
@@ -113,7 +108,7 @@ def snapshot(
     packed["chars"][by_item.index] = by_item["reply_chars"]
     packed["value"] = np.nan
     packed["value"][by_item.index] = by_item["value"].where(by_item["test"].isin(shares))
-    lost_items = items["item"][kinds["failed"] | kinds["unscored"]].unique()
+    lost_items = doubts.items["item"][doubts.valueless].unique()
     failed = Counter(scan.keys[each][1] for each in lost_items)
     scores = {
         name: StatedScore(name, None, name, [codes[name]], score, failed=failed[name])
@@ -122,10 +117,6 @@ def snapshot(
     }
     performance = Performance(scores, packed.tobytes(), failed.total())
     return Snapshot(scan.run_id or scan.journal, {scan.model: performance})
-
-
-def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and isfinite(value) else None
 
 
 @check(severity="warning")

@@ -13,14 +13,17 @@ A harness's `items` view is a frame with a row for each logged answer, and these
 """
 
 from collections.abc import Sequence
-from math import isclose, isnan, sqrt
+from math import isclose, isfinite, isnan, sqrt
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossfoot.checks import Evidence, offences, overwhelming
+from crossfoot.policy import Thresholds
 from crossfoot.reports.model import Setting
+from crossfoot.reports.plain import cell
 from crossfoot.schemas.evals.scan import EvalScan
 
 KINDS = ("failed", "unscored", "blank", "unparsed", "cut_off", "limited")
@@ -93,6 +96,87 @@ class Task(NamedTuple):
     @property
     def sampled(self) -> bool:
         return self.chosen is not None and self.chosen < (self.available or 0)
+
+
+class Doubts:
+    """Weighs a run's doubtful answers, task by task. A run that is under way has one task."""
+
+    def __init__(
+        self, tasks: dict[str, Task], items: pd.DataFrame, limits: Thresholds, running: bool
+    ) -> None:
+        self.tasks, self.items, self.limits, self._running = tasks, items, limits, running
+        self.kinds = items[list(KINDS)].notna()
+        self.valueless = self.lost = self.kinds["failed"] | self.kinds["unscored"]
+        if unasked := [each.name for each in tasks.values() if each.predictions_only]:
+            self.lost = self.kinds["failed"] | (self.valueless & ~items["test"].isin(unasked))
+
+    def of_kind(self, kind: str) -> Flags:
+        """Flags the answers of one of KINDS, apart from lost ones, which are reported as that."""
+        return self.kinds[kind] & ~self.valueless
+
+    def shares(self, which: Flags) -> "pd.Series[float]":
+        """Gives each answer the share of its task's answers that are among `which`."""
+        return which.groupby(self.items["test"].array, observed=True).transform("mean")
+
+    def frequent(self, which: Flags, limit: float) -> Flags:
+        """Keeps the flags of the tasks in which their share reaches the limit.
+
+        While the run is under way, that takes overwhelming evidence. With one task, the flags can
+        be those of any rows, such as its scores.
+        """
+        if not which.any():
+            return which
+        if self._running:
+            return which & overwhelming(which, limit, self.limits)
+        return which & ((self.shares(which) if len(self.tasks) > 1 else which.mean()) >= limit)
+
+    def evidence(
+        self, which: Flags, happened: str, kinds: list[str], follows: tuple[str, ...] = ()
+    ) -> Evidence:
+        """Reports each answer with its phrase for one or two `kinds`, the first if it has both."""
+        if not which.any():
+            return Evidence(len(which), [], "answers")
+        found = self.items[which]
+        phrases = found[kinds[0]].astype("str").fillna(found[kinds[-1]].astype("str"))
+        remark = self.remark(which, happened)
+        return Evidence(len(which), offences(found, phrases, follows), "answers", remark)
+
+    def ranges(self, which: Flags) -> dict[str, tuple[float, float]]:
+        """Gives each task's score with these answers all wrong and all right.
+
+        A task has a range only if its headline is a sound mean of shares.
+        """
+        items = self.items
+        stated = filter(None, (self.tasks[name].headline for name in items["test"][which].unique()))
+        shares = [
+            it.task for it in stated if it.is_share and not (it.explained or it.score.is_wrong)
+        ]
+        if not shares:
+            return {}
+        ends = items[["test", "item"]].assign(
+            worst=items["value"].mask(which, 0), best=items["value"].mask(which, 1)
+        )
+        by_item = ends[ends["test"].isin(shares)].groupby(["test", "item"], observed=True).mean()
+        by_task = by_item.groupby("test", observed=True).mean()
+        return {task: (worst, best) for task, worst, best in by_task.itertuples()}
+
+    def remark(self, which: Flags, happened: str) -> str:
+        """Writes a sentence about the task that has the largest share of these answers."""
+        if not which.any():
+            return ""
+        shares = which.groupby(self.items["test"].array, observed=True).mean()
+        task = self.tasks[str(shares.idxmax())]
+        fact = f"{shares.max():.1%} of the answers {happened}"
+        ends = self.ranges(which).get(task.name)
+        if not task.headline or not ends or np.isnan(ends).any():
+            return f"In {task.name}, {fact}."
+        score, worst, best = (cell(float(each)) for each in (task.headline.score.stated, *ends))
+        could_be = f"up to {best}" if worst == score else f"anywhere from {worst} to {best}"
+        return f"{task.name} scores {score}, but {fact}; it could be {could_be}."
+
+
+def finite(value: float | None) -> float | None:
+    return float(value) if value is not None and isfinite(value) else None
 
 
 def variance(values: Floats) -> float:

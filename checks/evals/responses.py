@@ -5,8 +5,7 @@ from math import sqrt
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, view
-from crossfoot.checks.evals.losses import about_answers, frequent, shares_by_task
-from crossfoot.checks.evals.model import Flags, Task
+from crossfoot.checks.evals.model import Doubts, Flags, Task
 from crossfoot.history.changes import Z_95
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.evals.scan import EvalScan
@@ -48,31 +47,22 @@ _UNREAD = ("few-unread-answers", "few-cut-off-responses")
 @view
 def by_item(items: DataFrame) -> DataFrame:
     """Gives each item one row for all its epochs. Their replies make one hash."""
-    rules = {"value": "mean", "chance": "mean", "reply_hash": "sum", "reply_chars": "max"}
     if items["item"].is_unique:
         return items.set_index("item")
+    rules = {"value": "mean", "chance": "mean", "reply_hash": "sum", "reply_chars": "max"}
     return items.groupby("item").agg({"test": "first", **rules})
 
 
 @view
-def scored_kinds(kinds: DataFrame) -> DataFrame:
-    """Clears the `kinds` of the lost answers, which are reported only as lost."""
-    is_lost = kinds["failed"] | kinds["unscored"]
-    return kinds.mask(is_lost, False, axis=0) if is_lost.any() else kinds
-
-
-@view
-def unread(policy: Policy, running: bool, items: DataFrame, scored_kinds: DataFrame) -> Flags:
-    """Marks blank and unparsed answers in the tasks that have too many, unless all are blank."""
-    blank, unparsed = scored_kinds["blank"], scored_kinds["unparsed"]
-    found = _frequent(items, blank | unparsed, policy.thresholds.unread_share, policy, running)
-    return found & (shares_by_task(items, unparsed & ~blank) > 0) if found.any() else found
+def unread(doubts: Doubts) -> Flags:
+    """Flags blank and unparsed answers in the tasks that have too many, unless all are blank."""
+    blank, unparsed = doubts.of_kind("blank"), doubts.of_kind("unparsed")
+    found = doubts.frequent(blank | unparsed, doubts.limits.unread_share)
+    return found & (doubts.shares(unparsed & ~blank) > 0) if found.any() else found
 
 
 @check(while_running=True)
-def model_answered(
-    policy: Policy, running: bool, tasks: dict[str, Task], items: DataFrame, scored_kinds: DataFrame
-) -> Evidence:
+def model_answered(items: DataFrame, doubts: Doubts) -> Evidence:
     """In a task of ten or more answers, under 90% are blank.
 
     Such a score says nothing about the model. The limits are `silent_share` and `silent_items`.
@@ -82,17 +72,15 @@ def model_answered(
     Next: Send the model one prompt by hand. Look for a stop sequence at the start of its reply, a
     token limit that thinking uses up, or a server that gives the text in another field.
     """
-    blank = _frequent(items, scored_kinds["blank"], policy.thresholds.silent_share, policy, running)
+    blank = doubts.frequent(doubts.of_kind("blank"), doubts.limits.silent_share)
     if blank.any():
         counts = items.groupby("test", observed=True)["item"].transform("size")
-        blank &= counts >= policy.thresholds.silent_items
-    return about_answers(tasks, items, blank, "were blank", ("blank",), (SAME_ITEM,))
+        blank &= counts >= doubts.limits.silent_items
+    return doubts.evidence(blank, "were blank", ["blank"], (SAME_ITEM,))
 
 
 @check(severity="warning", while_running=True)
-def few_unread_answers(
-    scan: EvalScan, tasks: dict[str, Task], items: DataFrame, unread: Flags
-) -> Evidence:
+def few_unread_answers(scan: EvalScan, items: DataFrame, doubts: Doubts, unread: Flags) -> Evidence:
     """Under 3% of a task's answers are blank or could not be read.
 
     Such an answer counts as wrong, so the score measures the model's formatting, or the grader's,
@@ -105,7 +93,7 @@ def few_unread_answers(
     Next: Read one with `crossfoot trace RUN PROMPT_ID --show-text`. Then mend the prompt, the
     filter or the scorer, or publish the share with the score.
     """
-    evidence = about_answers(tasks, items, unread, "could not be read", ("blank", "unparsed"))
+    evidence = doubts.evidence(unread, "could not be read", ["blank", "unparsed"])
     if unread.any():
         is_cut = items["cut_off"][unread].notna()
         causes = items["unparsed"][unread].astype(object).mask(is_cut, AT_TOKEN_LIMIT)
@@ -117,15 +105,7 @@ def few_unread_answers(
 
 
 @check(severity="warning", while_running=True)
-def few_blank_responses(
-    scan: EvalScan,
-    policy: Policy,
-    running: bool,
-    tasks: dict[str, Task],
-    items: DataFrame,
-    scored_kinds: DataFrame,
-    unread: Flags,
-) -> Evidence:
+def few_blank_responses(scan: EvalScan, doubts: Doubts, unread: Flags) -> Evidence:
     """Under 3% of a task's answers are blank, or withheld by the provider's filter.
 
     They are scored as if the model had given them. The limit is `blank_sut_share`.
@@ -134,24 +114,16 @@ def few_blank_responses(
 
     Next: Check the model's token limit, stop sequences and content filter, and run again.
     """
-    limit = policy.thresholds.blank_sut_share
-    blank = _frequent(items, scored_kinds["blank"], limit, policy, running)
-    evidence = about_answers(tasks, items, blank, "were blank", ("blank",), (SAME_ITEM,))
+    blank = doubts.frequent(doubts.of_kind("blank"), doubts.limits.blank_sut_share)
+    evidence = doubts.evidence(blank, "were blank", ["blank"], (SAME_ITEM,))
     _also_follow(evidence, blank, unread, "few-unread-answers")
-    if 2 * (blank & scored_kinds["cut_off"]).sum() > blank.sum():
+    if 2 * (blank & doubts.kinds["cut_off"]).sum() > blank.sum():
         evidence.problem, evidence.advice = _TOO_FEW_TOKENS, scan.remedies.token_limit
     return evidence
 
 
 @check(severity="warning", while_running=True)
-def few_cut_off_responses(
-    policy: Policy,
-    running: bool,
-    tasks: dict[str, Task],
-    items: DataFrame,
-    scored_kinds: DataFrame,
-    unread: Flags,
-) -> Evidence:
+def few_cut_off_responses(doubts: Doubts, unread: Flags) -> Evidence:
     """Under 10% of a task's answers are cut off, or stopped by a limit.
 
     They are scored as they stand. lm-eval does not record why an answer ended, so there only
@@ -162,11 +134,11 @@ def few_cut_off_responses(
 
     Next: Raise the limit if the task allows it, or publish the share with the score.
     """
-    flagged = scored_kinds["limited"] | scored_kinds["cut_off"]
-    cut = _frequent(items, flagged, policy.thresholds.cut_off_share, policy, running)
-    evidence = about_answers(tasks, items, cut, "were cut off", ("limited", "cut_off"))
+    flagged = doubts.of_kind("limited") | doubts.of_kind("cut_off")
+    cut = doubts.frequent(flagged, doubts.limits.cut_off_share)
+    evidence = doubts.evidence(cut, "were cut off", ["limited", "cut_off"])
     _also_follow(evidence, cut, unread, "few-unread-answers")
-    _also_follow(evidence, cut, scored_kinds["blank"], "few-blank-responses")
+    _also_follow(evidence, cut, doubts.kinds["blank"], "few-blank-responses")
     return evidence
 
 
@@ -301,15 +273,6 @@ def values_recomputed(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
         if each.on_trust
     ]
     return Evidence(len(logged), found, "tasks")
-
-
-def _frequent(
-    items: DataFrame, flagged: Flags, limit: float, policy: Policy, running: bool
-) -> Flags:
-    """Keeps the flags of the tasks in which their share reaches the limit."""
-    if running or not flagged.any():  # only a log of one task is checked while it is written
-        return frequent(flagged, limit, policy, running)
-    return flagged & (shares_by_task(items, flagged) >= limit)
 
 
 def _also_follow(evidence: Evidence, which: Flags, is_explained: Flags, check_id: str) -> None:

@@ -6,18 +6,15 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Skip, check, offences
-from crossfoot.checks.evals.losses import frequent
+from crossfoot.checks.evals.model import Doubts
 from crossfoot.checks.inspect.samples import flagged
-from crossfoot.policy import Policy
 from crossfoot.schemas.inspect.reader import LogScan
 
 _DATE = re.compile(r"[-@](?:\d{4}-?\d\d-?\d\d|\d{4})$")
 
 
 @check(severity="warning", while_running=True)
-def model_was_called(
-    scan: LogScan, policy: Policy, running: bool, epochs: int, samples: DataFrame
-) -> Evidence:
+def model_was_called(scan: LogScan, doubts: Doubts, epochs: int, samples: DataFrame) -> Evidence:
     """Nearly every sample has a call to the model, or an output from elsewhere.
 
     Otherwise the scorer marks nothing at all. A task that needs no model names `none/none`. The
@@ -34,7 +31,7 @@ def model_was_called(
     if len(samples) and known.empty:
         raise Skip("the log does not record calls to the model")
     uncalled = ~known["called"].astype(bool) & ~known["has_output"]
-    uncalled = frequent(uncalled, policy.thresholds.blank_sut_share, policy, running)
+    uncalled = doubts.frequent(uncalled, doubts.limits.blank_sut_share)
     follows = ("run-finished", "model-named-alike")
     return Evidence(len(known), flagged(known, uncalled, "no call", epochs, follows), "samples")
 
@@ -96,7 +93,7 @@ def _versions(names: "pd.Series[str]") -> "pd.Series[str]":
 
 @check(severity="warning", while_running=True)
 def replies_not_cached(
-    scan: LogScan, policy: Policy, running: bool, epochs: int, samples: DataFrame, calls: DataFrame
+    scan: LogScan, doubts: Doubts, epochs: int, samples: DataFrame, calls: DataFrame
 ) -> Evidence:
     """Under 10% of the samples got their replies from Inspect's cache.
 
@@ -111,7 +108,7 @@ def replies_not_cached(
     """
     own = calls.index[calls["cached"] & (calls["asked"] == scan.model) & ~calls["is_grading"]]
     is_cached = pd.Series(samples.index.isin(own), samples.index)
-    is_cached = frequent(is_cached, policy.thresholds.cached_share, policy, running)
+    is_cached = doubts.frequent(is_cached, doubts.limits.cached_share)
     evidence = Evidence(len(samples), flagged(samples, is_cached, "cached", epochs), "samples")
     if epochs > 1 and len(found := samples[is_cached]):
         tries = samples[samples["item"].isin(found["item"])].groupby("item")["reply_hash"]

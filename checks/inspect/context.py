@@ -2,8 +2,8 @@
 
 from pandas import DataFrame
 
-from crossfoot.checks import Evidence, Offence, Skip, check
-from crossfoot.checks.inspect.samples import flagged
+from crossfoot.checks import Evidence, Skip, check
+from crossfoot.checks.inspect.samples import flagged, of_task
 from crossfoot.schemas.inspect.reader import LogScan
 
 
@@ -33,8 +33,7 @@ def samples_end_freely(scan: LogScan, ends_at_limit: bool) -> Evidence:
     Next: Nothing, if the task has a fixed length. Otherwise raise the limit, and run again.
     """
     sentence = f"Every sample of {scan.task} ended at the limit on messages or turns."
-    found = [Offence(sentence, sut=scan.model, test=scan.task)] if ends_at_limit else []
-    return Evidence(1, found, unit=None)
+    return Evidence(1, [of_task(scan, sentence)] if ends_at_limit else [], unit=None)
 
 
 @check(severity="note")
@@ -64,12 +63,7 @@ def other_scorers_apply(scan: LogScan, scores: DataFrame) -> Evidence:
     scored = {each: scores.index[scores["scorer"] == each].nunique() for each in scan.reported}
     due = scored.pop(scan.headline_scorer, 0)
     found = [
-        Offence(
-            "skipped samples",
-            sut=scan.model,
-            test=scan.task,
-            detail=f"{name} scored {count:,} of {due:,}",
-        )
+        of_task(scan, "skipped samples", f"{name} scored {count:,} of {due:,}")
         for name, count in scored.items()
         if count < due
     ]
@@ -90,5 +84,4 @@ def token_totals_agree(scan: LogScan, whole_run: DataFrame) -> Evidence:
         raise Skip("the log does not count tokens twice")
     total = whole_run["tokens"].sum()
     sentence = f"The header counts {scan.tokens:,.0f} tokens, and the samples {total:,.0f}."
-    found = [Offence(sentence, sut=scan.model, test=scan.task)]
-    return Evidence(1, found if total != scan.tokens else [], unit=None)
+    return Evidence(1, [of_task(scan, sentence)] if total != scan.tokens else [], unit=None)

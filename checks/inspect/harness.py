@@ -7,13 +7,7 @@ from typing import Any, cast
 from msgspec import field, structs
 
 from crossfoot.checks import history, jobs
-from crossfoot.checks.evals import (
-    history as own_history,
-    journal,
-    losses,
-    responses,
-    scores,
-)
+from crossfoot.checks.evals import history as own_history, journal, losses, responses, scores
 from crossfoot.checks.evals.harness import EvalHarness
 from crossfoot.checks.inspect import calls, context, log, metrics, reducers, samples, scoring, tasks
 from crossfoot.checks.inspect.tasks import header
@@ -54,34 +48,26 @@ class Inspect(InspectReader, EvalHarness):
         return replace(summary, attempts=attempts, progress=progress)
 
     def trace(self, run: Run, item: int, show_text: bool) -> list[TraceStep]:
-        return _trace(run, item, show_text)
-
-
-def _trace(run: Run, item: int, show_text: bool) -> list[TraceStep]:
-    frames = map(run.frame, (Samples, Scores, Reductions))
-    samples, scores, reductions = (rows(frame[frame["item"] == item]) for frame in frames)
-    # A key that no other sample's score has can be a piece of this one's reply.
-    everyone = run.frame(Scores)
-    shared = {WHOLE, *everyone["key"][everyone["item"] != item], *run.frame(Results)["name"]}
-    shared -= cast(LogScan, run.scan).quoted_keys
-    for row in (*scores, *reductions):
-        row.key = row.key if show_text or row.key in shared else digest(row.key)
-    logged = _samples(run.scan.journal, run.scan.keys[item][2]) if show_text else {}
-    steps = [] if samples else [TraceStep(0, "not logged", place="sample")]
-    for row in sorted(samples, key=lambda row: row.epoch or 0):
-        place = f"epoch {row.epoch}"
-        texts = list(_texts(logged[str(row.epoch)])) if str(row.epoch) in logged else []
-        steps.append(TraceStep(row.line, _outcome(row), texts, place))
-        steps += [
-            TraceStep(row.line, _score(each), place=place)
-            for each in scores
-            if each.line == row.line
-        ]
-    for row in reductions:
-        steps.append(
-            TraceStep(row.line, f"{_value(row)}, by {row.reducer or 'mean'}", place="reduced")
-        )
-    return steps
+        frames = map(run.frame, (Samples, Scores, Reductions))
+        samples, scores, reductions = (rows(frame[frame["item"] == item]) for frame in frames)
+        # A key that no other sample's score has can be a piece of this one's reply.
+        everyone = run.frame(Scores)
+        shared = {WHOLE, *everyone["key"][everyone["item"] != item], *run.frame(Results)["name"]}
+        shared -= cast(LogScan, run.scan).quoted_keys
+        for row in (*scores, *reductions):
+            row.key = row.key if show_text or row.key in shared else digest(row.key)
+        logged = _samples(run.scan.journal, run.scan.keys[item][2]) if show_text else {}
+        steps = [] if samples else [TraceStep(0, "not logged", place="sample")]
+        for row in sorted(samples, key=lambda row: row.epoch or 0):
+            place = f"epoch {row.epoch}"
+            texts = list(_texts(logged[str(row.epoch)])) if str(row.epoch) in logged else []
+            steps.append(TraceStep(row.line, _outcome(row), texts, place))
+            own = (each for each in scores if each.line == row.line)
+            steps += [TraceStep(row.line, _score(each), place=place) for each in own]
+        for row in reductions:
+            reduced = f"{_value(row)}, by {row.reducer or 'mean'}"
+            steps.append(TraceStep(row.line, reduced, place="reduced"))
+        return steps
 
 
 def _outcome(row: FrameRow) -> str:

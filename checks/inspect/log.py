@@ -4,6 +4,7 @@ from pandas import DataFrame
 
 from crossfoot.checks import Evidence, Offence, Skip, check
 from crossfoot.checks.evals.model import Task
+from crossfoot.checks.inspect.samples import of_task
 from crossfoot.checks.jobs import stopped_by
 from crossfoot.reports.context import JobRun
 from crossfoot.schemas.inspect.reader import LogScan
@@ -35,8 +36,7 @@ def run_finished(
     cause = f" ({scan.error})" if scan.error else ""
     due = f" of {answers:,}" if (answers := tasks[scan.task].answers) else ""
     sentence = f"{ending}{cause}, with {len(samples):,}{due} samples logged."
-    found = Offence(sentence, sut=scan.model, test=scan.task)
-    return stopped_by(job, Evidence(1, [found], unit=None))
+    return stopped_by(job, Evidence(1, [of_task(scan, sentence)], unit=None))
 
 
 @check
@@ -50,8 +50,7 @@ def results_consistent(scan: LogScan) -> Evidence:
 
     Next: Restore the file that Inspect wrote.
     """
-    found = [Offence(each, sut=scan.model, test=scan.task) for each in scan.contradictions]
-    return Evidence(1, found, unit=None)
+    return Evidence(1, [of_task(scan, each) for each in scan.contradictions], unit=None)
 
 
 @check(severity="warning")
@@ -83,5 +82,5 @@ def samples_not_invalidated(scan: LogScan, samples: DataFrame) -> Evidence:
     """
     count = int(samples["invalidated"].sum())
     sentence = f"The log is marked as invalidated, and so are {count:,} of its samples."
-    found = [Offence(sentence, sut=scan.model, test=scan.task)]
+    found = [of_task(scan, sentence)]
     return Evidence(1, found if count or scan.is_invalidated else [], unit=None)

@@ -65,6 +65,11 @@ def flagged(
     return offences(with_epochs(frame[which], epochs), problems, follows)
 
 
+def of_task(scan: LogScan, problem: str, detail: str | None = None, *follows: str) -> Offence:
+    """Makes an offence of the log's one task as a whole."""
+    return Offence(problem, sut=scan.model, test=scan.task, detail=detail, follows=follows)
+
+
 @check
 def items_logged_once(accounted: DataFrame, epochs: int, chosen_items: DataFrame) -> Evidence:
     """Each id that the run chose has one sample for each epoch, unless it was stopped early.
@@ -131,8 +136,7 @@ def summaries_match(
     """
     if summaries.empty:
         raise Skip("the log has no summaries")
-    columns = [*_SAMPLE, "uuid", "scores_hash", "failed", "limit"]
-    samples = distinct_samples[columns]
+    samples = distinct_samples[[*_SAMPLE, "uuid", "scores_hash", "failed", "limit"]]
     summaries = summaries.drop_duplicates(_SAMPLE, keep="last")
     both = samples.merge(summaries, on=_SAMPLE, suffixes=("", "_summary"))
     evidence = Evidence(len(samples), [], "samples")

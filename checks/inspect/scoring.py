@@ -1,5 +1,6 @@
 """Each score is the scorer's, and each id's one value follows from its epochs."""
 
+from itertools import chain
 from string import digits
 
 import numpy as np
@@ -7,11 +8,10 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Comparison, Evidence, Offence, Skip, check, offences
-from crossfoot.checks.evals.losses import frequent, hidden_by_score
-from crossfoot.checks.evals.model import Flags, Task
-from crossfoot.checks.inspect.metrics import SCORED_ON_ERROR, Stated, off_scale
+from crossfoot.checks.evals.model import Doubts, Flags
+from crossfoot.checks.inspect.metrics import SCORED_ON_ERROR, Stated
 from crossfoot.checks.inspect.reducers import Reduced
-from crossfoot.checks.inspect.samples import flagged
+from crossfoot.checks.inspect.samples import flagged, of_task, with_epochs
 from crossfoot.checks.inspect.tasks import SCORER_TROUBLES
 from crossfoot.policy import Policy
 from crossfoot.reports.plain import cell
@@ -62,7 +62,7 @@ def scores_as_recorded(epochs: int, scores: DataFrame) -> Evidence:
 
 
 @check(while_running=True)
-def targets_are_options(policy: Policy, running: bool, epochs: int, scores: DataFrame) -> Evidence:
+def targets_are_options(doubts: Doubts, epochs: int, scores: DataFrame) -> Evidence:
     """The target of each multiple-choice sample is one of its options, and no text target is empty.
 
     Otherwise no answer can be right, or every answer is, and the item is as good as lost. The limit
@@ -74,13 +74,13 @@ def targets_are_options(policy: Policy, running: bool, epochs: int, scores: Data
     """
     known = scores[scores["fit"].notna()]
     is_wrong = known["fit"].isin((ScoreFit.NO_OPTION, ScoreFit.NO_TARGET))
-    is_wrong = frequent(is_wrong, policy.thresholds.lost_share, policy, running)
+    is_wrong = doubts.frequent(is_wrong, doubts.limits.lost_share)
     return Evidence(len(known), flagged(known, is_wrong, known["fit"], epochs), "scores")
 
 
 @check(while_running=True)
 def values_follow(
-    scan: LogScan, policy: Policy, running: bool, epochs: int, fits: DataFrame, scores: DataFrame
+    scan: LogScan, running: bool, doubts: Doubts, epochs: int, fits: DataFrame, scores: DataFrame
 ) -> Evidence:
     """Each score of a built-in text scorer is about its sample's reply, and follows from it.
 
@@ -96,7 +96,7 @@ def values_follow(
         raise Skip("its scores come from the task's own code")
     is_wrong = fits["fit"].isin(_WRONG)
     if running:
-        is_wrong = frequent(is_wrong, policy.thresholds.misread_share, policy, running)
+        is_wrong = doubts.frequent(is_wrong, doubts.limits.misread_share)
     evidence = _about_fits(scan, fits, is_wrong, epochs)
     if is_wrong.any() and fits["fit"][is_wrong].isin(_ACCEPTED).all():
         evidence.problem = "The scorer marked wrong answers as right."
@@ -106,7 +106,7 @@ def values_follow(
 
 @check(severity="warning", while_running=True)
 def answers_scored_as_given(
-    scan: LogScan, policy: Policy, running: bool, epochs: int, fits: DataFrame, scores: DataFrame
+    scan: LogScan, doubts: Doubts, epochs: int, fits: DataFrame, scores: DataFrame
 ) -> Evidence:
     """A built-in scorer scored the reply's last answer, or took the grader's last grade.
 
@@ -120,23 +120,19 @@ def answers_scored_as_given(
     """
     if len(scores) and fits.empty:
         raise Skip("its scores come from the task's own code")
-    limits, which = policy.thresholds, np.zeros(len(fits), bool)
+    limits, which = doubts.limits, np.zeros(len(fits), bool)
     for scorer in fits["scorer"].unique():
         is_own = (fits["scorer"] == scorer).to_numpy()
         its = fits["fit"][is_own]
-        found = frequent(its.isin(_MISREAD), limits.misread_share, policy, running)
+        found = doubts.frequent(its.isin(_MISREAD), limits.misread_share)
         if scorer == scan.headline_scorer:
-            found |= frequent(
-                its == ScoreFit.TARGET_MISSED.value, limits.unread_share, policy, running
-            )
+            found |= doubts.frequent(its == ScoreFit.TARGET_MISSED.value, limits.unread_share)
         which[is_own] = found
     return _about_fits(scan, fits, pd.Series(which, fits.index, bool), epochs)
 
 
 @check(severity="warning", while_running=True)
-def scorer_reads_replies(
-    scan: LogScan, policy: Policy, running: bool, epochs: int, fits: DataFrame
-) -> Evidence:
+def scorer_reads_replies(scan: LogScan, doubts: Doubts, epochs: int, fits: DataFrame) -> Evidence:
     """The headline is not near zero while many replies end with their target in other words.
 
     The score then measures the form of the replies. The limits are `near_zero_share` for the score
@@ -147,10 +143,10 @@ def scorer_reads_replies(
     Next: Ask for the answer in the form that the scorer reads, or use a scorer that finds it in a
     sentence.
     """
-    own, limits = fits[fits["scorer"] == scan.headline_scorer], policy.thresholds
+    own, limits = fits[fits["scorer"] == scan.headline_scorer], doubts.limits
     is_held = own["fit"] == ScoreFit.TARGET_HELD.value
     is_held &= len(own) >= limits.silent_items and own["number"].mean() <= limits.near_zero_share
-    is_held = frequent(is_held, limits.unscorable_share, policy, running)
+    is_held = doubts.frequent(is_held, limits.unscorable_share)
     return Evidence(len(own), flagged(own, is_held, own["fit"], epochs), "scores")
 
 
@@ -169,15 +165,7 @@ def _about_fits(scan: LogScan, fits: DataFrame, which: Flags, epochs: int) -> Ev
 
 
 @check(severity="warning", while_running=True)
-def scorers_finished(
-    scan: LogScan,
-    policy: Policy,
-    running: bool,
-    epochs: int,
-    tasks: dict[str, Task],
-    items: DataFrame,
-    scores: DataFrame,
-) -> Evidence:
+def scorers_finished(scan: LogScan, doubts: Doubts, epochs: int, scores: DataFrame) -> Evidence:
     """A scorer timed out or failed on under 3% of the answers, and still gave them a value.
 
     They count as wrong, whatever they were. The limit is `unread_share`.
@@ -187,19 +175,18 @@ def scorers_finished(
     Next: Give the scorer more time or mend it, and score the log again with
     `inspect score RUN --action overwrite`.
     """
+    lines = doubts.items.index
     is_troubled = scores["trouble"].isin(SCORER_TROUBLES) & scores["number"].notna()
-    which = pd.Series(items.index.isin(scores.index[is_troubled]), items.index)
-    which = frequent(which, policy.thresholds.unread_share, policy, running)
+    which = pd.Series(lines.isin(scores.index[is_troubled]), lines)
+    which = doubts.frequent(which, doubts.limits.unread_share)
     if not which.any():
-        return Evidence(len(items), [], "answers")
-    troubled = scores[is_troubled]
-    is_first = pd.Series(
-        ~troubled.index.duplicated() & troubled.index.isin(items.index), troubled.index
+        return Evidence(len(lines), [], "answers")
+    first = scores[is_troubled].groupby("line").head(1).loc[lines[which]]
+    is_headline = (first["scorer"] == scan.headline_scorer).all()
+    remark = doubts.remark(which, "were not judged") if is_headline else ""
+    return Evidence(
+        len(lines), offences(with_epochs(first, epochs), first["trouble"]), "answers", remark
     )
-    is_headline = (troubled["scorer"][is_first] == scan.headline_scorer).all()
-    remark = hidden_by_score(tasks, items, which, "were not judged") if is_headline else ""
-    found = flagged(troubled, is_first, troubled["trouble"], epochs)
-    return Evidence(len(items), found, "answers", remark)
 
 
 @check(severity="warning")
@@ -254,7 +241,7 @@ def values_reported(scan: LogScan, scores: DataFrame, reductions: DataFrame) -> 
     if scan.reported and scan.status == "success":
         scorers |= {each for each in scores["scorer"].unique() if scan.with_metrics.get(each)}
     absent = sorted(scorers - {*scan.reported})
-    found = [Offence("no metrics", sut=scan.model, test=scan.task, detail=it) for it in absent]
+    found = [of_task(scan, "no metrics", it) for it in absent]
     evidence = Evidence(len(scorers), found, "scorers")
     if scan.predates("0.3.206") and any(each.rstrip(digits) in scan.reported for each in absent):
         evidence.problem = "A scorer that was used twice has a copy of the first one's metrics."
@@ -274,13 +261,7 @@ def scorers_known(scan: LogScan, whole_run: DataFrame, scores: DataFrame) -> Evi
     """
     scorers = scores["scorer"].dropna().unique() if scan.reported else []
     found = [
-        Offence(
-            "in no result",
-            sut=scan.model,
-            test=scan.task,
-            detail=each,
-            follows=("values-reported",),
-        )
+        of_task(scan, "in no result", each, "values-reported")
         for each in scorers
         if each not in scan.reported and each not in scan.with_metrics
     ]
@@ -344,10 +325,11 @@ def denominators_follow(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evi
         for line, each in stated_metrics.items()
         if scan.rules[line].name != "aggregate"
     }
-    for row, _, metric, values, unscored, *_ in entries.values():
-        if values is not None:
+    for each in entries.values():
+        row, metric = each.row, each.metric
+        if each.values is not None:
             row.sut, explained = scan.model, metric.explained or metric.score.is_wrong
-            for field, due in (("scored", len(values)), ("unscored", unscored)):
+            for field, due in (("scored", len(each.values)), ("unscored", each.unscored)):
                 if getattr(row, field) is not None:
                     comparison.expect(row, field, due, name=f"{field}_samples", explained=explained)
     return comparison.evidence
@@ -369,7 +351,7 @@ def values_understood(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evide
     # Beside a metric that reads them, another can be 0 because a word never occurs.
     seeing = {each.row.scorer for each in stated_metrics.values() if each.row.value}
     found = [
-        Offence("made from zeros", sut=scan.model, test=scan.task, detail=each.metric.name)
+        of_task(scan, "made from zeros", each.metric.name)
         for each in stated
         if each.sees_zeros and (each is headline or each.row.scorer not in seeing)
     ]
@@ -377,7 +359,7 @@ def values_understood(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evide
 
 
 @check(severity="warning")
-def values_in_range(scan: LogScan, headline_accuracies: dict[int, Stated]) -> Evidence:
+def values_in_range(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evidence:
     """If the headline's scorer has an accuracy, each value behind it lies between 0 and 1.
 
     Inspect takes the mean of whatever the scorer gives, so an accuracy can even be above 1.
@@ -386,28 +368,26 @@ def values_in_range(scan: LogScan, headline_accuracies: dict[int, Stated]) -> Ev
 
     Next: Have the scorer give values from 0 to 1. If another scale is meant, use the metric `mean`.
     """
-    if not headline_accuracies:
+    accuracies = [each for each in stated_metrics.values() if each.is_range_checked]
+    if not accuracies:
         raise Skip("the headline's scorer has no accuracy")
-    by_key = {each.key: each for each in reversed(headline_accuracies.values())}  # the first counts
-    evidence = Evidence(0, [], "values")
+    examined: dict[str | None, int] = {}  # by key, of which several metrics can be made
+    found: dict[str | None, list[Offence]] = {}
+    remark = ""
     follows = ("headline-is-number", "other-scores-are-numbers")
-    for each in reversed(by_key.values()):
-        evidence.examined += 1 if each.values is None else len(each.values)
-        if not off_scale(scan, each):
-            continue
-        if not evidence.offences:
-            evidence.remark = (
-                f"The figure for {each.metric.name} is {cell(each.metric.score.stated)}."
+    for each in accuracies:
+        examined.setdefault(each.key, 1 if each.values is None else len(each.values))
+        if each.off_scale and each.key not in found:
+            remark = (
+                remark or f"The figure for {each.metric.name} is {cell(each.metric.score.stated)}."
             )
-        if each.outside is None:  # only the figure is known
-            causes = (*follows, "figures-possible", "headline-recomputed")
-            evidence.offences.append(
-                Offence(_OUTSIDE, sut=scan.model, test=scan.task, follows=causes)
-            )
-        else:
-            details = [f"its value is {it:g}" for it in each.outside["number"]]
-            evidence.offences += offences(each.outside.assign(detail=details), _OUTSIDE, follows)
-    return evidence
+            if each.outside is None:  # only the figure is known
+                causes = (*follows, "figures-possible", "headline-recomputed")
+                found[each.key] = [of_task(scan, _OUTSIDE, None, *causes)]
+            else:
+                details = [f"its value is {it:g}" for it in each.outside["number"]]
+                found[each.key] = offences(each.outside.assign(detail=details), _OUTSIDE, follows)
+    return Evidence(sum(examined.values()), [*chain(*found.values())], "values", remark)
 
 
 @check(severity="warning")
@@ -435,7 +415,5 @@ def other_scores_complete(
             unscored, scored = each.unscored, len(each.values)
         if unscored > policy.thresholds.lost_share * (unscored + scored):
             detail = f"{unscored:,} of {unscored + scored:,} for {name}"
-            gap = Offence("ids without a value", sut=scan.model, test=scan.task, detail=detail)
-            gap.follows = ("losses-tolerable",)
-            found.append(gap)
+            found.append(of_task(scan, "ids without a value", detail, "losses-tolerable"))
     return Evidence(len(others), found, "other scores")

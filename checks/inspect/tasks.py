@@ -17,6 +17,7 @@ from crossfoot.schemas.inspect.scores import WHOLE, ScoreFit, Trouble
 SCORER_TROUBLES = (Trouble.TIMED_OUT.value, Trouble.FAILED.value)
 
 _NOT_UNDERSTOOD = "a score that Inspect does not understand, and counts as 0"
+_NOT_LOGGED = "no samples were logged"
 _FILTERED = "content_filter"
 _CUT_OFF = {
     "max_tokens": "cut off at the token limit",
@@ -97,13 +98,14 @@ def tasks(
         lost = max(failed, 0) + epochs * ((headline.row.unscored or 0) if headline else 0)
     has_no_scores = scores.empty and not stated_metrics and not scan.damage
     has_replies = is_bare or not samples["failed"].all()
+    lack = "its samples were logged, but are not in it" if scan.logged_samples else _NOT_LOGGED
     task = Task(
         scan.task,
         headline.metric if headline else None,
         chosen=chosen,
         available=stated.available,
         answers=answers,
-        no_samples=_why_no_samples(scan) if is_bare else "",
+        no_samples=lack if is_bare else "",
         samples_left_behind=is_bare and scan.logged_samples,
         lost_unlisted=lost,
         settings=scan.settings,
@@ -112,14 +114,6 @@ def tasks(
         on_trust=_on_trust(scan, headline, fits, reduced) if headline and len(samples) else "",
     )
     return {scan.task: task}
-
-
-def _why_no_samples(scan: LogScan) -> str:
-    return (
-        "its samples were logged, but are not in it"
-        if scan.logged_samples
-        else "no samples were logged"
-    )
 
 
 def _on_trust(scan: LogScan, headline: Stated, fits: DataFrame, reduced: Reduced) -> str:

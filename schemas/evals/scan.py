@@ -37,14 +37,14 @@ class Damage(NamedTuple):
 class Remedies(NamedTuple):
     """The advice of the shared checks that needs a harness's own words."""
 
-    token_limit: str = "Raise the token limit, and run again."
-    no_samples: str = "Run again, and log the samples."
-    samples_left_behind: str = "Put the samples back."
+    token_limit: str
+    no_samples: str
+    samples_left_behind: str
 
 
 @dataclass
 class EvalScan(Scan):
-    remedies: ClassVar[Remedies] = Remedies()
+    remedies: ClassVar[Remedies]
 
     model: str = ""
     run_id: str | None = None

@@ -37,6 +37,13 @@ class DeclaredScorer(NamedTuple):
         role = self.options.get("model_role", "grader")
         return as_text(as_object(role).get("name", role))
 
+    def with_panel(self, roles: Entry) -> "DeclaredScorer":
+        """Puts the graders into its options, if its role gives it several."""
+        panel = roles.get(self.role)
+        if self.name in GRADING_SCORERS and type(panel) is list and not self.options.get("model"):
+            return self._replace(options=self.options | {"model": panel})
+        return self
+
 
 OWN_SCORER = DeclaredScorer("", {})  # stands for one that the header does not name
 
@@ -45,6 +52,7 @@ class StatedMetric(NamedTuple):
     """One metric in the results."""
 
     score: Entry  # the entry of `results.scores` that holds it
+    scorer: Any
     key: str  # its key there
     name: str  # without its package
     fields: Entry
@@ -110,11 +118,11 @@ class LogHeader:
             for metric in self.metrics.values()
             for name in ("params", "options", "arguments")
         )
-        self.definitions = [
+        declared = [
             self.spec.get("metrics"),
             *(it.metrics for it in self.declared_scorers.values()),
         ]
-        self.declared_metrics = {name for each in self.definitions for name in _names(each)}
+        self.declared_metrics = {name for each in declared for name in _names(each)}
 
     def rules(self) -> dict[int, MetricRule]:
         """Gives each metric's rule, by its line."""
@@ -133,7 +141,7 @@ class LogHeader:
     def headline_scorer(self) -> str:
         """Names the scorer of the headline, or the one that it will have when the run ends."""
         if line := self.headline():
-            return as_text(scorer_of(self.metrics[line].score))
+            return as_text(self.metrics[line].scorer)
         declared = as_text(as_object(self.spec.get("headline_metric")).get("scorer"))
         return declared or next(iter(self.scorers), "")
 
@@ -181,21 +189,19 @@ class LogHeader:
         """Finds those of the results. A log that was scored later declares some that never ran."""
         found: dict[str, DeclaredScorer] = {}
         for each in self.scores:
-            key = as_text(scorer_of(each))
+            key = as_text(_scorer_of(each))
             undeclared = DeclaredScorer(key if key == "f1" else key.rstrip(digits), {})
             scorer = self.declared_scorers.get(key, undeclared)
-            found.setdefault(
-                key, scorer._replace(options=as_object(each.get("params")) or scorer.options)
-            )
+            options = as_object(each.get("params")) or scorer.options
+            found.setdefault(key, scorer._replace(options=options))
         return found
 
     def _fits(self, headline: Any) -> dict[int, bool]:
-        fits = {}
-        for line, (score, key, *_) in self.metrics.items():
-            own = {**score, "score": score.get("name"), "metric": key}
-            fits[line] = all(
-                it in (None, own.get(name)) for name, it in as_object(headline).items()
-            )
+        """Says of each metric whether it has all that a headline names."""
+        named, fits = as_object(headline).items(), {}
+        for line, each in self.metrics.items():
+            own = {**each.score, "score": each.score.get("name"), "metric": each.key}
+            fits[line] = all(it in (None, own.get(name)) for name, it in named)
         return fits
 
 
@@ -216,10 +222,10 @@ def _stated_metric(score: Entry, key: str, metric: Entry) -> StatedMetric:
     # A metric's name starts with its package, unless it is one of several values.
     if "group" not in metric and key.rstrip(digits) != name.rstrip(digits):
         name = name.rpartition("/")[2]
-    return StatedMetric(score, key, name, metric)
+    return StatedMetric(score, _scorer_of(score), key, name, metric)
 
 
-def scorer_of(score: Entry) -> Any:
+def _scorer_of(score: Entry) -> Any:
     return score.get("scorer", score.get("name"))
 
 

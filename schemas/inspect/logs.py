@@ -271,9 +271,8 @@ def _reduction(stream: JsonStream) -> Reduction:
     found = {}
     for key in stream.fields():
         if key == "samples" and stream.peek() == "[":
-            found[key] = [
-                typed(it, ReducedScore) for it in islice(stream.elements(), MAX_ITEMS + 1)
-            ]
+            listed = islice(stream.elements(), MAX_ITEMS + 1)
+            found[key] = [typed(each, ReducedScore) for each in listed]
             require(len(found[key]), MAX_ITEMS, "reduced scores")
         else:
             found[key] = stream.value()

@@ -13,15 +13,8 @@ from crossfoot.reading.lines import head
 from crossfoot.reports.model import CheckedFile, Setting
 from crossfoot.schemas.columns import rows_by_stage
 from crossfoot.schemas.credentials import Credential, find_credentials
-from crossfoot.schemas.evals.scan import (
-    EvalScan,
-    Remedies,
-    file_name,
-    hashed_file,
-    model_name,
-    plausible_time,
-    siblings,
-)
+from crossfoot.schemas.evals import scan as evals
+from crossfoot.schemas.evals.scan import EvalScan, Remedies, file_name, plausible_time
 from crossfoot.schemas.inspect import logs
 from crossfoot.schemas.inspect.header import OWN_SCORER, LogHeader, MetricRule, total_tokens
 from crossfoot.schemas.inspect.logs import CutOff, JsonLog, ZipLog, open_log
@@ -115,7 +108,7 @@ class InspectReader(Reader):
     def scan(self, journal: str, watch: Watch | None = None) -> LogScan:
         """Reads a copy, since a zip file is read out of order and a live one is rewritten."""
         with SpooledTemporaryFile(_IN_MEMORY) as copy:
-            with hashed_file(journal, watch) as file:
+            with evals.hashed_file(journal, watch) as file:
                 shutil.copyfileobj(file, copy)
                 checked = CheckedFile("log", journal, file.sha256())
             scan = LogScan(self.name, journal, rows_by_stage())
@@ -138,7 +131,7 @@ class InspectReader(Reader):
         named_id, stem = _named_id(journal), _REVISIONS.sub("", file_name(journal))
         others = {  # their names spare most logs from being opened
             each: _REVISIONS.sub("", name) == stem
-            for name, each in siblings(journal).items()
+            for name, each in evals.siblings(journal).items()
             if each != journal and self.file_names.fullmatch(name) and not name.startswith(".")
             if named_id is None or _named_id(each) in (named_id, None)
         }
@@ -216,7 +209,7 @@ def _read_header(scan: LogScan, header: LogHeader) -> None:
     require(len(header.scores), logs.MAX_SCORES, "scores in its results")
     scan.rules = header.rules()
     require(len(scan.rules), MAX_METRICS, "metrics")
-    scan.model, scan.task, scan.status = model_name(header.model), header.task, header.status
+    scan.model, scan.task, scan.status = evals.model_name(header.model), header.task, header.status
     scan.run_id, scan.started = header.task_id or None, plausible_time(seconds(header.created))
     scan.error, scan.is_misnamed = error_facts(header.error), header.is_misnamed()
     scan.is_unreduced, scan.is_vitals = header.is_unreduced, header.is_vitals

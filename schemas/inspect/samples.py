@@ -7,45 +7,18 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from crossfoot.reading.limits import require
+from crossfoot.schemas import values
 from crossfoot.schemas.credentials import find_credentials
 from crossfoot.schemas.evals.scan import Damage, EvalScan, model_name
 from crossfoot.schemas.evals.values import as_figure, is_id
-from crossfoot.schemas.inspect import scores
-from crossfoot.schemas.inspect.header import (
-    GRADING_SCORERS,
-    OWN,
-    OWN_SCORER,
-    DeclaredScorer,
-    LogHeader,
-    MetricRule,
-    scorer_of,
-    total_tokens,
-)
-from crossfoot.schemas.inspect.logs import (
-    ChatChoice,
-    EvalSample,
-    ModelOutput,
-    ReducedScore,
-    Reduction,
-    SampleEvent,
-    SampleRef,
-    SampleScore,
-    SampleSummary,
-    typed,
-)
+from crossfoot.schemas.inspect import logs, scores
+from crossfoot.schemas.inspect.header import OWN, OWN_SCORER, LogHeader, MetricRule, total_tokens
+from crossfoot.schemas.inspect.logs import EvalSample, ModelOutput, SampleEvent, SampleRef
 from crossfoot.schemas.inspect.names import MetricNames, as_label, shown_id
-from crossfoot.schemas.values import (
-    as_list,
-    as_object,
-    as_text,
-    brief,
-    exception_facts,
-    fingerprint,
-    seconds,
-)
+from crossfoot.schemas.values import as_list, as_object, as_text, brief, fingerprint
 
-Listed = TypeVar("Listed", bound=SampleRef | ReducedScore)
-GivenScores = dict[str, SampleScore]  # by scorer
+Listed = TypeVar("Listed", bound=SampleRef | logs.ReducedScore)
+GivenScores = dict[str, logs.SampleScore]  # by scorer
 
 MAX_LABELS = 100  # metadata keys that metrics group by
 MAX_MEASURES = 20  # numbers that are kept of one score's metadata
@@ -53,7 +26,7 @@ MAX_MEASURES = 20  # numbers that are kept of one score's metadata
 _CLASS = re.compile(r"([A-Za-z_][\w.]{0,60}(?:Error|Exception|Timeout))\(", re.ASCII)
 _MADE_UP_BY_INSPECT = ("content_filter", "model_length")  # such a reply names the model as asked
 _LONGEST_ERROR = 20_000  # characters that are searched for credentials
-_NO_CHOICE = ChatChoice()
+_NO_CHOICE = logs.ChatChoice()
 
 
 class SampleEvents:
@@ -100,7 +73,7 @@ class LogRows:
         self._labels = _labels(rules)
         self._own_words = {it for rule in rules.values() if rule.name == OWN for it in rule.words}
         self._keeps_measures = any(rule.may_be_own for rule in rules.values())
-        self._scorers = {key: _with_panel(header, it) for key, it in header.scorers.items()}
+        self._scorers = {key: it.with_panel(header.roles) for key, it in header.scorers.items()}
         self._headline_scorer = header.headline_scorer()
         self._reads_reply = scores.reads_reply(self._scorers.get(self._headline_scorer, OWN_SCORER))
         self._searched: set[int] = set()
@@ -116,7 +89,7 @@ class LogRows:
             chosen = map(SampleRef, self._header.sample_ids)
             for line, item, _ in self._numbered("sample_ids", chosen):
                 self._tables["planned"].add(line=line, item=item)
-        stops = typed(self._header.early_stops, list[SampleRef])
+        stops = logs.typed(self._header.early_stops, list[SampleRef])
         for line, item, stop in self._numbered("early_stops", stops):
             self._tables["early_stops"].add(line=line, item=item, epoch=stop.epoch)
 
@@ -129,7 +102,7 @@ class LogRows:
             for line, item, _ in self._numbered(place, [sample]):
                 self._add_sample(line, item, sample)
 
-    def add_summaries(self, summaries: list[SampleSummary]) -> None:
+    def add_summaries(self, summaries: list[logs.SampleSummary]) -> None:
         for line, item, summary in self._numbered("summaries", summaries):
             self._tables["summaries"].add(
                 line=line,
@@ -141,7 +114,7 @@ class LogRows:
                 limit=brief(summary.limit),
             )
 
-    def add_reduction(self, reduction: Reduction) -> None:
+    def add_reduction(self, reduction: logs.Reduction) -> None:
         for line, item, reduced in self._numbered("reductions", reduction.samples):
             for part in scores.parts(reduced.value):
                 self._tables["reductions"].add(
@@ -168,7 +141,7 @@ class LogRows:
             completed=header.results.get("completed_samples"),
         )
         for line, metric in header.metrics.items():
-            scorer, name = scorer_of(metric.score), metric.score.get("name")
+            scorer, name = metric.scorer, metric.score.get("name")
             score_key = as_text(name) if name != scorer else ""
             self._tables["results"].add(
                 line=line,
@@ -197,7 +170,7 @@ class LogRows:
                 self._items[id] = self._scan.add_item(self._header.task, shown_id(id))
             yield line, self._items[id], entry
 
-    def _scores(self, sample: SampleSummary) -> GivenScores:
+    def _scores(self, sample: logs.SampleSummary) -> GivenScores:
         return {self._headline_scorer or "score": sample.score} if sample.score else sample.scores
 
     def _add_sample(self, line: int, item: int, sample: EvalSample) -> None:
@@ -238,7 +211,7 @@ class LogRows:
             scorer = self._scorers.get(key, OWN_SCORER)
             recorded = [] if self._header.is_vitals else events.of_scorer(key, len(given))
             trouble, fit = scores.trouble(scorer, score), scores.fit(scorer, score, answer)
-            is_as_recorded = scores.is_as_recorded(score, recorded, answer.targets)
+            is_as_recorded = scores.is_as_recorded(score, recorded, answer)
             for part in scores.parts(score.value):
                 self._tables["scores"].add(
                     line=line,
@@ -335,7 +308,7 @@ class LogRows:
             self._tables["measures"].add(line=line, item=item, scorer=scorer, **row)
 
     def _note_time(self, timestamp: Any) -> None:
-        self.scored_at = max(self.scored_at, seconds(timestamp) or 0)
+        self.scored_at = max(self.scored_at, values.seconds(timestamp) or 0)
 
     def _search(self, place: str, value: Any) -> None:
         """Looks for credentials in a value, unless an earlier sample had the same one."""
@@ -349,7 +322,7 @@ def error_facts(error: Any) -> str | None:
     """Gives an error's class and HTTP status. The rest of it can hold prompts and secrets."""
     message = as_text(as_object(error).get("message"))
     found = _CLASS.match(message)
-    name, status = exception_facts({"class": found and found[1], "message": message})
+    name, status = values.exception_facts({"class": found and found[1], "message": message})
     return ", ".join(filter(None, [name, f"HTTP {status:.0f}" if status else None])) or None
 
 
@@ -359,14 +332,6 @@ def _labels(rules: Mapping[int, MetricRule]) -> set[str]:
     labels = {str(its[name]) for its in given for name in ("cluster", "group_key") if name in its}
     require(len(labels), MAX_LABELS, "metadata keys that its metrics group by")
     return labels
-
-
-def _with_panel(header: LogHeader, scorer: DeclaredScorer) -> DeclaredScorer:
-    """Puts the graders into a scorer's options, if a role gives it several."""
-    panel = header.roles.get(scorer.role)
-    if scorer.name in GRADING_SCORERS and type(panel) is list and not scorer.options.get("model"):
-        return scorer._replace(options=scorer.options | {"model": panel})
-    return scorer
 
 
 def _pieces(given: GivenScores, sample: EvalSample, labels: set[str]) -> Iterator[Any]:

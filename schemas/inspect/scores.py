@@ -127,18 +127,14 @@ def trouble(scorer: DeclaredScorer, score: SampleScore) -> Trouble | None:
     return Trouble.NO_ANSWER if found_nothing or is_unmatched else None
 
 
-def is_as_recorded(
-    score: SampleScore, events: list[SampleEvent], targets: list[str]
-) -> bool | None:
+def is_as_recorded(score: SampleScore, events: list[SampleEvent], given: Answer) -> bool | None:
     """Whether a score has the value of its last edit, or else of an event with the same target."""
-    if edits := score.history and [it.value for it in score.history if it.value != "UNCHANGED"]:
-        values = edits[-1:]
-    elif events:
-        values = [
-            it.score.value for it in events if it.target is None or as_targets(it.target) == targets
-        ]
-    else:
-        return None
+    values = score.history and [it.value for it in score.history if it.value != "UNCHANGED"][-1:]
+    if not values:
+        if not events:
+            return None
+        alike = (it for it in events if it.target is None or as_targets(it.target) == given.targets)
+        values = [each.score.value for each in alike]
     return score.value in values or numbers(score.value) in map(numbers, values)
 
 
@@ -297,9 +293,8 @@ def _exact(options: Entry, score: SampleScore, given: Answer) -> ScoreFit:
     if score.value != "C":
         return ScoreFit.TARGET_MISSED if words and words in targets else ScoreFit.FOLLOWS
     letters = [re.sub(r"[\W_]", "", each.casefold()) for each in (given.reply, *given.targets)]
-    return (
-        ScoreFit.FOLLOWS if words in targets or letters[0] in letters[1:] else ScoreFit.OTHER_WORDS
-    )
+    is_same = words in targets or letters[0] in letters[1:]
+    return ScoreFit.FOLLOWS if is_same else ScoreFit.OTHER_WORDS
 
 
 def _f1(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | None:
@@ -358,9 +353,8 @@ def _choice(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | Non
     if score.answer is None:
         return None
     final = _final_answer(given.reply).partition(")")[0]
-    return _by_labels(
-        score.answer, " ".join(given.targets), final, given.options, score.value == "C"
-    )
+    targets = " ".join(given.targets)
+    return _by_labels(score.answer, targets, final, given.options, score.value == "C")
 
 
 @lru_cache(1024)  # a task has few letters
@@ -383,9 +377,7 @@ def _graded(options: Entry, score: SampleScore, given: Answer) -> ScoreFit | Non
         return None
     if options.get("grade_pattern"):
         return ScoreFit.FOLLOWS if value.lower() in explanation.lower() else ScoreFit.EARLIER_GRADE
-    stated = [
-        (label, _GRADES.get(word.upper(), word)) for label, word in _GRADE.findall(explanation)
-    ]
+    stated = [(name, _GRADES.get(it.upper(), it)) for name, it in _GRADE.findall(explanation)]
     if not stated:
         return None
     # A sentence that follows "grade:" is no verdict, unless the grader gave no other.

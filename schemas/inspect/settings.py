@@ -97,6 +97,7 @@ def log_settings(
 
     `items` has a hash of each item, and `graders` the models that were called during scoring.
     """
+    commit = as_object(header.spec.get("revision")).get("commit")
     fields = [
         *_task(header, bool(items)),
         *_plan(header),
@@ -105,9 +106,7 @@ def log_settings(
         *_scoring(header),
         *_graders(header, graders),
         Field("model_base_url", header.spec.get("model_base_url"), "incidental"),
-        Field(
-            "revision.commit", as_object(header.spec.get("revision")).get("commit"), "incidental"
-        ),
+        Field("revision.commit", commit, "incidental"),
         Field("packages", header.spec.get("packages"), "incidental"),
     ]
     found = {it.name: it for field in fields for each in _flattened(field) for it in _stored(each)}
@@ -143,13 +142,13 @@ def _plan(header: LogHeader) -> Iterator[Field]:
     steps = [as_object(each) for each in as_list(header.plan.get("steps"))]
     names = [as_text(step.get("solver")).rpartition("/")[2] for step in steps]
     yield Field("solvers", names, topic="prompts")
-    yield Field("solver_args", _as_neighbours_have_it(header.spec.get("solver_args"), header.model))
-    yield Field("finish", _as_neighbours_have_it(header.plan.get("finish"), header.model))
+    yield Field("solver_args", _without_own_model(header.spec.get("solver_args"), header.model))
+    yield Field("finish", _without_own_model(header.plan.get("finish"), header.model))
     seen: Counter[str] = Counter()
     for name, step in zip(names, steps, strict=True):
         label = f"{name}{seen[name] or ''}"
         seen[name] += 1
-        params = as_object(_as_neighbours_have_it(step.get("params"), header.model))
+        params = as_object(_without_own_model(step.get("params"), header.model))
         params = params | {"kwargs": None} | as_object(params.get("kwargs"))
         for key, value in _without(params, _DEFAULTS.get(name, {})).items():
             if name == "generate":
@@ -249,14 +248,14 @@ def _of_other_model(prefix: str, model: Entry) -> list[Field]:
     return [each for each in fields if each.kind != "incidental" and setting(*each)]
 
 
-def _as_neighbours_have_it(value: Any, model: str, depth: int = _DEEPEST) -> Any:
-    """A solver that is given the model under test is the same solver for every model."""
+def _without_own_model(value: Any, model: str, depth: int = _DEEPEST) -> Any:
+    """Takes out the model under test, so that a solver that is given it is the same for each."""
     if value == model or (_is_model(value) and value["model"] == model):
         return None
     if depth and type(value) is list:
-        return [_as_neighbours_have_it(each, model, depth - 1) for each in value]
+        return [_without_own_model(each, model, depth - 1) for each in value]
     if depth and type(value) is dict:
-        return {key: _as_neighbours_have_it(each, model, depth - 1) for key, each in value.items()}
+        return {key: _without_own_model(each, model, depth - 1) for key, each in value.items()}
     return value
 
 

@@ -643,6 +643,14 @@ def test_an_accuracy_need_not_be_its_scorers_first_metric_to_be_out_of_range(ala
     assert alarms(log) == {"values-in-range": "warning"}
 
 
+def test_an_accuracy_is_out_of_range_whichever_reducer_comes_first(alarms):
+    log = scored_by("own", [({"value": each}, {}) for each in (1, 9)])
+    passed = {"reducer": "pass_at_1", "metrics": {"accuracy": metric("accuracy", 1)}}
+    log.header["results"]["scores"].insert(0, log.score | passed)
+
+    assert alarms(log) == {"values-in-range": "warning"}
+
+
 def test_epochs_outside_0_to_1_are_found_behind_a_mean_that_is_not(check):
     log = InspectLog.of([sample(1, value, epoch) for epoch, value in enumerate((-1, 2), 1)])
 
