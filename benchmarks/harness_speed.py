@@ -1,9 +1,12 @@
 """Times `crossfoot check` on an lm-eval run and an Inspect log, and on ones ten times as large.
 
     python benchmarks/harness_speed.py LM_EVAL_RUN INSPECT_LOG [--repeats N] [--work DIR]
+        [--inspect-python PATH]
 
-Each is a healthy run with one epoch, whose samples are repeated to make the larger one. Inspect is
-installed by uv, in an environment of its own. Times and memory are taken as in check_speed.py.
+Each is a healthy run with one epoch, whose samples are repeated to make the larger one. The
+baseline for lm-eval calls json.loads on each row, and that for Inspect is Inspect's own reader.
+Unless you name a Python that has Inspect, uv installs it in an environment of its own. Times and
+memory are taken as in check_speed.py.
 """
 
 import argparse
@@ -12,11 +15,12 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from math import sqrt
 from pathlib import Path
 
 import zstandard
-from check_speed import check, mebibytes, seconds, show
+from check_speed import Command, check, mebibytes, seconds, show
 
 import crossfoot
 from crossfoot.reading.lines import Lines
@@ -60,7 +64,7 @@ large.close()
 
 
 def larger_run(run: Path, folder: Path) -> None:
-    """Each document ten times, with the counts, hashes and standard errors that follow."""
+    """Writes each document ten times, with the counts, hashes and standard errors that follow."""
     (path,) = run.rglob("results_*.json")
     results = json.loads(path.read_bytes())
     folder.mkdir()
@@ -86,45 +90,23 @@ def larger_run(run: Path, folder: Path) -> None:
     (folder / path.name).write_text(json.dumps(results))
 
 
-def require_pass(run: Path) -> None:
-    if crossfoot.check(run).verdict != "pass":
-        sys.exit(f"{run} is not a healthy run.")
-
-
-def time_lm_eval(name: str, run: Path, repeats: int) -> None:
+def compare(
+    name: str, runs: tuple[Path, Path], baseline: Callable[[Path], Command], repeats: int
+) -> None:
+    """Times `check` and a baseline on a run and on the larger one, and `check` on a tiny run."""
+    if unsound := [str(run) for run in runs if crossfoot.check(run).verdict != "pass"]:
+        sys.exit(f"{unsound[0]} is not a healthy run.")
+    commands = check(ROOT / "examples" / name), *map(check, runs), *map(baseline, runs)
+    start, small, large, their_small, their_large = seconds(*commands, repeats=repeats)
     print(name)
-    require_pass(run)
-    plain = [sys.executable, "-c", PLAIN_PASS]
-    commands = (
-        [*plain, *run.rglob("samples_*")],
-        plain,
-        check(run),
-        check(ROOT / "examples/lm-eval"),
-    )
-    theirs, their_start, ours, our_start = seconds(*commands, repeats=repeats)
-    show("a plain json.loads pass, less its start-up", theirs - their_start, "s")
-    show("check", ours, "s")
-    show("check's start-up (a run of 40 documents)", our_start, "s")
-    show(
-        "check less start-up / plain pass",
-        max(ours - our_start, 0) / (theirs - their_start),
-        "x",
-    )
-    show("check's memory", mebibytes(check(run)), "MiB")
-
-
-def time_inspect(name: str, log: Path, python: Path, repeats: int) -> None:
-    print(name)
-    require_pass(log)
-    own = [python, "-c", INSPECTS_OWN, log]
-    theirs, ours = seconds(own, check(log), repeats=repeats)
-    their_memory, our_memory = mebibytes(own), mebibytes(check(log))
-    show("read_eval_log and recompute_metrics", theirs, "s")
-    show("their memory", their_memory, "MiB")
-    show("check", ours, "s")
-    show("check's memory", our_memory, "MiB")
-    show("their time / ours", theirs / ours, "x")
-    show("their memory / ours", their_memory / our_memory, "x")
+    show("check", small, "s")
+    show("check, ten times the items", large, "s")
+    show("ten times the items / once", large / small, "x")
+    show("the same, less the time for a tiny run", (large - start) / (small - start), "x")
+    show("check / baseline", small / their_small, "x")
+    show("check / baseline, ten times the items", large / their_large, "x")
+    show("check's memory", mebibytes(check(runs[0])), "MiB")
+    show("check's memory, ten times the items", mebibytes(check(runs[1])), "MiB")
 
 
 def inspect_environment(folder: Path) -> Path:
@@ -142,6 +124,7 @@ def main() -> None:
     parser.add_argument("inspect_log", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--work", type=Path, help="keeps the larger runs between calls")
+    parser.add_argument("--inspect-python", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work = given.work or Path(temporary)
@@ -149,15 +132,19 @@ def main() -> None:
         run, log = work / "lm-eval", work / "larger.eval"
         if not run.exists():
             larger_run(given.lm_eval_run, run)
-        time_lm_eval("lm-eval", given.lm_eval_run, given.repeats)
-        time_lm_eval("lm-eval, ten times as large", run, given.repeats)
-        python = inspect_environment(work / "inspect-environment")
+        python = given.inspect_python or inspect_environment(work / "inspect-environment")
         if not log.exists():
-            subprocess.run(
-                [python, "-c", LARGER_LOG, given.inspect_log, log, str(TIMES)], check=True
-            )
-        time_inspect("Inspect", given.inspect_log, python, given.repeats)
-        time_inspect("Inspect, ten times as large", log, python, 1)
+            enlarge = [python, "-c", LARGER_LOG, given.inspect_log, log, str(TIMES)]
+            subprocess.run(enlarge, check=True)
+
+        def plain_pass(run: Path) -> Command:
+            return [sys.executable, "-c", PLAIN_PASS, *run.rglob("samples_*")]
+
+        def own_reader(log: Path) -> Command:
+            return [python, "-c", INSPECTS_OWN, log]
+
+        compare("lm-eval", (given.lm_eval_run, run), plain_pass, given.repeats)
+        compare("inspect", (given.inspect_log, log), own_reader, given.repeats)
 
 
 if __name__ == "__main__":
