@@ -4,8 +4,7 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences
-from crossfoot.checks.evals.losses import hidden_by_score
-from crossfoot.checks.evals.model import Task
+from crossfoot.checks.evals.model import Doubts
 from crossfoot.checks.evals.responses import STATES_TARGET
 from crossfoot.checks.lm_eval.metrics import Key, is_false
 from crossfoot.checks.lm_eval.views import TROUBLES, are_many
@@ -156,9 +155,7 @@ def likelihoods_vary(scan: ResultsScan, policy: Policy, answers: DataFrame) -> E
 
 
 @check(severity="note")
-def few_unscorable_answers(
-    policy: Policy, tasks: dict[str, Task], answers: DataFrame, items: DataFrame
-) -> Evidence:
+def few_unscorable_answers(policy: Policy, answers: DataFrame, doubts: Doubts) -> Evidence:
     """Under 3% of a task's answers are right and scored 0, and under 10% cannot be scored.
 
     No filter marks these answers, so they are known only by their form. They are too few for
@@ -174,10 +171,10 @@ def few_unscorable_answers(
     is_alike = answers["is_built_in"] & (answers["answer_hash"] == answers["target_hash"])
     is_counted = are_many(answers, answers["states_target"] & (is_lost | is_alike), policy)
     is_counted |= are_many(answers, is_lost, policy, policy.thresholds.cut_off_share)
-    is_counted &= ~answers["is_sampled"] & items["unparsed"].isna()
+    is_counted &= ~answers["is_sampled"] & ~doubts.kinds["unparsed"]
     lost = answers[is_counted]
     found = offences(lost, lost["misscored"].astype(object).fillna(STATES_TARGET))
-    remark = hidden_by_score(tasks, items, is_counted, "were scored 0 for their form")
+    remark = doubts.remark(is_counted, "were scored 0 for their form")
     return Evidence(len(answers), found, "answers", remark, held=True)
 
 
