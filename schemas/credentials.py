@@ -94,8 +94,6 @@ _CLASSES = bytes(
 )
 _LONG_WORD = b"w" * 23  # as long as the shortest key that a provider issues
 _SPACE, _BACKSLASH = b" \\"
-_WORD = re.compile(rb"[\w.-]{1,300}")
-_MAY_BE_ISSUED = re.compile(rb"[a-z0-9]{2,6}[-_.]|AIza|eyJ|dapi")
 _NAME_BEFORE = re.compile(
     rb"""(?:[\w-]*(?:api|access)[_-]?(?:key|token)[\\"':= ]+|bearer[ ]
     | -----BEGIN[A-Z ]+PRIVATE[ ]KEY-----\\n)\Z""",
@@ -167,23 +165,22 @@ def is_secret(name: str, value: Any) -> bool:
 
 def _long_keys(text: bytes) -> Iterator[int]:
     """Finds long words that have a provider's form, or follow a name such as "api_key"."""
-    classes, end = text.translate(_CLASSES) + b" ", 0
+    classes, end = text.translate(_CLASSES), 0
     while (start := classes.find(_LONG_WORD, end)) != -1:
-        end = classes.find(b" ", start)
+        end = classes.find(b" ", start)  # with none, the search goes on from the last byte
         if classes[start - 1] == _SPACE:  # after "/" or "+", it is part of a path or of an image
             if text[start - 1] == _BACKSLASH:  # its first letter is that of an escape such as \n
                 start += 1
-            if _is_key(text, start):
+            if _is_key(text[max(start - 40, 0) : start], text[start : min(end, start + 300)]):
                 yield start
 
 
-def _is_key(text: bytes, start: int) -> bool:
-    before = text[max(start - 40, 0) : start]
+def _is_key(before: bytes, word: bytes) -> bool:
     is_named = before.rstrip(b"\\\"':= ").lower().endswith((b"key", b"token", b"bearer", b"-\\n"))
-    name = found[0] if is_named and (found := _NAME_BEFORE.search(before)) else b""
-    word = (name or _MAY_BE_ISSUED.match(text, start)) and _WORD.match(text, start)
-    # The line break marks it as free text, in which a key must look random, as code does not.
-    return bool(word and holds_key(f"\n{(name + word[0]).decode()}"))
+    if is_named and (name := _NAME_BEFORE.search(before)):
+        # The line break marks it as free text, in which a key must look random, as code does not.
+        return holds_key(f"\n{(name[0] + word).decode()}")
+    return bool(_ISSUED.match(text := word.decode())) and holds_key(text)
 
 
 def _short_secrets(text: bytes) -> Iterator[int]:

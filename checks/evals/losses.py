@@ -64,7 +64,3 @@ def _losses(scan: EvalScan, doubts: Doubts, concerns: Callable[[Any], Any]) -> E
             evidence.offences += repeat(unlisted, task.lost_unlisted)
             evidence.examined += task.answers
     return evidence
-
-
-def hidden_by_score(tasks: dict[str, Task], items: DataFrame, which: Any, happened: str) -> str:
-    return Doubts(tasks, items, Policy().thresholds, False).remark(which, happened)
