@@ -334,8 +334,8 @@ def _doubted_unless_counted(metric: Metric) -> Metric:
     score, stderr, count = metric.score.stated, metric.stderr, metric.items
     if score < 0 or score > 1:
         return metric._replace(score=metric.score._replace(doubt="an accuracy is from 0 to 1"))
-    # People round the figures in files that they publish.
-    if count and abs(score * count - np.round(score * count)) > 5e-5 * count:
+    # People round the figures in files that they publish, to four places or more.
+    if count and abs(score * count - np.round(score * count)) > 5.01e-5 * count:
         doubt = f"{count:,} documents cannot give {score:.7g}"
         return metric._replace(score=metric.score._replace(doubt=doubt))
     if count and stderr and count > 1 and stderr.stated > _widest_error(count):
@@ -401,7 +401,7 @@ def _from_presumed_tasks(row: FrameRow, parts: list[Metric]) -> Metric:
 def _implied_size(metric: Metric) -> int | None:
     """Finds how many values of 0 or 1 give a task's score and its standard error."""
     score, error = metric.score.stated, metric.stderr.stated if metric.stderr else nan
-    size = score * (1 - score) / error**2 + 1 if 1e-6 < error < 1 else nan
+    size = score * (1 - score) / (error * error) + 1 if error * error else nan
     return round(size) if 1 < size < LARGEST and abs(size - round(size)) < 0.01 else None
 
 

@@ -82,7 +82,7 @@ def filters_agree(
         if first and task not in scan.item_files and first[1] == metric and first[2] != filter:
             examined += 1
             low, high = stated_scores[first].score.stated, other.score.stated
-            if 0 <= 2 * low < high <= 1 and high - low >= 0.2:
+            if 0 <= 2 * low < high <= 1 and round(high - low, 9) >= 0.2:
                 detail = f"{low:.1%} under {first[2]}, and {high:.1%} under {filter}"
                 found.append(Offence("a wide gap", sut=scan.model, test=task, detail=detail))
     return Evidence(examined, found, "pairs of filters")

@@ -76,7 +76,7 @@ class Template:
 
         That is most of each example and of the question, and holds nothing of a chat template.
         """
-        if len(self._fixed) < 2:
+        if not self._fixed:
             return []
         first, last = self._fixed[0], self._fixed[-1]
         if last in first or not any(map(str.isalpha, last)):
@@ -191,7 +191,7 @@ class Prompts:
     def _repeats(self, sample: Sample, question: list[str]) -> bool:
         """Says whether a prompt shows its question twice."""
         task, prompt, answers = self._task, sample.prompt, [str(sample.target), *sample.options]
-        if len(question) > 1 and task.is_bare:
+        if task.is_bare:
             _, *blocks = prompt.removeprefix(task.description).split(task.example_delimiter)
             if len(blocks) == task.shots:  # so the last is the whole question
                 question = blocks[-1:]

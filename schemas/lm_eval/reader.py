@@ -172,7 +172,7 @@ def numbered(rows: list[Any]) -> Entries:
 def _read_run(scan: ResultsScan, watch: Watch | None) -> None:
     results = read_results(scan.journal, scan.files)
     scan.model, scan.run_id = model_name(results.model), _time_in(scan.journal)
-    named_time = scan.run_id and f"{scan.run_id[:11]}{scan.run_id[11:].replace('-', ':')}"
+    named_time = re.sub(r"T(..).(..).", r"T\1:\2:", scan.run_id or "")
     scan.started = plausible_time(results.started) or plausible_time(seconds(named_time))
     scan.children, scan.aggregations = results.children, results.aggregations()
     scan.limit, scan.is_misnamed = results.limit, results.is_misnamed()

@@ -34,6 +34,7 @@ _OPENS_THINKING = re.compile("|".join(map(re.escape, _THINKING_TAGS)))
 # A tag inside a sentence of the prompt is only an instruction.
 _PROMPT_OPENS_THINKING = re.compile(rf"(?:{_OPENS_THINKING.pattern})(?= *(?:\n|$))")
 _ANSWER_MARKS = ("answer is", "\\boxed", "####")
+_LARGEST_HALF = 65_504  # of the 16-bit numbers
 _SHORTEST_LIMIT = 32  # tokens; a task with a lower one expects to cut its replies short
 _EDGE = 100  # characters at each end of a reply, where an answer is looked for
 _FEW_NUMBERS = 3  # a short reply with no more than these can state its answer anywhere
@@ -189,7 +190,7 @@ def _answer_hash(text: str) -> int:
 
 def _is_rounded(score: float) -> bool:
     """Says whether a log-likelihood has no more digits than a 16-bit number can hold."""
-    return -60_000 < score < 0 and struct.unpack("e", struct.pack("e", score)) == (score,)
+    return -_LARGEST_HALF <= score < 0 and struct.unpack("e", struct.pack("e", score)) == (score,)
 
 
 def _states(reply: str, target: str) -> bool:

@@ -243,7 +243,7 @@ class Scorer:
 
     def _exact_match(self, sample: Sample) -> Possible:
         task, answer, target = self._task, sample.answers[0], sample.row["target"]
-        if type(answer) is not str:
+        if type(answer) is not str or len(str(target)) > _MAX_LITERAL:
             raise Undecided
         if task.choices is not None:
             if type(task.choices) is not list and task.choices not in sample.doc:
@@ -317,7 +317,7 @@ def _meanings(target: Any, options: list[str]) -> Iterator[list[int]]:
 
 def _listed(target: Any) -> list[Any]:
     """Reads several targets, which are logged as Python prints a list. That runs no code."""
-    if type(target) is str and target.startswith("[") and len(target) < _MAX_LITERAL:
+    if type(target) is str and target.startswith("[") and len(target) <= _MAX_LITERAL:
         try:
             return as_list(ast.literal_eval(target))
         except (SyntaxError, ValueError, MemoryError, RecursionError):

@@ -9,7 +9,7 @@ import zstandard
 import crossfoot
 from crossfoot.catalogue import HARNESSES
 from crossfoot.schemas.evals import scan as limits
-from crossfoot.schemas.lm_eval import reader
+from crossfoot.schemas.lm_eval import reader, samples as rows
 from support.lm_eval_runs import SECRET, TIME, LmEvalRun, choices
 
 LATER = "2026-09-02T02-00-00.000001"
@@ -125,7 +125,13 @@ def test_results_from_before_0_4_name_their_model_and_score(check, tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "name", "size"),
-    [(reader, "MAX_TASKS", 3), (limits, "MAX_ITEMS", 13), (limits, "MAX_VALUES", 13)],
+    [
+        (reader, "MAX_TASKS", 3),
+        (reader, "MAX_FIGURES", 10),
+        (rows, "MAX_METRIC_SETS", 1),
+        (limits, "MAX_ITEMS", 13),
+        (limits, "MAX_VALUES", 13),
+    ],
 )
 def test_a_run_beyond_a_limit_is_refused(found, results, monkeypatch, module, name, size):
     monkeypatch.setattr(module, name, size)

@@ -1,5 +1,7 @@
 """Each limit of lm-eval's checks, at its boundary and just short of it."""
 
+from math import inf
+
 import pytest
 
 from support.lm_eval_runs import SECRET, LmEvalRun, choices, row_of, task_of, written_row
@@ -95,17 +97,25 @@ def test_a_later_filter_is_noted_from_three_in_a_hundred(found, unread, expected
 
 @pytest.mark.parametrize(
     ("first", "other", "expected"),
-    [(0.4, 1.0, True), (0.5, 1.0, False), (0.0, 0.2, True), (0.0, 0.1, False)],
+    [(0.4, 1.0, True), (0.5, 1.0, False), (0.0, 0.2, True), (0.1, 0.3, True), (0.0, 0.19, False)],
 )
 def test_filters_disagree_from_twice_the_score_and_twenty_points(found, first, other, expected):
-    run = without_samples(10, **{"acc,strict": first, "acc,flexible": other})
+    run = without_samples(100, **{"acc,strict": first, "acc,flexible": other})
 
     assert ("filters-agree" in found(run)) == expected
 
 
 @pytest.mark.parametrize(
     ("items", "score", "error", "is_possible"),
-    [(5, 0.0, 0.0, True), (5, 1.0, 0.0, True), (1, 1.0, 0.9, True), (2, 0.5, 0.51, False)],
+    [
+        (5, 0.0, 0.0, True),
+        (5, 1.0, 0.0, True),
+        (1, 1.0, 0.9, True),
+        (2, 0.5, 0.505, True),
+        (2, 0.5, 0.506, False),
+        (32, 0.0312, 0.03, True),
+        (32, 0.031198, 0.03, False),
+    ],
 )
 def test_the_ends_of_what_an_accuracy_can_be(found, items, score, error, is_possible):
     run = without_samples(items, **{"acc,none": score, "acc_stderr,none": error})
@@ -141,3 +151,93 @@ def test_a_negative_count_beside_a_null_one_is_malformed(check):
 
     assert [each.check for each in report.findings] == ["entries-well-formed"]
     assert not report.crashed
+
+
+def test_an_infinite_limit_leaves_every_document(found):
+    run = LmEvalRun.of(a=choices())
+    run.results["config"]["limit"] = inf
+
+    assert found(run) == {}
+
+
+def test_a_score_whose_metric_is_in_no_row_is_wrong(found):
+    run = LmEvalRun.of(a=choices())
+    run.results["results"]["a"] |= {"own,none": 0.5, "own_stderr,none": 0.1}
+
+    assert found(run) == {"scores-follow": "error"}
+
+
+def test_ties_that_all_have_one_round_value_are_not_blamed_on_rounding(check):
+    rows = [row_of(n, SECRET, 0, [-1.5, -1.5], [" a", " b"], acc=1.0) for n in range(4)]
+
+    (finding,) = check(task_of(rows)).findings
+
+    assert "all the options tie" in finding.problem
+
+
+@pytest.mark.parametrize(("items", "expected"), [(25, True), (26, False)])
+def test_wrong_answers_in_another_form_are_noted_from_twelve_in_a_hundred(found, items, expected):
+    replies = ["\\boxed{-1}" if n < 3 else f"#### {n + 99}" for n in range(items)]
+    rows = [row_of(n, "#### 0", n, reply, exact_match=0.0) for n, reply in enumerate(replies)]
+    run = task_of(rows, process_results="def own(): ...", num_fewshot=1)
+
+    assert ("replies-have-form" in found(run)) == expected
+
+
+@pytest.mark.parametrize(
+    ("metrics", "ending"), [("xyz", "values of z"), ("wxyz", "values of y, and more")]
+)
+def test_three_kinds_of_value_that_were_taken_on_trust_are_named(check, metrics, ending):
+    rows = [saying(0, "1", "1", **dict.fromkeys(metrics, 0.5))]
+
+    (note,) = check(task_of(rows)).findings
+
+    assert note.examples[0].detail.endswith(ending)
+
+
+def test_a_blank_answer_adds_no_option(found):
+    rows = [saying(n, str((n + 1) % 10), str(n % 10)) for n in range(50)]
+
+    assert "better-than-guessing" in found(task_of([*rows, saying(50, "", "0")]))
+
+
+def test_one_target_or_one_option_leaves_nothing_to_choose(found):
+    written = [saying(n, f"No idea at all, {n + 1}", "0") for n in range(20)]
+    weighed = [row_of(n, SECRET, 0, [-1 - n], [" a"], acc=1.0) for n in range(20)]
+
+    assert found(task_of(written)) == found(task_of(weighed)) == {}
+
+
+def old_group(error, **tasks):
+    """A file that gives neither a group's tasks nor their sizes. A task is its two figures."""
+    run = LmEvalRun.of(**dict.fromkeys(tasks, choices()))
+    group = {"alias": "all", "acc,none": 0.75, "acc_stderr,none": error}
+    members = {
+        name: {"alias": f" - {name}", "acc,none": score, "acc_stderr,none": its_error}
+        for name, (score, its_error) in tasks.items()
+    }
+    results = {"results": {"all": group} | members, "groups": {"all": group}}
+    return LmEvalRun(results | {"configs": run.results["configs"]}, {})
+
+
+@pytest.mark.parametrize(("error", "expected"), [(0.2525, False), (0.2526, True)])
+def test_an_old_groups_error_is_bounded_even_if_tasks_score_zero_and_one(found, error, expected):
+    run = old_group(error, five=(0.8, 0.2), none=(0.0, 0.0), every=(1.0, 0.0))
+
+    assert ("figures-possible" in found(run)) == expected
+
+
+@pytest.mark.parametrize(("error", "expected"), [(0.1041, False), (0.1042, True)])
+def test_an_old_groups_error_may_be_that_of_an_unweighted_mean(found, error, expected):
+    run = old_group(error, small=(0.8, 0.2), large=(0.5, 0.05))
+
+    assert ("figures-possible" in found(run)) == expected
+
+
+@pytest.mark.parametrize(
+    ("score", "size", "expected"), [(0.5, 4.0095, True), (0.5, 4.0105, False), (1.0, 4, False)]
+)
+def test_an_old_tasks_size_is_implied_only_by_figures_that_fit_one(found, score, size, expected):
+    run = old_group(0.6, a=(score, 0.5 / (size - 1) ** 0.5))
+
+    assert ("figures-possible" in found(run)) == expected

@@ -112,6 +112,15 @@ def test_the_settings_of_examples_do_not_count_without_examples():
     assert differences(settings(no_shots), other) == {}
 
 
+@pytest.mark.parametrize(("shots", "kind"), [(0, "incidental"), (1, "protocol")])
+def test_a_data_files_name_counts_only_if_the_samples_hide_its_examples(shots, kind):
+    def of(file):
+        edits = ("configs/a/num_fewshot", shots), ("configs/a/dataset_kwargs", {"data_files": file})
+        return settings(*edits, has_samples=True)
+
+    assert differences(of("a.json"), of("b.json")) == {"dataset_kwargs.data_files": kind}
+
+
 def test_a_revision_an_adapters_base_and_an_unnamed_models_arguments_tell_models_apart():
     def subject(arguments, name="m", date=1):
         return identity(
