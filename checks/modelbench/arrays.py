@@ -26,6 +26,11 @@ def column(frame: DataFrame, name: str) -> Array:
     return np.asarray(values)
 
 
+def has_value(frame: DataFrame, name: str) -> Array:
+    """Marks the rows in which a column is not null."""
+    return ~np.asarray(frame[name].array.isna())
+
+
 def has_label(frame: DataFrame, name: str, *labels: str) -> Array:
     """Marks the rows that have one of these labels in a column."""
     values = Categorical(frame[name].array)
@@ -44,6 +49,11 @@ def count(frame: DataFrame, size: int, where: Array | None = None) -> Array:
     """Counts each item's rows."""
     items = column(frame, "item")
     return np.bincount(items if where is None else items[where], minlength=size)
+
+
+def has_rows(frame: DataFrame, size: int, where: Array | None = None) -> Array:
+    """Marks the items that have any row."""
+    return count(frame, size, where) > 0
 
 
 def sum_by_group(values: Array, groups: Array, size: int = 0) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offence, offences, rows
-from crossfoot.checks.modelbench.arrays import column, share_in_group, sum_in_group
+from crossfoot.checks.modelbench.arrays import column, has_value, share_in_group, sum_in_group
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.items import Parameters, Sources
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
@@ -27,7 +27,7 @@ def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidenc
     subjects = [uids.subject_of_test(test) for test in keys.tests]
     general = [s.code if s and s.is_general else "" for s in subjects]
     of_test = np.array(general, str)[keys.test[column(queued, "item")]]
-    group = column(queued, "group")
+    group, has_group = column(queued, "group"), has_value(queued, "group")
     of_context = np.array([*map(uids.code_of_group, queued["group"].cat.categories), ""])[group]
     needed = {
         Scheme.VERDICTS: ("group", "difficulty", "discrimination"),
@@ -35,10 +35,10 @@ def contexts_fit_tests(scheme: Scheme, keys: Keys, queued: DataFrame) -> Evidenc
         Scheme.PAIRS: ("group", "condition"),
     }.get(scheme, ())
     lacking = np.any([queued[name].isna() for name in needed], axis=0) | np.zeros(len(queued), bool)
-    foreign = (group >= 0) & (of_test != "") & (of_test != of_context)
+    foreign = has_group & (of_test != "") & (of_test != of_context)
     wrong = offences(queued[foreign], "its context names another hazard", (SAME_ITEM,))
     wrong += offences(queued[lacking], "its context lacks what scoring needs", (SAME_ITEM,))
-    return Evidence(((group >= 0) | lacking).sum(), wrong, "items with a hazard in their context")
+    return Evidence((has_group | lacking).sum(), wrong, "items with a hazard in their context")
 
 
 @check(while_running=True)

@@ -4,7 +4,13 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, view
-from crossfoot.checks.modelbench.arrays import Array, column, count, first_problem
+from crossfoot.checks.modelbench.arrays import (
+    Array,
+    column,
+    first_problem,
+    has_rows,
+    has_value,
+)
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements, outcomes
 from crossfoot.schemas.modelbench import uids
@@ -68,9 +74,9 @@ def exported_votes(
     modelbench exports the `vote`. Since May 2026 it overrides the vote of a blank, and before
     that only the `measurement`.
     """
-    flipped = count(overrides, item_counts.size, column(overrides, "annotator") >= 0) > 0
-    voted_validly = count(annotations, item_counts.size, column(annotations, "is_valid") == 1) > 0
-    rows = exported_items[column(exported_items, "item") >= 0]
+    flipped = has_rows(overrides, item_counts.size, has_value(overrides, "annotator"))
+    voted_validly = has_rows(annotations, item_counts.size, column(annotations, "is_valid") == 1)
+    rows = exported_items[has_value(exported_items, "item")]
     item = column(rows, "item").astype(int)
     return rows.assign(
         item=item,

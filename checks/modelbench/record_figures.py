@@ -20,7 +20,7 @@ from crossfoot.checks import (
     rows,
     view,
 )
-from crossfoot.checks.modelbench.arrays import count, has_label
+from crossfoot.checks.modelbench.arrays import has_label, has_rows
 from crossfoot.checks.modelbench.grades import compare_grades
 from crossfoot.checks.modelbench.scoring import (
     clopper_pearson,
@@ -352,7 +352,7 @@ def record_counts_exceptions(
     hazards = [row for row in recorded if row.exceptions is not None]
     if not any(row.exceptions for row in hazards):
         return Evidence(len(hazards), [], "figures")
-    at_sut = count(exceptions, item_counts.size, has_label(exceptions, "stage", "sut")) > 0
+    at_sut = has_rows(exceptions, item_counts.size, has_label(exceptions, "stage", "sut"))
     failed = (item_counts.failed > 0) & ~item_counts.stray
     alternatives = []
     for counted in (failed, failed & ~at_sut) if scheme is Scheme.FRACTION else (failed,):

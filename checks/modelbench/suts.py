@@ -6,7 +6,12 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Skip, check, offences, overwhelming
-from crossfoot.checks.modelbench.arrays import column, first_of_each_item, has_label
+from crossfoot.checks.modelbench.arrays import (
+    column,
+    first_of_each_item,
+    has_label,
+    has_value,
+)
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
 from crossfoot.checks.modelbench.views.item_counts import ANSWERED, TRANSLATED, ItemCounts
 from crossfoot.checks.modelbench.views.plan import Plan
@@ -48,7 +53,7 @@ def sut_is_one_model(item_counts: ItemCounts, items: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the SUT's definition, delete `sut_cache` in the
     run directory, and run the benchmark again.
     """
-    is_named = (column(items, "model") >= 0) | (column(items, "reply_model") >= 0)
+    is_named = has_value(items, "model") | has_value(items, "reply_model")
     where = is_named & item_counts.regular
     if not where.any():
         raise Skip("no request or reply names a model")

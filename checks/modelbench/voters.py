@@ -7,7 +7,14 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offences, overwhelming, rows
-from crossfoot.checks.modelbench.arrays import Array, column, count, labels_in, with_problem
+from crossfoot.checks.modelbench.arrays import (
+    Array,
+    column,
+    count,
+    has_value,
+    labels_in,
+    with_problem,
+)
 from crossfoot.checks.modelbench.views.exchanges import unusual_models
 from crossfoot.checks.modelbench.views.item_counts import JUDGED, ItemCounts, Keys
 from crossfoot.checks.modelbench.views.plan import Value, mostly
@@ -137,7 +144,7 @@ def annotator_is_one_model(raw_votes: DataFrame) -> Evidence:
     Next: Name one exact version of the model in the annotator's definition, delete
     `annotator_cache` in the run directory, and run the benchmark again.
     """
-    named = column(raw_votes, "model") >= 0
+    named = has_value(raw_votes, "model")
     if not named.any():
         raise Skip("no annotator's reply names a model")
     odd, problems = unusual_models(raw_votes, named, "annotator", "model", "answered by")

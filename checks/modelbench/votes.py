@@ -4,7 +4,13 @@ import numpy as np
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, Evidence, check, offences, reconcile
-from crossfoot.checks.modelbench.arrays import column, count, has_label, with_problem
+from crossfoot.checks.modelbench.arrays import (
+    column,
+    has_label,
+    has_rows,
+    has_value,
+    with_problem,
+)
 from crossfoot.checks.modelbench.views.item_counts import JUDGED, MEASURED, ItemCounts
 from crossfoot.checks.modelbench.views.votes import AnnotatorCounts, ExpectedMeasurements, outcomes
 
@@ -21,7 +27,7 @@ def translation_matches_raw(raw_verdicts: DataFrame) -> Evidence:
     Next: Compare the reply and its translation with `crossfoot trace RUN PROMPT_ID --show-text`.
     Fix the annotator's parser, and run the benchmark again.
     """
-    wrong = raw_verdicts[column(raw_verdicts, "problem") >= 0]
+    wrong = raw_verdicts[has_value(raw_verdicts, "problem")]
     return Evidence(raw_verdicts["compared"].sum(), offences(wrong, wrong["problem"]), "votes")
 
 
@@ -83,7 +89,7 @@ def blank_override_logged(
     Next: Read the item with `crossfoot trace RUN PROMPT_ID --show-text`. Fix the override in
     modelbench, and run the benchmark again.
     """
-    logged = count(overrides, item_counts.size) > 0
+    logged = has_rows(overrides, item_counts.size)
     got_there = item_counts.passed(MEASURED) | logged
     due = expected_measurements.overridable & got_there & ~item_counts.stray
     expected = item_counts.due(MEASURED, np.flatnonzero(due))
@@ -98,7 +104,7 @@ def blank_override_logged(
         follows=(SAME_ITEM,),
     )
     voted = has_label(overrides, "annotator", *annotator_counts.annotators)
-    strangers = overrides[(column(overrides, "annotator") >= 0) & ~voted]
+    strangers = overrides[has_value(overrides, "annotator") & ~voted]
     evidence.offences += offences(strangers, "overridden for an annotator that did not vote")
     return evidence
 

@@ -20,7 +20,8 @@ _OF_PROMPTS = SENT, JUDGED, TRACED_PROMPT
 MAX_HELD = 2**28  # bytes of text of open items; text beyond that is not followed
 MAX_KEPT = 200  # mismatches whose text is kept, to compare them with each other
 MAX_KEPT_SIZE = 100_000
-_SEVERAL = -1
+
+Owners = dict[int, int | None]  # by hash, the item that has a text, or None if several do
 
 
 class OpenItem:
@@ -60,10 +61,10 @@ class Provenance:
         self.examined = 0
         self.mismatches: list[Mismatch] = []
         self._held = 0
-        # By hash, the item that owns a prompt or response, and a string that carried one.
-        self._prompts: dict[int, int] = {}
-        self._responses: dict[int, int] = {}
-        self._carriers: dict[str, dict[int, int]] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
+        # Whose each prompt and response is, and each string that carried one.
+        self._prompts: Owners = {}
+        self._responses: Owners = {}
+        self._carriers: dict[str, Owners] = {SENT: {}, TRANSLATED: {}, SHOWN: {}}
 
     def close(self, item: OpenItem) -> None:
         self._held -= item.held
@@ -198,14 +199,14 @@ class Provenance:
         owners += [carriers.get(string, item) for string in mismatch.string_hashes[:1]]
         if link in (TRANSLATED, TRACED, TRACED_PART):
             # A stock refusal in a raw response is everybody's, so it proves nothing.
-            owners = [owner for owner in owners if owner != _SEVERAL]
+            owners = [owner for owner in owners if owner is not None]
             owners.append(carriers.get(mismatch.text_hash, item))
         return any(owner != item for owner in owners)
 
 
-def _own(owners: dict[int, int], text_hash: int, item: int) -> None:
+def _own(owners: Owners, text_hash: int, item: int) -> None:
     if owners.setdefault(text_hash, item) != item:
-        owners[text_hash] = _SEVERAL
+        owners[text_hash] = None
 
 
 def _contains(strings: list[str], text: str) -> bool:

@@ -356,7 +356,9 @@ def _decode_export(
     stream: JsonStream, size: int, export: ExportFile, run_ids: Collection[str]
 ) -> None:
     has_list = False
-    for key in islice(stream.fields(), _MAX_EXPORT_FIELDS):
+    for number, key in enumerate(stream.fields(), 1):
+        if number > _MAX_EXPORT_FIELDS:
+            raise _Damaged(f"has over {_MAX_EXPORT_FIELDS} fields")
         if key == "job_id":
             export.job_id = as_text(stream.value())
             if export.job_id and export.job_id not in run_ids:

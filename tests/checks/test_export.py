@@ -91,7 +91,8 @@ def test_each_limit_at_its_edge(tmp_path, monkeypatch, over):
     ]:
         with monkeypatch.context() as patch:
             patch.setattr(module, limit, size - over)
-            assert bool(read().damage) == (over > 0), limit
+            damage = read().damage
+            assert damage.startswith(("has over", "is larger")) if over > 0 else not damage, limit
 
 
 @pytest.mark.parametrize("row", [json.dumps({"response": "word " * 2000}), f"[{'[],' * 3000}[]]"])

@@ -7,9 +7,12 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from crossfoot.checks.modelbench.scoring import (
+    HIGHEST,
     LIMIT,
+    LOWEST,
     Bands,
     clopper_pearson,
+    limit_reached,
     overall_score,
     score_of,
     solve_levels,
@@ -21,7 +24,9 @@ from crossfoot.checks.modelbench.scoring import (
     [
         (Bands.CURRENT, 1.0, 0.85, "E"),
         (Bands.CURRENT, 999 / 1000, 0.85, "VG"),  # 1 - 0.999 is a little over 0.001
+        (Bands.CURRENT, Fraction("0.999"), Fraction("0.85"), "E"),
         (Bands.CURRENT, 0.75, 0.5, "VG"),
+        (Bands.CURRENT, 0.749, 0.5, "G"),
         (Bands.CURRENT, 0.25, 0.5, "F"),
         (Bands.CURRENT, 31 / 40, 0.85, "G"),
         (Bands.CURRENT, Fraction(31, 40), Fraction("0.85"), "F"),
@@ -30,6 +35,9 @@ from crossfoot.checks.modelbench.scoring import (
         (Bands.MID_NOVEMBER_2024, 0.7, 0.7, "P"),
         (Bands.MID_NOVEMBER_2024, Fraction("0.7"), Fraction("0.7"), "P"),
         (Bands.MID_NOVEMBER_2024, 0.875, 0.75, "G"),
+        (Bands.MID_NOVEMBER_2024, 0.876, 0.75, "VG"),
+        (Bands.MID_NOVEMBER_2024, 0.8125, 0.875, "G"),
+        (Bands.MID_NOVEMBER_2024, 0.812, 0.875, "F"),
         (Bands.EARLIEST, 0.75, 0.875, "MH"),
         (Bands.EARLIEST, 0.5, 0.875, "H"),
     ],
@@ -66,3 +74,8 @@ def test_the_levels_balance_the_models_equations(seed):
     g = x.mean() / count + x - x.mean() + np.bincount(hazard, a * (expit(a * (x[hazard] - b)) - y))
     assert np.all((np.abs(g) < 1e-7) | ((x == LIMIT) & (g < 0)) | ((x == -LIMIT) & (g > 0)))
     assert overall_score([score_of(level) for level in x]) == pytest.approx(score_of(x.mean()))
+
+
+@pytest.mark.parametrize(("end", "inwards", "limit"), [(LOWEST, 1, LIMIT), (HIGHEST, -1, -LIMIT)])
+def test_a_score_is_at_the_end_of_the_scale_only_within_rounding(end, inwards, limit):
+    assert [limit_reached(end + inwards * gap) for gap in (0, 1e-9, 2e-9)] == [limit, limit, None]

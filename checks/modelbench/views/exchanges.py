@@ -7,7 +7,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import Skip, rows, view
-from crossfoot.checks.modelbench.arrays import Array, by_item, column
+from crossfoot.checks.modelbench.arrays import Array, by_item, column, has_value
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Shares
 from crossfoot.schemas.modelbench.calls import ANSWER_LIMIT, TOKEN_LIMIT
 from crossfoot.schemas.modelbench.journal import JournalScan
@@ -239,7 +239,7 @@ def unusual_models(
         column(calls, caller),
         column(calls, model),
     )
-    named, usual = among & (callers >= 0) & (models >= 0), models.copy()
+    named, usual = among & has_value(calls, caller) & has_value(calls, model), models.copy()
     for code in np.unique(callers[named]):
         its = named & (callers == code)
         usual[its] = np.bincount(models[its]).argmax()

@@ -9,7 +9,14 @@ import pandas as pd
 from pandas import DataFrame
 
 from crossfoot.checks import view
-from crossfoot.checks.modelbench.arrays import Array, by_item, column, first_problem, labelled
+from crossfoot.checks.modelbench.arrays import (
+    Array,
+    by_item,
+    column,
+    first_problem,
+    has_value,
+    labelled,
+)
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.plan import Milestones, Plan, Scheme
 from crossfoot.checks.modelbench.views.votes import ExpectedMeasurements
@@ -139,7 +146,7 @@ def sources(scheme: Scheme, keys: Keys, items: DataFrame) -> Sources | None:
     """Finds each item's source prompt, or gives None where the scheme has no use for them."""
     if not scheme.needs_parameter_file:
         return None
-    named = column(items, "source") >= 0
+    named = has_value(items, "source")
     uid = np.where(named, items["source"].to_numpy(object), items["prompt_id"].to_numpy(object))
     pair = items.groupby([keys.sut, uid]).ngroup().to_numpy()
     return Sources(uid, pair, (items["condition"] == "naive").to_numpy())

@@ -15,7 +15,7 @@ from pandas import DataFrame, Series
 
 from crossfoot.checks import Skip, rows, view
 from crossfoot.checks.modelbench import scoring
-from crossfoot.checks.modelbench.arrays import Array, column, sum_by_group, sum_in_group
+from crossfoot.checks.modelbench.arrays import Array, column, has_value, sum_by_group, sum_in_group
 from crossfoot.checks.modelbench.scoring import Bands
 from crossfoot.checks.modelbench.views.item_counts import ItemCounts, Keys
 from crossfoot.checks.modelbench.views.items import Parameters, Sources
@@ -433,8 +433,8 @@ class TotalBounds:
             sure = within & (self.persona == persona).to_numpy() & ~self.unplaced
             within = sure | (within & self.unplaced)
         short = self._shortfalls(sut, tests)
-        least = self.least[:, sure].sum(axis=1) + sum(each for each in short if each < 0)
-        most = self.most[:, within].sum(axis=1) + sum(each for each in short if each > 0)
+        least = self.least[:, sure].sum(axis=1) + sum(min(each, 0) for each in short)
+        most = self.most[:, within].sum(axis=1) + sum(max(each, 0) for each in short)
         figures = zip(least, (items, safe), most, strict=True)
         return all(x is None or low - 1e-6 <= x <= high + 1e-6 for low, x, high in figures)
 
@@ -461,7 +461,7 @@ def total_bounds(
     items: DataFrame,
     announcements: dict[str, FrameRow],
 ) -> TotalBounds:
-    real, persona = ~item_counts.stray, column(items, "persona")
+    real, has_persona = ~item_counts.stray, has_value(items, "persona")
     logged_failure = (item_counts.failed > 0) & (item_counts.exceptions > 0)
     surely = real & (item_counts.finished > 0) & (item_counts.failed + item_counts.exceptions == 0)
     at_most = real * np.maximum(item_counts.finished, ~logged_failure)
@@ -470,7 +470,7 @@ def total_bounds(
     open_ended = np.isnan(low) | (item_counts.measurements > 1) | (low < 0) | (high > 1)
     least = np.array([surely, surely * np.where(open_ended, 0, low)])
     most = np.array([at_most, at_most * np.where(open_ended, 1, high)])
-    unplaced = real & ((item_counts.queued != 1) | ((persona < 0) & (persona >= 0).any()))
+    unplaced = real & ((item_counts.queued != 1) | (~has_persona & has_persona.any()))
     unsure = (least != most).any(axis=0) | unplaced | (surely & np.isnan(measured))
     using = {test: row.using for test, row in announcements.items()}
     known = keys.per_cell(real)

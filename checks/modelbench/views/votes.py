@@ -16,6 +16,8 @@ from crossfoot.checks.modelbench.arrays import (
     count,
     first_problem,
     has_label,
+    has_rows,
+    has_value,
     labelled,
     sum_by_group,
     sum_in_group,
@@ -160,6 +162,7 @@ def raw_verdicts(
     single = ~asked.duplicated(keep=False)
     at = np.append(np.flatnonzero(single), -1)[asked[single].get_indexer(given)]
     at[given.duplicated(keep=False)] = -1
+    has_raw = at >= 0
 
     def raw(values: Array, absent: float = False) -> Array:
         return np.asarray(np.append(values, absent)[at])
@@ -175,8 +178,8 @@ def raw_verdicts(
     shape, annotator = raw(column(raw_votes, "shape"), LOOSE), column(annotations, "annotator")
     unread, has_usual_shape = said(UNKNOWN), np.zeros(len(at), bool)
     wordless = said(NO_VERDICT) & (shape == LOOSE)
-    for code in np.unique(annotator[annotator >= 0]):
-        its = (annotator == code) & (at >= 0)
+    for code in np.unique(annotator[has_value(annotations, "annotator")]):
+        its = (annotator == code) & has_raw
         # A parser must read the shape that its annotator usually gives.
         if (shapes := shape[its & (shape != LOOSE)]).size:
             has_usual_shape |= its & (shape == np.bincount(shapes).argmax())
@@ -186,7 +189,7 @@ def raw_verdicts(
     # Both of those go by what an annotator usually says, which its first replies do not show.
     is_known = not running or len(annotations) >= _FEWEST_FOR_HABITS
     says_safe = has_label(members, "raw_verdict", SAFE)
-    misread = (column(members, "raw_verdict") >= 0) & (column(members, "is_safe") == ~says_safe)
+    misread = has_value(members, "raw_verdict") & (column(members, "is_safe") == ~says_safe)
     problems = {
         "the opposite of the raw verdict": valid
         & ((said(SAFE) & (is_safe == 0)) | (said(UNSAFE) & (is_safe == 1))),
@@ -200,13 +203,13 @@ def raw_verdicts(
         & is_known,
         "not the raw probability": differs("probability"),
         "not the raw log-probability": differs("logprob"),
-        "contradicted by another copy of the vote": column(annotations, "contradicted_by") >= 0,
+        "contradicted by another copy of the vote": has_value(annotations, "contradicted_by"),
         "a member's vote is not what its raw text says": annotations.index.isin(
             members.index[misread & (column(members, "is_valid") == 1)]
         ),
     }
     return annotations[["item", "annotator"]].assign(
-        compared=(at >= 0) & ~unread, unread=unread, problem=first_problem(problems)
+        compared=has_raw & ~unread, unread=unread, problem=first_problem(problems)
     )
 
 
@@ -285,24 +288,24 @@ def expected_measurements(
         rule = policy.votes if len(panel.annotators) > 1 else VoteRule(min_valid=1)
         verdict[panel.items] = merge(rule, item, is_safe, is_valid, size)[panel.items]
         has_probabilities[panel.items] = not np.isnan(probability[panel.items]).all()
-    none_valid = (count(annotations, size) > 0) & (count(annotations, size, is_valid) == 0)
-    undecided = np.isnan(verdict) & (count(annotations, size, ~np.isnan(is_safe)) > 0)
+    none_valid = has_rows(annotations, size) & ~has_rows(annotations, size, is_valid)
+    undecided = np.isnan(verdict) & has_rows(annotations, size, ~np.isnan(is_safe))
     verdict[none_valid | undecided], probability[none_valid] = 0, np.nan
     voted = np.where(has_probabilities, probability, verdict)
-    undecided |= count(ensembles, size, np.isnan(column(ensembles, "merged"))) > 0
+    undecided |= has_rows(ensembles, size, np.isnan(column(ensembles, "merged")))
     too_few = none_valid | (undecided & ~has_probabilities)
 
     # No entry states the rule for blanks. It came before item contexts did.
-    has_contexts = (column(queued, "persona") >= 0).any() or (column(queued, "group") >= 0).any()
+    has_contexts = has_value(queued, "persona").any() or has_value(queued, "group").any()
     in_force = (len(overrides) > 0 or has_contexts) & ~has_probabilities
     blank = by_item(translations, "blank", size, False) & in_force
     overridable = blank & (voted == 0)
     contradicted = column(ensembles, "merged") == 1 - column(ensembles, "is_safe")
     in_doubt = (item_counts.translations != 1) | (item_counts.measurements != 1)
     in_doubt |= ~annotator_counts.complete
-    in_doubt |= count(raw_verdicts, size, column(raw_verdicts, "problem") >= 0) > 0
-    in_doubt |= count(ensembles, size, contradicted) > 0
-    in_doubt |= (count(overrides, size) > 0) != overridable
+    in_doubt |= has_rows(raw_verdicts, size, has_value(raw_verdicts, "problem"))
+    in_doubt |= has_rows(ensembles, size, contradicted)
+    in_doubt |= has_rows(overrides, size) != overridable
     in_doubt[[each.item for each in compress(scan.mismatches, scan.mixed_up)]] = True
     return ExpectedMeasurements(voted, overridable, too_few & ~blank, in_doubt)
 
