@@ -78,6 +78,7 @@ class LmEvalReader(Reader):
     words = Words("results file")
     tables = ("metric", "answer")
     file_names = re.compile(r".*\.jsonl?(\.zst|\.zstd|\.gz)?", re.I)
+    _last_name = ""  # of results with an unusual name, so that not every task lists the folder
 
     def recognise(self, path: str, start: bytes) -> str | None:
         """Gives the results file of a file's run, or else the run's first samples file."""
@@ -85,14 +86,17 @@ class LmEvalReader(Reader):
             return path
         if not _is_samples(path, start):
             return None
-        time = _time_in(path)
-        if time and _exists(usual := f"{path.removesuffix(file_name(path))}results_{time}.json"):
+        time, folder = _time_in(path), path.removesuffix(file_name(path))
+        known = folder + self._last_name if _time_in(self._last_name) == time else None
+        if time and _exists(usual := known or f"{folder}results_{time}.json"):
             return usual
         beside = siblings(path)
         results = _results_among(beside)
-        same_time = [each for each in results if time and _time_in(each) == time]
-        if same_time or (len(results) == 1 and not (time and _time_in(results[0]))):
-            return (same_time or results)[0]
+        if same_time := [each for each in results if time and _time_in(each) == time]:
+            self._last_name = file_name(same_time[0])
+            return same_time[0]
+        if len(results) == 1 and not (time and _time_in(results[0])):
+            return results[0]
         alike = (each for each in beside.values() if time and _time_in(each) == time)
         return next((each for each in alike if _is_samples(each, head(each))), path)
 

@@ -20,7 +20,7 @@ from crossfoot.schemas.lm_eval.filters import Fallback, Patterns, Undecided
 from crossfoot.schemas.lm_eval.prompts import Prompts
 from crossfoot.schemas.lm_eval.replies import Replies, SampleRow
 from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, ResultsFile
-from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Sample, Scorer
+from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Sample, Rescorer
 from crossfoot.schemas.lm_eval.settings import item_settings
 from crossfoot.schemas.values import LARGEST, Entry, as_list, fingerprint
 
@@ -63,7 +63,7 @@ class SampleRows:
     ) -> None:
         task, scores = results.tasks[name], results.score_keys(name)
         self._scan, self._results, self._name, self._facts = scan, results, name, facts
-        self._task, self._patterns, self._scorer = task, patterns, Scorer(task, patterns)
+        self._task, self._patterns, self._scorer = task, patterns, Rescorer(task, patterns)
         self._filters = list(dict.fromkeys(filter for _, filter in scores)) or [NO_FILTER]
         self._metrics = list(dict.fromkeys(metric for metric, _ in scores))
         self._headline, self._first_filter = facts.headline or ("", "")

@@ -201,7 +201,7 @@ class Ruling(Struct, frozen=True, gc=False):
 UNKNOWN = Ruling(None, None)
 
 
-class Scorer:
+class Rescorer:
     """Derives the values of one task's rows again."""
 
     def __init__(self, task: TaskConfig, patterns: Patterns) -> None:

@@ -6,6 +6,7 @@ from math import exp
 import numpy as np
 import pytest
 
+from crossfoot.schemas.discovery import scan_run
 from support.lm_eval_runs import SECRET, LmEvalRun, choices, row_of, sha256, task_of
 from support.release_desk import Desk
 
@@ -24,6 +25,12 @@ def alarms(check):
 @pytest.fixture
 def alarmed(alarms):
     return lambda run: [each.check for each in alarms(run)]
+
+
+@pytest.fixture
+def first_row(tmp_path):
+    """Reads a run without checking it, and gives its first row in the stage `samples`."""
+    return lambda run: scan_run(str(run.write(tmp_path))).tables["samples"].rows()[0]
 
 
 def picking(number, pick, target, **more):
@@ -298,10 +305,10 @@ def test_thinking_that_the_prompt_opens_must_be_closed(alarmed, arguments, expec
         ("Q", "<|channel|>analysis", True),
     ],
 )
-def test_thinking_is_known_by_each_models_tags(alarmed, prompt, reply, is_cut_off):
+def test_thinking_is_known_by_each_models_tags(first_row, prompt, reply, is_cut_off):
     run = task_of([saying(n, f"{reply}{n}", f"{reply}{n}", prompt) for n in range(10)])
 
-    assert alarmed(run) == (["few-cut-off-responses"] if is_cut_off else [])
+    assert first_row(run)["cut_off"] is is_cut_off
 
 
 @pytest.mark.parametrize(
@@ -382,12 +389,12 @@ def test_nothing_but_the_description_comes_before_the_examples(alarmed, start, e
         ("functools.partial(<function f at 0x7f00>, x=1)", "1+1", False),
     ],
 )
-def test_prompts_must_follow_the_stated_template(alarmed, template, prompt, is_stale):
+def test_prompts_must_follow_the_stated_template(first_row, template, prompt, is_stale):
     row = saying(0, "2", "2", prompt, doc={"q": " 1+1", "xs": [2, 3]})
     run = task_of([row], doc_to_text=template)
     run.results["chat_template"] = None
 
-    assert alarmed(run) == (["prompts-follow-template"] if is_stale else [])
+    assert (first_row(run)["follows_template"] is False) == is_stale
 
 
 @pytest.mark.parametrize(
@@ -403,11 +410,13 @@ def test_prompts_must_follow_the_stated_template(alarmed, template, prompt, is_s
         ("", json.dumps([{"content": "Q: two A: Think step by step."}]), True),
     ],
 )
-def test_stale_text_beside_the_question_is_seen_in_a_chat_turn(alarmed, template, prompt, is_stale):
+def test_stale_text_beside_the_question_is_seen_in_a_chat_turn(
+    first_row, template, prompt, is_stale
+):
     run = task_of([saying(0, "2", "2", prompt, doc={"q": "two"})], doc_to_text="Q: {{q}} A:")
     run.results |= {"chat_template": template, "system_instruction": "Be so brief."}
 
-    assert alarmed(run) == (["prompts-follow-template"] if is_stale else [])
+    assert first_row(run)["follows_template"] is not is_stale
 
 
 @pytest.mark.parametrize(
@@ -446,12 +455,12 @@ def test_a_chat_apis_prompt_is_read_from_its_messages(alarmed):
         ({"until": ["Q:", "\n\n"], "max_gen_toks": 64}, True),
     ],
 )
-def test_requests_must_have_the_stated_generation_settings(alarmed, sent, is_stale):
+def test_requests_must_have_the_stated_generation_settings(first_row, sent, is_stale):
     row = saying(0, "2", "2")
     row["arguments"]["gen_args_0"]["arg_1"] = sent
     run = task_of([row], generation_kwargs={"until": ["Q:"], "max_gen_toks": 64})
 
-    assert alarmed(run) == (["prompts-follow-template"] if is_stale else [])
+    assert (first_row(run)["follows_template"] is False) == is_stale
 
 
 @pytest.mark.parametrize("template", ["{{q}}\nA:", "<function f at 0x7f00>"])

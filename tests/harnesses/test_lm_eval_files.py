@@ -73,6 +73,16 @@ def test_runs_in_one_folder_are_paired_by_time(results):
     assert [(run.verdict, len(run.files)) for run in runs] == [("pass", 3), ("pass", 2)]
 
 
+def test_results_with_a_name_of_the_users_own_are_paired_by_time(results):
+    later = LmEvalRun.of(a=choices(3), b=choices(3)).write(results.parent, LATER)
+    for each in results, later:
+        each.rename(each.with_name(each.name.replace("results", "mine")))
+
+    runs = crossfoot.check(results.parent).runs
+
+    assert [(run.verdict, len(run.files)) for run in runs] == [("pass", 3), ("pass", 3)]
+
+
 def test_renamed_files_are_paired_if_the_folder_has_one_run(check, results, samples):
     samples.rename(samples.with_name("mine_a.jsonl"))
     results.rename(results.with_name("final.json"))
