@@ -20,7 +20,7 @@ from crossfoot.schemas.lm_eval.filters import Fallback, Patterns, Undecided
 from crossfoot.schemas.lm_eval.prompts import Prompts
 from crossfoot.schemas.lm_eval.replies import Replies, SampleRow
 from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, ResultsFile
-from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Sample, Rescorer
+from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Rescorer, Sample
 from crossfoot.schemas.lm_eval.settings import item_settings
 from crossfoot.schemas.values import LARGEST, Entry, as_list, fingerprint
 
