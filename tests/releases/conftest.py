@@ -1,6 +1,7 @@
 import pytest
 
 from crossfoot.alerts.outbox import Outbox
+from support.lab import Lab
 from support.team import Team
 
 
@@ -12,3 +13,9 @@ def team(tmp_path, monkeypatch):
     monkeypatch.setenv("CROSSFOOT_WARNING_URLS", "json://127.0.0.1/unused")
     monkeypatch.setattr(Outbox, "deliver", lambda *_: None)
     return Team(tmp_path)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return Lab(str(tmp_path / "store"))

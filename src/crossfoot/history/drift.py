@@ -202,7 +202,7 @@ def as_findings(drifts: Iterable[Drift], model: str, policy: Policy, today: date
     for check, default in DEFAULT_SEVERITIES.items():
         severity = policy.severity.get(check, default)
         its = [each for each in by_check[check] if not _is_explained(each, severity, found)]
-        if severity == "note" or not its:
+        if severity == "note":
             continue
         waivers = {each: _waiver(each, its, model, policy, today) for each in its}
         if unwaived := [each.sentence for each in its if not waivers[each]]:

@@ -223,9 +223,11 @@ class Peers:
 
         Its report has them, unless its check searched other runs than now come before it.
         """
+        if check.harness != "modelbench":  # only its answers are compared one by one
+            return []
         if (key := (check, brief.position)) not in self._borrowed:
             self._borrowed[key] = stated = _of_checks(_stated(check, brief), PEER_CHECKS)
-            if check.harness == "modelbench" and brief.has_settings and check.started:
+            if brief.has_settings and check.started:
                 earlier = self.sound_before(start_of(check), check.benchmarks)
                 if (runs := runs_digest([each.digest for each in earlier])) != brief.peers:
                     self._borrowed[key] = self._comparisons.get(
@@ -244,14 +246,13 @@ class Peers:
     ) -> list[Finding]:
         """Searches earlier runs anew. What the report states stands if some snapshot is lost."""
         own, *others = (self.past([each]).latest for each in (check, *earlier))
+        if not own:
+            return list(stated)
         latest = {sut: snapshot for each in reversed(others) for sut, snapshot in each.items()}
-        found = []
-        if own:
-            drifts = drift.borrowed(
-                brief.sut, brief.benchmark, own[brief.sut], latest, self._policy.thresholds
-            )
-            found = drift.as_findings(drifts, brief.sut, self._policy, self._today)
-        if own and all(others):
+        limits = self._policy.thresholds
+        drifts = drift.borrowed(brief.sut, brief.benchmark, own[brief.sut], latest, limits)
+        found = drift.as_findings(drifts, brief.sut, self._policy, self._today)
+        if all(others):
             stated = _of_checks(stated, {each.check for each in found})
         return _merged(stated, found)
 
@@ -297,7 +298,7 @@ class Judge:
         """
         last = next(_sound(earlier), None)
         releases = [it for it in self._releases.values() if series.name[0] in models_of(it)]
-        if not (last and releases and changes_over_time(self._read(last), attempt)):
+        if not (last and releases):
             return last
         asked = [
             row.where | column.where
@@ -312,7 +313,8 @@ class Judge:
             if all(matches(self._read(other).settings, where) for where in asked):
                 last = other
                 break
-        before = self._read(last)
+        if not changes_over_time(before := self._read(last), attempt):
+            return last
         for release in releases:
             if is_repair(before, attempt, self._column(release, series, rank), release.may_differ):
                 return None
@@ -398,11 +400,9 @@ class Judge:
     def _judge(self, tried: Tried, rank: str, changes: list[Finding]) -> JudgedAttempt:
         """Gives an attempt its state. What its report says of other runs is worked out anew."""
         run, check, brief = tried
-        stated = _stated(check, brief)
-        findings = [each for each in stated if each.check not in _COMPARING_CHECKS]
-        if check.harness == "modelbench":  # only its answers are compared one by one
-            findings += self.peers.borrowed(check, brief)
-        findings = _merged([*findings, *changes], self._derived(tried))
+        findings = [each for each in _stated(check, brief) if each.check not in _COMPARING_CHECKS]
+        findings += [*self.peers.borrowed(check, brief), *changes]
+        findings = _merged(findings, self._derived(tried))
         findings.sort(key=lambda each: SEVERITIES.index(each.severity))
         decisions = self._decisions.get(check.run.content, [])
         waiting = [it for it in findings if not any(accepts(each, it) for each in decisions)]
@@ -410,7 +410,7 @@ class Judge:
         judged = JudgedAttempt(
             run, check, brief, rank, *_state(tried, waiting, used), waiting, used
         )
-        if stated and judged.state == "ready" and self._hides_findings(tried, findings):
+        if judged.state == "ready" and self._hides_findings(tried, findings):
             return judged.in_review("Its check was misled by a lack of earlier runs.", CHECK_AGAIN)
         return judged
 

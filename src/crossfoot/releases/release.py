@@ -109,11 +109,10 @@ def row(subjects: Subjects, pick: Pick) -> Subject:
 
 def told_apart(series: Series, named: Sequence[Series]) -> str | None:
     """Gives the settings that tell a subject from the others of its names, if there are others."""
-    if not named[1:]:
-        return None
     names = sorted({name for each in named for name in each.settings})
     differing = [it for it in names if len({each.settings.get(it) for each in named}) > 1]
-    return ", ".join(f"{it} = {series.settings.get(it, comparison.NOT_SET)}" for it in differing)
+    values = (f"{it} = {series.settings.get(it, comparison.NOT_SET)}" for it in differing)
+    return ", ".join(values) or None
 
 
 def _picked(

@@ -227,7 +227,7 @@ def unless_file_is_shared(
     `shown` are the attempts on the board. Only the result files that the store keeps are exported.
     """
     check = judged.check
-    if judged.state != "ready" or not (check.copies and check.attempts[1:]):
+    if judged.state != "ready" or not check.copies:
         return judged
     states = {(it.brief.sut, it.brief.benchmark): it.state for it in shown if it.check is check}
     for other in check.attempts:

@@ -207,7 +207,7 @@ def is_repair(
     was_unlike, is_unlike = (
         "own" in unlike_rows(column | {"own": each}, may_differ) for each in (before, after)
     )
-    return was_unlike and not is_unlike and bool(changes_over_time(before, after))
+    return bool(before.settings) and was_unlike and not is_unlike
 
 
 def allowed_differences(

@@ -215,9 +215,9 @@ def _attempt_summary(run: RunReport, position: int, waiting: list[int]) -> Attem
 
 def _has_score(run: RunReport, attempt: Attempt) -> bool:
     """Says whether it has a score. Some benchmarks score each of their parts, and not the whole."""
-    return attempt.score is not None or any(
-        row["sut"] == attempt.sut and stated(row)[0] is not None for row in run.tables.hazard
-    )
+    own = attempt.sut, attempt.benchmark
+    hazards = (row for row in run.tables.hazard if (row["sut"], row["benchmark"]) == own)
+    return attempt.score is not None or any(stated(row)[0] is not None for row in hazards)
 
 
 def _without_examples(run: RunReport, finding: Finding) -> Finding:

@@ -25,8 +25,8 @@ class _Receipt(msgspec.Struct):
 
 def upgraded(run: RunReport, has_overrides: bool) -> RunReport:
     """Gives a report of Crossfoot 0.1.0 or 0.2.0 in today's form."""
-    if not (run.crossfoot_version or run.attempts):
-        return replace(run, trial=run.trial or has_overrides, attempts=_attempts_of_0_1(run))
+    if not run.crossfoot_version:
+        return replace(run, trial=has_overrides, attempts=_attempts_of_0_1(run))
     return replace(run, attempts=[_attempt_of_0_2(run, each) for each in run.attempts])
 
 
@@ -107,4 +107,4 @@ def _attempt_of_0_2(run: RunReport, attempt: Attempt) -> Attempt:
     ]
     rows.sort(key=lambda row: (names.index(row["benchmark"]), not row["headline"]))
     metrics = [MetricValue(it["benchmark"], it["metric"], it["score"], it["stderr"]) for it in rows]
-    return replace(attempt, metrics=attempt.metrics or metrics)
+    return replace(attempt, metrics=metrics)
