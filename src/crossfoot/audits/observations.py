@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossfoot.checks.modelbench.views.item_counts import column
+from crossfoot.checks.modelbench.arrays import column
 from crossfoot.checks.modelbench.views.items import items
 from crossfoot.checks.modelbench.views.votes import voters
 from crossfoot.engine.run import Run
