@@ -47,7 +47,8 @@ _ISSUED = re.compile(
       | (?:github_pat_|glpat-|xai-|pplx-|nvapi-|csk-|tgp_v1_|xox[abprs]-)[A-Za-z0-9_-]{20,}
       | AIza[A-Za-z0-9_-]{35} | ya29\.[A-Za-z0-9_-]{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
       | dapi[0-9a-f]{32} | hooks\.slack\.com/services/\w+/\w+/\w{20,}
-      | eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}
+      # A web token, but not the well-known example whose subject is 1234567890.
+      | eyJ[A-Za-z0-9_-]{8,}\.eyJ(?!zdWIiOiIxMjM0NTY3ODkw)[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}
     )""",
     re.VERBOSE,
 )
@@ -171,7 +172,7 @@ def _long_keys(text: bytes) -> Iterator[int]:
         if classes[start - 1] == _SPACE:  # after "/" or "+", it is part of a path or of an image
             if text[start - 1] == _BACKSLASH:  # its first letter is that of an escape such as \n
                 start += 1
-            if _is_key(text[max(start - 40, 0) : start], text[start : min(end, start + 300)]):
+            if _is_key(text[max(start - 40, 0) : start], text[start:end]):
                 yield start
 
 

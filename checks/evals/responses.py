@@ -185,14 +185,14 @@ def answers_vary(policy: Policy, tasks: dict[str, Task], items: DataFrame) -> Ev
 def _same_answer(its: DataFrame, answer: int, limits: Thresholds) -> Offence | None:
     """Reports an answer of one task, if it is given far more often than it is right."""
     is_given = its["answer_hash"] == answer
-    share = is_given.mean()
     # A task's own scoring can accept an answer that differs from the target.
-    due = ((its["target_hash"] == answer) | (is_given & (its["value"] > 0))).mean()
+    is_due = (its["target_hash"] == answer) | (is_given & (its["value"] > 0))
+    share, due, excess = is_given.mean(), is_due.mean(), (is_given.sum() - is_due.sum()) / len(its)
     is_reply = due < _RARELY and its["value"].notna().all()
     crowds_out = 1 - share <= (1 - limits.same_option_share) * (1 - due) + 1e-9
-    crowds_out |= share >= limits.same_option_share and share - due > 0.5
+    crowds_out |= share >= limits.same_option_share and excess > 0.5
     is_most = share >= limits.same_reply_share if is_reply else crowds_out
-    if not (is_most and share - due >= _LEAST_EXCESS and its["target_hash"].nunique() > 1):
+    if not (is_most and excess > _LEAST_EXCESS and its["target_hash"].nunique() > 1):
         return None
     first = its[is_given].iloc[0]
     return Offence(

@@ -14,6 +14,7 @@ from crossfoot.reading.limits import Refused, require
 from crossfoot.reading.lines import Lines
 from crossfoot.schemas.credentials import Credential, find_credentials
 from crossfoot.schemas.evals.settings import digest
+from crossfoot.schemas.evals.values import MAX_NAME
 from crossfoot.schemas.reader import Scan, Watch
 
 MAX_DAMAGE = 10_000  # entries that cannot be read
@@ -123,7 +124,7 @@ def model_name(name: str) -> str:
 
     It can be a URL, or run on into the next argument if the comma between them was left out.
     """
-    name = (_CREDENTIALS.sub("", name[:2_000]) if "://" in name else name)[:512]
+    name = (_CREDENTIALS.sub("", name) if "://" in name else name)[:MAX_NAME]
     if find_credentials(name):
         first = re.split(r"[\s;&?]", name)[0]
         return digest(name) if find_credentials(first) or not first else first

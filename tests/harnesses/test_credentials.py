@@ -82,6 +82,7 @@ def test_counts_names_placeholders_and_masked_values_are_none(value):
         "[default]\naws_secret_access_key = k3Jx/9TqVw2Lm+Zr8Yb4/Nc7Hd1Fg5Ps0Ue6Aa",
         "Connecting to postgresql://app:q7Xk2vRm9T@db.internal/main",
         "The key is hf_q7Xk2vRm9Tq7Xk2vRm9T.",
+        f"eyJhbGciOiJSUzI1NiJ9.eyJ{'q7Xk2vRm9T' * 80}.q7Xk2vRm9T",
         "dapi" + "9f3e7a10" * 4,
     ],
 )
@@ -95,6 +96,7 @@ def test_a_short_key_or_a_generated_password_is_found_in_a_samples_text(text):
         "POSTGRES_PASSWORD=postgres\nJWT_SECRET=change_me_in_production\nAPI_KEY=${API_KEY_2}",
         "DB_PASSWORD=MyS3cur3P4ssw0rd ADMIN_PASSWORD=Summer2024! APP_TOKEN=a1b2c3d4e5f6",
         "DB_PASSWORD=q7Xk2vRm9 GPG_KEY=A035C8C19219BA821ECEA86B64E628F8D684696D",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0.q7Xk2vRm9T",
         "EOS_TOKEN=q7Xk2vRm9T CACHE_KEY=q7Xk2vRm9T",
         "AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
         "mysql://root:supersecret99@localhost, q7Xk2vRm9T@mail.org, git://host/q7Xk2vRm9T@v2",

@@ -1,8 +1,14 @@
 """Comparisons in the lm-eval and Inspect checks, each with its two sides equal."""
 
 import pytest
+from pandas import DataFrame
 
-from support.inspect_logs import InspectLog, metric, sample, samples
+from crossfoot.checks.evals.history import group_weights
+from crossfoot.checks.evals.model import KINDS, Doubts, Figure, Metric, Task
+from crossfoot.checks.evals.responses import answers_vary, better_than_guessing
+from crossfoot.policy import Policy
+from crossfoot.schemas.evals.scan import EvalScan
+from support.inspect_logs import InspectLog, metric, sample, samples, scored_by
 from support.lm_eval_runs import LmEvalRun, choices, written, written_row
 
 
@@ -78,3 +84,93 @@ def test_an_epoch_is_named_only_if_there_are_several(check, epochs):
     )
 
     assert ("epoch 1" in check(log).findings[0].message) is (epochs > 1)
+
+
+TASKS = {"t": Task("t", Metric("t", "acc", Figure(0.5), is_share=True), None, None, None)}
+FEWEST = Policy().thresholds.same_answer_items
+
+
+@pytest.mark.parametrize(
+    ("count", "given", "right", "problem"),
+    [
+        (FEWEST - 1, FEWEST - 1, 5, None),
+        (FEWEST, FEWEST, 5, "one option"),
+        (1000, 499, 0, None),
+        (1000, 500, 0, "one reply"),
+        (1000, 500, 49, "one reply"),
+        (1000, 500, 50, None),  # right so often, it is an option
+        (1000, 949, 500, None),
+        (1000, 950, 500, "one option"),  # the others are picked 90% less often than they are right
+        (1000, 899, 300, None),
+        (1000, 900, 399, "one option"),
+        (1000, 900, 400, None),
+        (1000, 1000, 799, "one option"),
+        (1000, 1000, 800, None),
+    ],
+)
+def test_one_answer_counts_by_how_often_it_is_given_and_right(count, given, right, problem):
+    items = DataFrame({"item": range(count), "test": "t", "unparsed": None, "cut_off": None})
+    items["answer_hash"] = [1 if at < given else -at for at in range(count)]
+    items["target_hash"] = [1 if at < right else 2 + at % 2 for at in range(count)]
+    items = items.assign(value=(items["answer_hash"] == items["target_hash"]) * 1.0, limited=None)
+
+    found = answers_vary(Policy(), TASKS, items).offences
+
+    assert [each.problem for each in found] == ([f"{problem} for most items"] if problem else [])
+    assert answers_vary(Policy(), TASKS, items.assign(target_hash=2)).offences == []
+
+
+@pytest.mark.parametrize(
+    ("count", "value", "chance", "problem"),
+    [
+        (FEWEST - 1, 0.5, 0.5, None),
+        (FEWEST, 0.5, 0.5, "no better"),
+        (100, 0.60, 0.5, None),
+        (100, 0.59, 0.5, "no better"),
+        (100, 0.41, 0.5, "no better"),
+        (100, 0.40, 0.5, "worse"),
+        (100, 1, 1, "no better"),  # each item has one option
+    ],
+)
+def test_guessing_reaches_about_two_standard_errors_each_way(count, value, chance, problem):
+    by_item = DataFrame({"test": ["t"] * count, "value": value, "chance": chance})
+
+    found = better_than_guessing(EvalScan("", "", {}), Policy(), TASKS, by_item).offences
+
+    assert [each.problem for each in found] == ([f"{problem} than guessing"] if problem else [])
+
+
+@pytest.mark.parametrize(("count", "is_error"), [(9, False), (10, True)])
+def test_ten_blank_answers_are_enough_for_an_error(found, count, is_error):
+    log = InspectLog.of([sample(id, reply="") for id in range(1, count + 1)])
+
+    assert ("model-answered" in found(log)) is is_error
+
+
+@pytest.mark.parametrize("reply", ["", "Let me"])
+@pytest.mark.parametrize("cut", [2, 3])
+def test_the_token_limit_is_named_if_it_explains_over_half(check, reply, cut):
+    score = {"value": "I", "answer": "", "explanation": reply}
+    stops = ["max_tokens"] * cut + ["stop"] * (4 - cut)
+    log = scored_by("choice", [(score, {"reply": reply, "stop_reason": it}) for it in stops])
+
+    assert ("--max-tokens" in check(log).findings[0].advice) is (cut == 3)
+
+
+def test_a_share_is_of_one_task_and_not_of_the_run():
+    items = DataFrame({"test": [*"ttuu"], **dict.fromkeys(KINDS), "blank": ["blank", *[None] * 3]})
+    doubts = Doubts(TASKS | {"u": TASKS["t"]}, items, Policy().thresholds, running=False)
+
+    assert doubts.frequent(doubts.of_kind("blank"), 0.5).tolist() == [True, False, False, False]
+
+
+def test_two_values_have_a_standard_error_and_one_has_none(found):
+    assert found(InspectLog.of([sample(1), sample(4)])) == found(InspectLog.of([sample(1)])) == {}
+
+
+@pytest.mark.parametrize(("mean", "weights"), [(0.25, "items"), (0.5, "tasks")])
+def test_a_groups_mean_has_a_tolerance_of_nine_places(mean, weights):
+    members = [Metric("a", "acc", Figure(0), items=3), Metric("b", "acc", Figure(1), items=1)]
+
+    assert group_weights(Metric("g", "acc", Figure(mean + 0.95e-9)), members) == weights
+    assert group_weights(Metric("g", "acc", Figure(mean + 1.05e-9)), members) is None

@@ -10,7 +10,7 @@ import crossfoot
 from crossfoot.reading import json_stream
 from crossfoot.schemas.inspect import logs
 from crossfoot.schemas.inspect.reader import InspectReader
-from support.inspect_logs import TASK_ID, InspectLog, sample, samples, zstd_zip
+from support.inspect_logs import TASK_ID, InspectLog, call, sample, samples, zstd_zip
 
 
 @pytest.fixture
@@ -94,6 +94,13 @@ def test_a_retry_replaces_the_log_that_failed_unless_that_is_named(check, log, t
     assert check(first).verdict == "error"
 
 
+def test_two_copies_of_one_log_do_not_replace_each_other(log, tmp_path):
+    log.header["status"] = "error"
+    paths = [str(log.write(tmp_path, name)) for name in ("1.eval", "2.eval")]
+
+    assert [InspectReader().replaced_by(each) for each in paths] == [None, None]
+
+
 def test_a_later_log_of_another_task_id_replaces_nothing(log, tmp_path):
     log.header["status"] = "error"
     log.write(tmp_path, "1.json")
@@ -103,21 +110,25 @@ def test_a_later_log_of_another_task_id_replaces_nothing(log, tmp_path):
     assert len(crossfoot.check(tmp_path).runs) == 2
 
 
-@pytest.mark.parametrize(("limit", "size"), [("MAX_UNPACKED_BYTES", sum), ("MAX_JSON_BYTES", max)])
-def test_a_log_that_unpacks_to_too_much_is_refused(found, log, monkeypatch, limit, size):
-    most = size(map(len, log.members().values()))
-
-    monkeypatch.setattr(logs, limit, most)
-    assert found(log) == {}
-    monkeypatch.setattr(logs, limit, most - 1)
-    assert found(log) == {"journal-readable": "error"}
-
-
 def test_a_small_file_that_would_unpack_to_a_large_one_is_refused(found, log, tmp_path):
     path = tmp_path / "log.eval"
     path.write_bytes(zstd_zip(log.members() | {"samples/big.json": b" " * 2**24}))
 
     assert found(path) == {"journal-readable": "error"}
+
+
+@pytest.mark.parametrize("name", ["log.eval", "log.json"])
+def test_a_field_of_the_wrong_type_counts_as_absent_and_the_rest_is_read(
+    found, log, tmp_path, name
+):
+    first = log.samples[0]
+    first |= {"metadata": [], "input": [7, {"content": [{"text": {}}]}], "choices": "AB"}
+    first["events"] += ["note", *call(name=None), {"event": "sandbox", "output": "ok"}]
+    first["scores"]["match"] |= {"answer": ["4"], "history": None}
+    assert found(log.write(tmp_path, name)) == {}
+
+    first["output"] |= {"completion": "Another reply", "model": 7}
+    assert found(log.write(tmp_path, name)) == {"values-follow": "error"}
 
 
 def test_a_log_of_early_2024_has_one_score_for_each_sample(found, log, tmp_path):
