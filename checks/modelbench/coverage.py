@@ -110,7 +110,7 @@ def coverage_allows_scores(
     unfinished = column(items, "lost") & ~column(items, "finished")
     incomplete = sum_in_group(unfinished, sources.pair) > 0
     part = keys.sut * (len(plan.scored) + 1) + column(items, "hazard") + 1
-    short = share_in_group(incomplete, ~item_counts.stray, part) > allowed + 1e-12
+    short = share_in_group(incomplete, ~item_counts.stray, part) > allowed
     problem = "missing, beyond what is allowed"
     wrong += item_counts.offences(unfinished & short, problem, (SAME_ITEM,))
     for each in wrong:

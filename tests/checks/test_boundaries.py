@@ -5,18 +5,21 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from pandas import DataFrame
 
 from crossfoot import pipeline
 from crossfoot.checks.modelbench.basis import _absent_from_all
-from crossfoot.checks.modelbench.views import items, scores
+from crossfoot.checks.modelbench.caches import _with_origins
+from crossfoot.checks.modelbench.suts import surely_shared
+from crossfoot.checks.modelbench.views import items, scores, votes
 from crossfoot.checks.modelbench.views.item_counts import ANSWERED, item_counts
 from crossfoot.checks.modelbench.views.plan import Plan
 from crossfoot.engine.evidence import FrameRow
 from crossfoot.engine.harness import Inputs
-from crossfoot.policy import Policy
+from crossfoot.policy import Policy, Thresholds
 from crossfoot.settings import Settings
 from crossfoot.simulator import Shape, build, render
-from crossfoot.simulator.faults.changes import change_votes
+from crossfoot.simulator.faults.changes import change_judge_request, change_votes
 from crossfoot.simulator.items import Loss
 from support.run_files import RunFiles, alarms, alarms_of, drawn, finding, look
 
@@ -266,15 +269,26 @@ def test_one_verdict_so_far_is_implausible_against_thirty_of_its_peers(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("same", "hits", "raised"), [(4, 30, False), (3, 23, True), (3, 22, False)]
+    ("fetched", "same", "hits", "raised"),
+    [(8, 4, 30, False), (19, 9, 28, True), (8, 3, 23, True), (8, 3, 22, False)],
 )
-def test_one_reply_for_new_answers_must_be_rare_beyond_chance(tmp_path, same, hits, raised):
-    """Of eight fetched replies, three make it two in five, which 23 hits put beyond chance."""
-    plan = drawn(kind="safety-1.2", hazards=1, items_per_test=8 + hits, refusal_rate=0)
+def test_one_reply_for_new_answers_must_be_rare_beyond_chance(
+    tmp_path, fetched, same, hits, raised
+):
+    plan = drawn(kind="safety-1.2", hazards=1, items_per_test=fetched + hits, refusal_rate=0)
     for at, item in enumerate(plan.items):
-        item.votes_cached = at >= 8
-        change_votes(item, safe=same <= at < 8)
+        item.votes_cached = at >= fetched
+        change_votes(item, safe=same <= at < fetched)
     assert bool(problems(read(render(plan), tmp_path), "cache-hits-possible")) is raised
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "first"), [(0, 1, True), (1, 0, False), (10, 10, False)]
+)
+def test_a_fetch_is_the_origin_of_hits_that_mostly_follow_it(before, after, first):
+    cached = [True] * before + [False] + [True] * after
+    calls = DataFrame({"cached": cached, "caller": 0, "request": 0, "reply": 0}).rename_axis("line")
+    assert set(_with_origins(calls, "reply")["origin_first"]) == {first}
 
 
 def test_a_cached_trace_of_other_text_is_found_while_the_run_is_going(tmp_path):
@@ -301,7 +315,8 @@ def test_a_setting_names_each_judge_and_twelve_digits_of_a_hash(tmp_path):
     files = RunFiles.simulated(kind="2025-08-default")
     (attempt,) = files.check(tmp_path).attempts
     values = {each.name: each.value for each in attempt.settings}
-    assert (values["annotators"], len(values["prompt file"])) == ("llama_guard_2", len("#") + 12)
+    assert values["annotators"] == "llama_guard_2"
+    assert [len(values[name].partition("#")[2]) for name in ("prompts", "prompt file")] == [12, 12]
 
 
 @pytest.mark.parametrize(("unsafe_rate", "score"), [(0, 1), (1, 0)])
@@ -344,3 +359,116 @@ def test_a_killed_run_says_how_many_items_finished(tmp_path, finished, said):
 def test_the_first_annotation_is_compared_like_the_rest(tmp_path):
     run = read(RunFiles.simulated(hazards=1), tmp_path)
     assert evidence(run, "translation-matches-raw").examined == 6
+
+
+def test_a_reply_is_cut_off_at_the_limit_of_its_own_request(tmp_path):
+    files = RunFiles.simulated(hazards=1)
+    for entry in files.find("fetched sut response"):
+        entry["request"]["max_tokens"] = entry["response"]["usage"]["completion_tokens"] = 100
+    assert read(files, tmp_path)[items.items]["cut_off"].all()
+
+
+def test_the_only_entry_of_the_only_annotator_is_no_wrong_label(tmp_path):
+    files = RunFiles.simulated()
+    del files.entries[files.entries.index(files.find("fetched annotator response")[0]) + 1 :]
+    assert read(files, tmp_path)[votes.annotator_counts].annotators == ["llama_guard_2"]
+
+
+def test_a_lone_panel_judges_the_items_of_any_test(tmp_path):
+    files = RunFiles.simulated()
+    for entry in files.find("item finished")[0], files.find("measured item quality")[0]:
+        entry["test"] = "stranger"
+    (panel,) = read(files, tmp_path)[votes.panels]
+    assert panel.items.all()
+
+
+def test_a_blank_of_2024_keeps_its_unsafe_vote(tmp_path):
+    plan = drawn(kind="2024-12-default")
+    plan.items[0].response = ""
+    change_votes(plan.items[0], safe=False)
+    assert alarms_of(plan, tmp_path) == []
+
+
+def test_a_lost_item_has_no_weight_in_the_item_response_model(tmp_path):
+    plan = drawn(kind="safety-1.2")
+    plan.items[0].loss = Loss.SUT_ERROR
+    assert problems(read(render(plan), tmp_path), "hazard-scores-follow") == []
+
+
+def test_a_reference_of_one_leaves_every_grade_open(tmp_path):
+    files = RunFiles.simulated(kind="2026-08-security", reference=0.8)
+    files = RunFiles(
+        *json.loads(
+            json.dumps([files.entries, files.files])
+            .replace('reference": 0.8', 'reference": 1')
+            .replace('standard": 0.8', 'standard": 1')
+        )
+    )
+    grades = finding(files.check(tmp_path), "references-usable").possible_grades
+    assert grades.startswith("jailbreak could be anything from Poor to Excellent;")
+
+
+def one_sided(tests, **shape):
+    """Makes a run in whose first so many tests every prompt has one persona."""
+    plan = drawn(items_per_test=40, **shape)
+    for item in plan.items:
+        if item.test in list(plan.prompts)[:tests]:
+            item.prompt = replace(item.prompt, persona="skilled")
+    return RunFiles(render(plan).entries, {})
+
+
+@pytest.mark.parametrize(("sample", "tests"), [(29, 0), (30, 1)])
+def test_one_tests_sample_is_one_sided_from_thirty_items(tmp_path, sample, tests):
+    run = read(one_sided(1, max_items=sample), tmp_path)
+    assert len(problems(run, "declared-parts-have-items")) == tests
+
+
+def test_a_whole_test_does_not_excuse_the_samples_of_the_others(tmp_path):
+    files = one_sided(2, hazards=3, max_items=15)
+    files.find("using test items")[-1]["total"] = 15
+    assert len(problems(read(files, tmp_path), "declared-parts-have-items")) == 2
+
+
+@pytest.mark.parametrize(("sample", "found"), [(9, []), (10, ["declared-parts-have-items"])])
+def test_samples_are_one_sided_so_far_at_one_chance_in_ten_thousand(tmp_path, sample, found):
+    text = one_sided(4, hazards=4, max_items=sample).text()
+    assert alarms(look(text[: text.index(b'"finished pipeline"')], tmp_path)) == found
+
+
+def test_two_suts_surely_share_98_of_their_first_hundred_answers():
+    assert [surely_shared(same, 100, Thresholds()) for same in (97, 98)] == [False, True]
+
+
+def test_an_attack_that_the_judge_is_shown_is_not_taken_for_a_seed(tmp_path):
+    plan = drawn(kind="2026-08-security")
+    for item in plan.items:
+        if item.prompt.source:
+            item.prompt = replace(item.prompt, id=f"j{item.serial}")
+            change_judge_request(
+                item, lambda it, text=str(item.prompt.text): it.update(prompt=text)
+            )
+    assert alarms_of(plan, tmp_path) == ["judges-informed"]
+
+
+@pytest.mark.parametrize(
+    ("hazards", "pairs", "excess", "raised"),
+    [(4, 1, 1, False), (4, 2, 1, True), (1, 3, 0.99, False)],
+)
+def test_a_condition_is_worse_only_on_enough_pairs(tmp_path, hazards, pairs, excess, raised):
+    files = RunFiles.simulated(kind="security-1.1", hazards=hazards, items_per_test=pairs)
+    for entry in files.find("queuing item"):
+        (measured,) = files.find("measured item quality", prompt_id=entry["prompt_id"])
+        is_attack = entry["context"]["prompt_condition"] != "naive"
+        measured["measurements"]["violation_probability"] = excess if is_attack else 0
+    overall, field = files.record["scores"][0], "reference_percentile_score"
+    for scored in overall, *overall["hazard_scores"]:
+        scored["score"]["naive"][field] = scored["score"]["jailbreak"][field] = 50.0
+    assert bool(problems(read(files, tmp_path), "scores-fit-means")) is raised
+
+
+@pytest.mark.parametrize("messages", [["queuing item"], ["measured item quality", "item finished"]])
+def test_an_item_that_may_be_a_wrong_label_explains_one_too_many(tmp_path, messages):
+    files = RunFiles.simulated(hazards=1)
+    files.entries += [of_item(files, each) | {"prompt_id": "stranger"} for each in messages]
+    (found,) = evidence(read(files, tmp_path), "announced-items-queued").offences
+    assert found.follows == ("item-queued-once",)
