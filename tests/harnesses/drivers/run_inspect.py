@@ -115,10 +115,9 @@ def run(name, task, **options):
 
 
 def every_metric(name):
-    for format in ("eval", "json"):
-        epochs = Epochs(3, REDUCERS)
-        both = Task(questions(8), scorer=[exact(), rubric()], epochs=epochs, name="eggs")
-        run(name, both, log_format=format)
+    both = Task(questions(8), scorer=[exact(), rubric()], epochs=Epochs(3, REDUCERS), name="eggs")
+    log = read_eval_log(run(name, both).location)
+    write_eval_log(log, f"{name}/copy.json", format="json")
     run(name, Task(questions(6), scorer=scoring.includes(), epochs=Epochs(3, "majority")))
     run(name, Task(questions(6), scorer=scoring.includes(), epochs=Epochs(2, [])))
 
@@ -190,7 +189,7 @@ RUNS = {
     "edited": lambda name: edited(name, recompute=True),
     "edited-stale": lambda name: edited(name, recompute=False),
     "retried": retried,
-    "cut-off-answers": lambda name: run(name, eggs(), model_args={"cuts": 0.2}),
+    "cut-off-answers": lambda name: run(name, eggs(20), model_args={"cuts": 0.2}),
 }
 
 if __name__ == "__main__":
