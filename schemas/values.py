@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from math import nan
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -11,6 +12,7 @@ from crossfoot.schemas.columns import Unusable
 Entry = dict[str, Any]
 
 LARGEST = 2**53  # no figure comes near it, and beyond it arithmetic overflows
+MAX_NAME = 512  # characters
 
 _NOTHING: Entry = {}
 _CLASS_NAME = re.compile(r"[A-Za-z_][\w.]{0,79}", re.ASCII)
@@ -31,6 +33,28 @@ def as_list(value: Any) -> list[Any]:
 
 def as_text(value: Any) -> str:
     return value if type(value) is str else ""
+
+
+def as_number(value: Any) -> float | None:
+    """Reads a number, which can be written as text, such as "0.5". Null is NaN."""
+    try:
+        return nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def as_figure(value: Any) -> Any:
+    """Reads a stated figure. What is no number is left as it is, for the schema to report."""
+    number = None if type(value) is bool else as_number(value)
+    return value if number is None else number
+
+
+def as_count(value: Any) -> int | None:
+    return int(value) if type(value) in (int, float) and 0 <= value < LARGEST else None
+
+
+def is_id(value: Any) -> bool:
+    return type(value) is int or (type(value) is str and len(value) <= MAX_NAME)
 
 
 def picked(entry: Entry, names: str) -> Entry:

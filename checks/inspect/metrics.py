@@ -18,10 +18,10 @@ from crossfoot.checks.inspect import own_metrics
 from crossfoot.checks.inspect.own_metrics import ACCURACY, OWN_RULE
 from crossfoot.checks.inspect.reducers import Reduced
 from crossfoot.engine.evidence import FrameRow
-from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.inspect.header import MEANS, OWN, STANDARD_ERRORS, MetricRule
 from crossfoot.schemas.inspect.reader import LogScan
 from crossfoot.schemas.inspect.scores import WHOLE
+from crossfoot.schemas.values import as_number
 
 SCORED_ON_ERROR = (
     "Before 0.3.248, Inspect left the scores of failed samples out of its metrics. Upgrade it, "

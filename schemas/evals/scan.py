@@ -14,8 +14,8 @@ from crossfoot.reading.limits import Refused, require
 from crossfoot.reading.lines import Lines
 from crossfoot.schemas.credentials import Credential, find_credentials
 from crossfoot.schemas.evals.settings import digest
-from crossfoot.schemas.evals.values import MAX_NAME
 from crossfoot.schemas.reader import Scan, Watch
+from crossfoot.schemas.values import MAX_NAME
 
 MAX_DAMAGE = 10_000  # entries that cannot be read
 MAX_ITEMS = 2_000_000

@@ -6,8 +6,15 @@ from itertools import islice
 from string import digits
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.evals.values import MAX_NAME, as_count
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text, fingerprint
+from crossfoot.schemas.values import (
+    MAX_NAME,
+    Entry,
+    as_count,
+    as_list,
+    as_object,
+    as_text,
+    fingerprint,
+)
 
 GRADING_SCORERS = ("model_graded_qa", "model_graded_fact", "_model_graded_qa_single")
 

@@ -10,7 +10,6 @@ from crossfoot.reading.limits import require
 from crossfoot.schemas import values
 from crossfoot.schemas.credentials import find_credentials
 from crossfoot.schemas.evals.scan import Damage, EvalScan, model_name
-from crossfoot.schemas.evals.values import as_figure, is_id
 from crossfoot.schemas.inspect import logs, scores
 from crossfoot.schemas.inspect.header import OWN, OWN_SCORER, LogHeader, MetricRule, total_tokens
 from crossfoot.schemas.inspect.logs import EvalSample, ModelOutput, SampleEvent, SampleRef
@@ -151,7 +150,7 @@ class LogRows:
                 shown_name=score_key and self.names.shown_key(score_key),
                 reducer=metric.score.get("reducer") or "",
                 metric=self.names.shown_metric(metric),
-                value=as_figure(metric.fields.get("value")),
+                value=values.as_figure(metric.fields.get("value")),
                 scored=metric.score.get("scored_samples"),
                 unscored=metric.score.get("unscored_samples"),
             )
@@ -163,7 +162,7 @@ class LogRows:
         """Yields each entry after its line and its item. One that has no id is damage."""
         for entry in entries:
             line = -self._scan.count_entry()
-            if not is_id(entry.id):
+            if not values.is_id(entry.id):
                 self.add_damage(place, "has no id")
                 continue
             if (id := str(entry.id)) not in self._items:  # Inspect compares ids as text

@@ -13,11 +13,10 @@ from math import isclose, isfinite
 from string import ascii_uppercase, punctuation, whitespace
 from typing import Any, NamedTuple
 
-from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.inspect.header import GRADING_SCORERS, DeclaredScorer
 from crossfoot.schemas.inspect.logs import SampleEvent, SampleScore
 from crossfoot.schemas.inspect.names import as_label
-from crossfoot.schemas.values import Entry, as_text, fingerprint
+from crossfoot.schemas.values import Entry, as_number, as_text, fingerprint
 
 WHOLE = ""  # the key of a score that is one value
 

@@ -15,11 +15,11 @@ from crossfoot.reading.lines import Lines
 from crossfoot.schemas.credentials import find_credentials, find_key, holds_key
 from crossfoot.schemas.evals import scan as evals
 from crossfoot.schemas.evals.settings import setting, settings_in
-from crossfoot.schemas.evals.values import as_count, is_id
 from crossfoot.schemas.inspect import logs, reader, samples as rows
 from crossfoot.schemas.inspect.header import DeclaredScorer, LogHeader, fragments
 from crossfoot.schemas.inspect.names import MetricNames, ScoreKeys, shown_id
 from crossfoot.schemas.inspect.scores import Answer, ScoreFit, fit, trouble
+from crossfoot.schemas.values import as_count, is_id
 from support.inspect_logs import InspectLog, metric, sample, samples, zstd_zip
 
 RANDOM = "q7Xk2vRm9T" * 3
