@@ -1,5 +1,7 @@
 """Every document is there once, and was asked as its task states and as it was scored."""
 
+from typing import Any
+
 from pandas import DataFrame
 
 from crossfoot.checks import SAME_ITEM, UPSTREAM, Evidence, Offence, Skip, check, offences
@@ -28,8 +30,8 @@ def items_logged_once(
         raise Skip("the run has no samples files")
     originals = {name: size.original for name, size in sizes.items() if size.original}
     is_beyond = samples["position"] >= samples["test"].map(originals).astype(float)
-    found = offences(samples[samples["is_repeat"]], "repeated")
-    found += offences(samples[is_beyond], "a doc_id beyond the task's documents")
+    found = _flagged(samples, samples["is_repeat"], "repeated")
+    found += _flagged(samples, is_beyond, "a doc_id beyond the task's documents")
     for task, filter in dict.fromkeys((task, filter) for task, _, filter in stated_scores):
         if task in scan.item_files:
             count, due = (
@@ -121,8 +123,8 @@ def row_hashes_hold(samples: DataFrame) -> Evidence:
     prompt, target = samples["prompt_hash_holds"], samples["target_hash_holds"]
     if not (examined := (prompt.notna() | target.notna()).sum()):
         raise Skip(NO_HASHES)
-    found = offences(samples[is_false(prompt)], "the prompt was changed")
-    found += offences(samples[is_false(target)], "the target was changed")
+    found = _flagged(samples, is_false(prompt), "the prompt was changed")
+    found += _flagged(samples, is_false(target), "the target was changed")
     return Evidence(examined, found, "rows")
 
 
@@ -160,9 +162,9 @@ def targets_as_asked(samples: DataFrame) -> Evidence:
     from each document, so that it always gives the same order, and run again.
     """
     holds = samples["target_as_asked"]
-    moved = samples[is_false(holds)]
     problem = "the target is another option of the prompt than the right one"
-    return Evidence(holds.count(), offences(moved, problem, (SAME_ITEM,)), "documents")
+    found = _flagged(samples, is_false(holds), problem, SAME_ITEM)
+    return Evidence(holds.count(), found, "documents")
 
 
 @check(severity="warning")
@@ -183,8 +185,7 @@ def documents_unchanged(samples: DataFrame) -> Evidence:
     hashable = samples["test"].isin(samples["test"][holds.fillna(False)].unique()) & holds.notna()
     if not hashable.any():
         raise Skip(NO_HASHES)
-    changed = samples[hashable & is_false(holds)]
-    found = offences(changed, "the document was changed")
+    found = _flagged(samples, hashable & is_false(holds), "the document was changed")
     shuffled = set(samples["test"][is_false(samples["target_as_asked"])])
     for each in found:
         each.follows = ("targets-as-asked",) if each.test in shuffled else ()
@@ -206,9 +207,9 @@ def prompts_follow_template(samples: DataFrame) -> Evidence:
     """
     holds = samples["follows_template"]
     is_stale, is_changed = is_false(holds), is_false(samples["doc_hash_holds"])
-    found = offences(samples[is_stale & ~is_changed], "not asked as the task states", (SAME_ITEM,))
+    found = _flagged(samples, is_stale & ~is_changed, "not asked as the task states", SAME_ITEM)
     causes = ("targets-as-asked", "documents-unchanged")
-    found += offences(samples[is_stale & is_changed], "made from another document", causes)
+    found += _flagged(samples, is_stale & is_changed, "made from another document", *causes)
     return Evidence(holds.count(), found, "prompts")
 
 
@@ -228,7 +229,7 @@ def examples_exclude_item(scan: ResultsScan, policy: Policy, samples: DataFrame)
     drawing = [name for name, task in scan.tasks.items() if task.draws_on_own_items]
     is_shown = known["is_own_example"].astype(bool)
     is_shown &= known["test"].isin(drawing) | are_many(known, is_shown, policy)
-    found = offences(known[is_shown], "the item is one of its own examples")
+    found = _flagged(known, is_shown, "the item is one of its own examples")
     return Evidence(len(known), found, "prompts")
 
 
@@ -246,5 +247,9 @@ def targets_are_options(policy: Policy, answers: DataFrame) -> Evidence:
     """
     known = answers[answers["is_likelihood"] & (answers["target_hash"] != 0)]
     is_outside = are_many(known, (known["target_hash"] < 0) & ~(known["value"] > 0), policy)
-    found = offences(known[is_outside], "the target is not an option", (SAME_ITEM,))
+    found = _flagged(known, is_outside, "the target is not an option", SAME_ITEM)
     return Evidence(len(known), found, "documents")
+
+
+def _flagged(rows: DataFrame, flags: Any, problem: str, *follows: str) -> list[Offence]:
+    return offences(rows[flags], problem, follows) if flags.any() else []

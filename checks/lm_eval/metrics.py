@@ -109,15 +109,10 @@ def _matthews(right: Floats, chosen: Floats) -> float:
     return agreement / sqrt(spread) if spread else 0.0
 
 
-def _nanmean(values: Floats, _: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
-
-
 # Each takes the rows' values and, for pairs, their second halves.
 RULES: dict[str, tuple[str, Callable[[Floats, Floats], float]]] = {
     "mean": ("number", lambda values, _: _running_mean(values)),
-    "nanmean": ("number", _nanmean),
+    "nanmean": ("number", lambda values, _: np.nansum(values) / (~np.isnan(values)).sum()),
     "median": ("number", lambda values, _: np.sort(values)[len(values) // 2]),
     "perplexity": ("number", lambda values, _: np.exp(-float(_running_mean(values)))),
     "brier_score": ("number", lambda squared_errors, _: squared_errors.mean()),

@@ -168,6 +168,8 @@ def few_unscorable_answers(policy: Policy, answers: DataFrame, doubts: Doubts) -
     scoring reads, or add a filter, and run again. To publish the score as it is, accept this note.
     """
     is_lost = answers["misscored"].notna()
+    if not (is_lost | answers["states_target"]).any():
+        return Evidence(len(answers), [], "answers")
     is_alike = answers["is_built_in"] & (answers["answer_hash"] == answers["target_hash"])
     is_counted = are_many(answers, answers["states_target"] & (is_lost | is_alike), policy)
     is_counted |= are_many(answers, is_lost, policy, policy.thresholds.cut_off_share)

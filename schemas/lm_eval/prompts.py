@@ -39,7 +39,7 @@ class _Loop(Struct):
 _Part = str | _Field | _Loop | None  # None stands for text that is not known
 
 _MAX_TEMPLATE = 20_000  # characters
-_MAX_FIELDS = 100  # of a document, that are looked for in its prompt
+_MAX_FIELDS = 100  # of a document, and turns of a loop, that are looked for in its prompt
 _SHORTEST_QUESTION = 20  # characters; a shorter field can recur by chance
 _FEWEST_WORDS = 3  # of stale text in a chat template; fewer may be the name of a role
 _TAG = re.compile(r"(\{\{.{0,999}?\}\}|\{%.{0,999}?%\}|\{#.{0,999}?#\})", re.DOTALL)
@@ -165,7 +165,7 @@ class Prompts:
                 examples = prompt.strip().removeprefix(description[0].strip()).lstrip()
                 if not examples.startswith(self._question.opening(doc)):
                     return False
-        is_messages = prompt != sample.requests[0].get("arg_0")
+        is_messages = self._task.has_chat_template and prompt != sample.requests[0].get("arg_0")
         knows_template = self._task.chat_template or is_messages
         if knows_template and self._has_stale_text(prompt, question, description):
             return False
@@ -195,15 +195,15 @@ class Prompts:
             _, *blocks = prompt.removeprefix(task.description).split(task.example_delimiter)
             if len(blocks) == task.shots:  # so the last is the whole question
                 question = blocks[-1:]
+        most = max(task.shots, 2)  # a text that stands in every example is no question
         if len(question) == 1 and question[0].strip():
-            return _count_whole(question[0].strip(), prompt) > 1
+            return 1 < _count_whole(question[0].strip(), prompt) <= most
         # Without the whole template, each field that the end of the prompt shows must be there
-        # twice, apart from the answer. One that stands in every example is no question.
+        # twice, apart from the answer.
         fields = set(texts_in(sample.doc)).difference(map(str.strip, answers))
         texts = sorted(fields, key=len, reverse=True)[:_MAX_FIELDS]
         end = prompt[-sum(map(len, texts)) - 1_000 :]
         counts = {text: prompt.count(text) for text in texts if text in end}
-        most = max(task.shots, 2)
         is_question = (len(text) >= _SHORTEST_QUESTION and n <= most for text, n in counts.items())
         return 1 not in counts.values() and any(is_question)
 

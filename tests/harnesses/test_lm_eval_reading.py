@@ -148,6 +148,13 @@ def test_a_field_that_recurs_is_the_question(read, length, times, shots, after, 
     assert read(row, doc_to_text=FUNCTION, num_fewshot=shots)["is_own_example"] is expected
 
 
+@pytest.mark.parametrize(("times", "expected"), [(1, False), (2, True), (3, True), (4, False)])
+def test_a_question_that_every_example_asks_is_no_sign_of_the_item(read, times, expected):
+    row = wrong("2", prompt="Which is true? " * times)
+
+    assert read(row, doc_to_text="Which is true?", num_fewshot=3)["is_own_example"] is expected
+
+
 @pytest.mark.parametrize(("depth", "expected"), [(3, True), (4, False)])
 def test_a_question_is_looked_for_three_objects_deep(read, depth, expected):
     doc = {"q": (question := "?".rjust(20, "q"))}
