@@ -78,6 +78,14 @@ def test_answers_are_looked_for_in_the_newest_runs_only(lab, most, found):
     assert [each.suts for each in before] == [("c",), ("a",)][:most]
 
 
+def test_only_a_damaged_snapshot_that_is_needed_is_named(lab):
+    damaged = {"attachments": {SNAPSHOT: b"x"}}
+    night(lab, 1, "a", 1, **damaged), night(lab, 2, "a", 2), night(lab, 3, "c", None)
+    needed = night(lab, 4, "b", 3, **damaged)
+    peers = lab.status.judge.peers
+    assert peers.past(peers.sound_before(at(5), ["t"])).unreadable == [needed.path]
+
+
 def test_runs_of_one_moment_are_searched_in_one_order_and_by_their_last_check(lab):
     night(lab, 1, "c", 2), night(lab, 1, "b", 3), night(lab, 1, "a", 1)
     last = night(lab, 1, "a", 1, files="z", folder="copy")
@@ -120,7 +128,8 @@ def test_a_stated_finding_is_withdrawn_only_on_whole_evidence(lab, earlier, own,
 
 
 def test_a_check_that_searched_the_runs_before_it_is_believed(lab):
-    first = lab.status.check(entry) if (entry := night(lab, 1, "a", 2)) else None
+    entry = night(lab, 1, "a", 2)
+    first = lab.status.check(entry)
     night(lab, 2, "b", 1, SHARED, peers=runs_digest([first.digest]))
     night(lab, 1, "c", 3, SHARED, benchmarks=["u"])
     assert lab.states() == "ready review review"
@@ -231,6 +240,8 @@ def test_a_new_attempt_is_a_repair_in_its_own_variants_column(lab):
         lab.add(day, attempts=[attempt(sut, settings=protocol(value, shots))])
     assert not lab.status.baseline("lm-eval", attempt(settings=protocol(1, 5)), at(4))
     assert not lab.status.baseline("lm-eval", attempt("new"), at(4))
+    lab.add(1, ERROR, attempts=[attempt("a", "u")])
+    assert not lab.status.baseline("lm-eval", attempt("a", "u"), at(4))
 
 
 def test_replies_of_another_checkpoint_are_one_finding(lab):
@@ -300,6 +311,16 @@ def test_what_is_found_between_two_attempts(before, after, found):
 def test_without_items_the_stated_scores_of_one_metric_are_compared(lost, later, tests):
     old, new = attempt(lower=0.49, upper=0.51), attempt(score=0.9, lower=0.89, upper=0.91, **later)
     assert [each.test for each in drifts(*lost, old, new)] == tests
+
+
+def test_the_surest_change_of_score_is_told_first():
+    def hazards(x, y):
+        items = performance().items.copy()
+        items["part"], items["value"] = [0, 1] * 20, np.arange(40) < [x, y] * 20
+        scores = {it: StatedScore("t", it, it, [at], x) for at, it in enumerate("xy")}
+        return Performance(scores, items.tobytes(), 0)
+
+    assert [each.test for each in drifts(hazards(0, 0), hazards(30, 40))] == ["y", "x"]
 
 
 HAZARDS = Performance(

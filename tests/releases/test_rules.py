@@ -51,7 +51,8 @@ def test_only_a_run_that_counts_is_checked_again(lab):
 
 
 def test_a_check_counts_through_the_last_day_of_its_waiver(lab):
-    lab.add(1, replace(finding("note", "odd"), waived=Waived("x", "2999-01-01")))
+    waivers = Waived("x", "2999-01-01"), Waived("y", "2999-06-01")
+    lab.add(1, *(replace(finding("note", "odd"), waived=each) for each in waivers))
     days = (Status(lab.store, Settings(), date(2999, 1, day)) for day in (1, 2))
     assert [each.board().ready for each in days] == [True, False]
 
@@ -187,7 +188,8 @@ def test_a_benchmark_with_no_overall_score_needs_one_for_a_hazard(lab, row, stat
 
 def test_a_run_of_predictions_is_not_scored_and_the_last_scoring_dates_a_run(lab):
     attempts = [attempt(predictions_only=True, scored_at=1), attempt("a", "u", scored_at=2)]
-    check = lab.status.check(entry) if (entry := lab.add(1, attempts=attempts)) else None
+    entry = lab.add(1, attempts=attempts)
+    check = lab.status.check(entry)
     assert (check.attempts[0].scored, check.scored_at) == (False, 2)
 
 
@@ -211,6 +213,17 @@ def test_of_several_predictions_or_equal_copies_the_same_one_always_counts(lab):
     assert lab.rows()[0].report == last.path
     tied = lab.status.history(lab.rows()[0].id)[2:]
     assert [it.check.digest for it in tied] == sorted(it.check.digest for it in tied)
+
+
+@pytest.mark.parametrize("names", ["xy", "yx"])
+def test_of_two_equal_runs_of_one_second_the_same_one_counts_in_any_order(lab, names):
+    entries = [lab.add(1, run_id=each, files=each, folder=each) for each in names]
+    assert lab.rows()[0].report == max(entries, key=lambda it: lab.status.check(it).digest).path
+
+
+def test_of_two_runs_from_years_ahead_the_last_checked_counts(lab):
+    lab.add(21, ERROR), lab.add(20)
+    assert Status(lab.store, Settings(), at(3).date()).board().rows[0].started[8:10] == "20"
 
 
 def test_an_accepted_loss_is_named_and_a_blocked_row_stays_blocked(lab):
@@ -280,7 +293,7 @@ def test_a_damaged_report_holds_the_benchmarks_of_its_folder(lab):
 
 def test_refused_files_give_their_own_reason_and_harness(lab):
     lab.add(1)
-    refused = {"attempts": [], "finished": False, "harness": "modelbench"}
+    refused = {"attempts": [], "finished": False, "harness": "modelbench", "folder": "new"}
     known = Circumstances(harnesses=("lm-eval",))
     first = lab.add(2, replace(ERROR, problem="P.", message="x"), circumstances=known, **refused)
     second = lab.add(3, checks=CRASHED, **refused)
@@ -348,9 +361,22 @@ def test_a_result_file_cannot_hold_a_replaced_or_unpublished_score(lab):
     assert lab.rows()[0].reason.endswith("which a later attempt has replaced.")
 
 
+def test_a_result_file_can_go_out_with_a_release_that_picks_all_its_scores(lab):
+    lab.release = {"suts": ["a", "b"], "columns": {"c": {"benchmark": "t", "where": {"seed": 1}}}}
+    lab.add(1, attempts=[attempt(it, settings=[seed(1)]) for it in "ab"], copies=COPY)
+    lab.add(2, attempts=[attempt("b", settings=[seed(2)])])
+    assert (lab.states(), lab.status.refusal("m1['a', 'b']", "r")) == ("review ready", None)
+
+
+def test_a_file_is_refused_for_a_score_outside_the_release(lab):
+    lab.add(1, attempts=[attempt(), attempt("a", "u", score=None)])
+    assert lab.status.refusal("m1['a']", "r") == "waiting for review: It has no score."
+
+
 def test_the_scores_of_a_file_that_is_not_exported_stand_alone(lab):
-    entry = lab.add(1, attempts=[attempt(), attempt("a", "u")])
-    lab.add(2, attempts=[attempt("a", "u")])
+    lab.add(1, ERROR, attempts=[attempt("a", "u")])
+    entry = lab.add(2, attempts=[attempt(), attempt("a", "u")])
+    lab.add(3, attempts=[attempt("a", "u")])
     assert (lab.states("r"), lab.standing(entry)) == ("ready", "ready")
 
 
@@ -375,8 +401,8 @@ def test_a_check_of_other_files_than_an_old_policys_stands_by_itself(lab):
 
 
 def test_an_old_policys_warning_with_more_files_does_not_stand(lab):
-    lab.add(1, WARNING, files="ms", policy=OTHER_POLICY)
-    assert lab.standing(lab.add(1)) == "ready"
+    fuller = lab.add(1, WARNING, files="ms", policy=OTHER_POLICY)
+    assert (lab.standing(lab.add(1)), lab.standing(fuller)) == ("ready", "replaced")
 
 
 def test_a_file_names_the_score_or_the_copy_at_fault(lab):

@@ -215,7 +215,7 @@ def _repeats(
         return found
     latest = subjects.attempt(found[0]).settings
     seen = {comparison.seeds(latest)}
-    earlier = (it for it in reversed(attempts) if it.is_whole and it.run is not found[0].run)
+    earlier = (it for it in reversed(attempts) if it.is_whole)
     for _, tied in groupby(earlier, key=lambda each: each.check.run.key):
         if not (judged := subjects.worst(tied)) or not judged.brief.has_settings:
             continue

@@ -256,6 +256,6 @@ def _how_to_accept(lost: LostAttempt) -> str:
     return f"Or accept the loss, so that the attempt before it counts: `{command}`"
 
 
-def badness(judged: JudgedAttempt) -> tuple[int, int, str]:
+def badness(judged: JudgedAttempt) -> tuple[int, int]:
     """Sorts attempts by state. Of a run's ready copies, that with the fewest findings is last."""
-    return STATES.index(judged.state), -len(judged.check.findings), judged.check.digest or ""
+    return STATES.index(judged.state), -len(judged.check.findings)
