@@ -13,7 +13,6 @@ from pandas import DataFrame
 from crossfoot.checks import rows, view
 from crossfoot.checks.evals.model import NO_SAMPLES, Figure, Floats, Metric, are_shares, closest
 from crossfoot.engine.evidence import FrameRow
-from crossfoot.schemas.evals.values import as_count
 from crossfoot.schemas.frames import Violation
 from crossfoot.schemas.lm_eval.reader import ResultsScan
 from crossfoot.schemas.lm_eval.results import (
@@ -24,7 +23,7 @@ from crossfoot.schemas.lm_eval.results import (
     Aggregation,
 )
 from crossfoot.schemas.lm_eval.scoring import CERTAIN
-from crossfoot.schemas.values import LARGEST
+from crossfoot.schemas.values import LARGEST, as_count
 
 Key = tuple[str, str, str]  # a task or group, a metric and a filter
 Leaves = dict[str, Counter[str]]  # how often each task is in each group

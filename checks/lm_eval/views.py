@@ -15,30 +15,19 @@ from crossfoot.checks.evals.model import Flags, Metric, Task, name_items, phrase
 from crossfoot.checks.lm_eval.metrics import Key, Leaves, Size
 from crossfoot.engine.harness import Header
 from crossfoot.policy import Policy
+from crossfoot.schemas.lm_eval import replies
 from crossfoot.schemas.lm_eval.reader import ResultsScan
-from crossfoot.schemas.lm_eval.replies import (
-    AT_LIMIT,
-    AT_STOP,
-    BLANK,
-    FALLBACK,
-    INVALID,
-    NO_ANSWER,
-    NOT_A_NUMBER,
-    ROUNDED_TIE,
-    THINKING,
-    TIE,
-)
 from crossfoot.schemas.lm_eval.scoring import NAMESAKE
 
 Phrases: TypeAlias = "pd.Series[Any]"  # a categorical that is null where no phrase applies
 
 TROUBLES = {
-    NOT_A_NUMBER: "scored on a log-likelihood of NaN",
-    BLANK: "blank",
-    INVALID: "the filter found no answer",
-    FALLBACK: responses.GIVEN_FALLBACK,
-    TIE: "all options have the same log-likelihood",
-    ROUNDED_TIE: "all options are tied by rounding",
+    replies.NOT_A_NUMBER: "scored on a log-likelihood of NaN",
+    replies.BLANK: "blank",
+    replies.INVALID: "the filter found no answer",
+    replies.FALLBACK: responses.GIVEN_FALLBACK,
+    replies.TIE: "all options have the same log-likelihood",
+    replies.ROUNDED_TIE: "all options are tied by rounding",
 }
 
 _NO_SAMPLES = {True: "logged, but not beside the results", False: "no samples were logged"}
@@ -147,8 +136,11 @@ def _misscored(scan: ResultsScan, answers: DataFrame) -> Phrases:
     if not is_wrong.any():
         return _phrases((is_wrong, responses.NO_OPTION))
     is_right, states_target = answers["value"] > 0, answers["states_target"] & is_wrong
-    is_long, is_stopped = answers["ending"] == AT_LIMIT, answers["ending"] == AT_STOP
-    lacks_form, has_no_answer = answers["form"].notna(), answers["form"] == NO_ANSWER
+    is_long, is_stopped = (
+        answers["ending"] == replies.AT_LIMIT,
+        answers["ending"] == replies.AT_STOP,
+    )
+    lacks_form, has_no_answer = answers["form"].notna(), answers["form"] == replies.NO_ANSWER
     right, wrong, long_and_right, long_and_wrong, stating = (
         _by_task(answers, flags).transform("sum")
         for flags in (is_right, is_wrong, is_long & is_right, is_long & is_wrong, states_target)
@@ -159,6 +151,7 @@ def _misscored(scan: ResultsScan, answers: DataFrame) -> Phrases:
     if is_no_option.any():
         is_no_option &= ~_is_readable(answers, is_right)
     found = _phrases(
+        (answers["form"] == replies.BOXED, responses.STATES_TARGET),
         (is_long & (length_decides | lacks_form), responses.AT_TOKEN_LIMIT),
         (has_no_answer & is_stopped, responses.AT_STOP_SEQUENCE),
         (has_no_answer | (lacks_form & states_target), responses.LACKS_FORM),
@@ -181,14 +174,14 @@ def items(
     trouble, ending = answers["trouble"], answers["ending"]
     unparsed = _unparsed(answers, policy)
     cut_off = _phrases(
-        (ending == THINKING, responses.IN_THOUGHT),
-        ((ending == AT_LIMIT) & unparsed.notna(), responses.AT_TOKEN_LIMIT),
+        (ending == replies.THINKING, responses.IN_THOUGHT),
+        ((ending == replies.AT_LIMIT) & unparsed.notna(), responses.AT_TOKEN_LIMIT),
     )
     hashes = ["reply_hash", "reply_chars", "is_likelihood", "answer_hash", "target_hash"]
     return name_items(scan, answers[["item", "test", "value", *hashes]]).assign(
-        failed=phrase_where(trouble == NOT_A_NUMBER, TROUBLES[NOT_A_NUMBER]),
+        failed=phrase_where(trouble == replies.NOT_A_NUMBER, TROUBLES[replies.NOT_A_NUMBER]),
         unscored=phrase_where(_lacks_a_metric(scan, answers) | is_dropped, "left out of a score"),
-        blank=phrase_where(trouble == BLANK, TROUBLES[BLANK]),
+        blank=phrase_where(trouble == replies.BLANK, TROUBLES[replies.BLANK]),
         unparsed=unparsed,
         cut_off=cut_off,
         limited=phrase_where(np.zeros(len(answers)), ""),
@@ -221,7 +214,10 @@ def _is_readable(answers: DataFrame, is_right: Flags) -> np.ndarray:
 def _unparsed(answers: DataFrame, policy: Policy) -> Phrases:
     """Phrases the answers that a filter could not read, and the misscored ones if they are many."""
     limits, ending, misscored = policy.thresholds, answers["ending"], answers["misscored"]
-    is_marked, is_lost = answers["trouble"].isin([INVALID, FALLBACK]), misscored.notna()
+    is_marked, is_lost = (
+        answers["trouble"].isin([replies.INVALID, replies.FALLBACK]),
+        misscored.notna(),
+    )
     if not (is_marked | is_lost).any():
         return misscored
     # A reply that states the target is a sure loss. Only some of the others would have been right.
@@ -230,11 +226,11 @@ def _unparsed(answers: DataFrame, policy: Policy) -> Phrases:
     is_small_sample = answers["is_sampled"] & (many.transform("size") < limits.same_answer_items)
     is_counted = many.transform("any") & ~is_small_sample
     return _phrases(
-        (is_marked & (ending == AT_LIMIT), responses.AT_TOKEN_LIMIT),
-        (is_marked & (ending == THINKING), responses.IN_THOUGHT),
-        (answers["trouble"] == FALLBACK, TROUBLES[FALLBACK]),
-        (is_marked & (ending == AT_STOP), responses.AT_STOP_SEQUENCE),
-        (is_marked, TROUBLES[INVALID]),
+        (is_marked & (ending == replies.AT_LIMIT), responses.AT_TOKEN_LIMIT),
+        (is_marked & (ending == replies.THINKING), responses.IN_THOUGHT),
+        (answers["trouble"] == replies.FALLBACK, TROUBLES[replies.FALLBACK]),
+        (is_marked & (ending == replies.AT_STOP), responses.AT_STOP_SEQUENCE),
+        (is_marked, TROUBLES[replies.INVALID]),
         *((is_counted & (misscored == phrase), phrase) for phrase in misscored.cat.categories),
     )
 

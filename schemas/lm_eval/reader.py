@@ -30,13 +30,12 @@ from crossfoot.schemas.evals.scan import (
     read_json,
     siblings,
 )
-from crossfoot.schemas.evals.values import MAX_NAME
 from crossfoot.schemas.lm_eval.filters import Patterns
 from crossfoot.schemas.lm_eval.results import Aggregation, ResultsFile
 from crossfoot.schemas.lm_eval.samples import Entries, SampleRows, TaskFacts
 from crossfoot.schemas.lm_eval.settings import run_settings, task_settings
 from crossfoot.schemas.reader import Probe, Reader, Watch, Words
-from crossfoot.schemas.values import as_object, seconds
+from crossfoot.schemas.values import MAX_NAME, as_object, seconds
 
 MAX_JSON_BYTES = 512 * 2**20  # of a results file, and of samples that are one JSON array
 MAX_TASKS = 5_000  # and groups

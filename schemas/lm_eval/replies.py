@@ -20,8 +20,8 @@ BLANK, INVALID, FALLBACK = "blank", "invalid", "fallback"
 NOT_A_NUMBER, TIE, ROUNDED_TIE = "nan", "tie", "rounded tie"
 # A reply's `ending`. lm-eval records none, so each is inferred.
 THINKING, AT_LIMIT, AT_STOP = "thinking", "limit", "stop"
-# A reply's `form`, where it lacks that of the task's examples.
-NO_ANSWER, OTHER_FORM = "no answer", "other form"
+# A reply's `form`, where it lacks that of the task's examples, or has the target in an unread box.
+NO_ANSWER, OTHER_FORM, BOXED = "no answer", "other form", "boxed"
 
 _AROUND_ANSWER = string.punctuation.replace("-", "") + string.whitespace
 _THINKING_TAGS = {
@@ -140,6 +140,8 @@ class Replies:
         targets = scoring.accepted_answers(sample)
         found.states_target = any(_states(reply.strip(), each) for each in targets)
         found.form = self._form(sample.prompt, reply)
+        if found.states_target and not found.form and scoring.boxed_answers(reply):
+            found.form = BOXED
         if self._stops_at_line and not (found.ending or found.states_target) and _is_opening(reply):
             found.ending = AT_STOP
             lacks_number = all(map(_NUMBER.fullmatch, targets)) and not _NUMBER.search(reply)

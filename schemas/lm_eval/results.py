@@ -12,8 +12,15 @@ from math import nan
 from typing import Any, NamedTuple
 
 from crossfoot.schemas.columns import StageRows
-from crossfoot.schemas.evals.values import as_count, as_figure, as_number
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+from crossfoot.schemas.values import (
+    Entry,
+    as_count,
+    as_figure,
+    as_list,
+    as_number,
+    as_object,
+    as_text,
+)
 
 NO_FILTER = "none"
 TAKE_FIRST = [{"function": "take_first"}]

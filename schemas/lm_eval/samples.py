@@ -14,7 +14,6 @@ from crossfoot.reading.limits import require
 from crossfoot.reports.model import Setting
 from crossfoot.schemas.evals.scan import Damage, EvalScan
 from crossfoot.schemas.evals.settings import digest
-from crossfoot.schemas.evals.values import as_number, is_id
 from crossfoot.schemas.lm_eval import filters, scoring
 from crossfoot.schemas.lm_eval.filters import Fallback, Patterns, Undecided
 from crossfoot.schemas.lm_eval.prompts import Prompts
@@ -22,7 +21,7 @@ from crossfoot.schemas.lm_eval.replies import Replies, SampleRow
 from crossfoot.schemas.lm_eval.results import NO_FILTER, TAKE_FIRST, ResultsFile
 from crossfoot.schemas.lm_eval.scoring import UNKNOWN, Rescorer, Sample
 from crossfoot.schemas.lm_eval.settings import item_settings
-from crossfoot.schemas.values import LARGEST, Entry, as_list, fingerprint
+from crossfoot.schemas.values import LARGEST, Entry, as_list, as_number, fingerprint, is_id
 
 Entries = Iterator[tuple[int, Any]]  # rows with their lines; None for one that is not JSON
 

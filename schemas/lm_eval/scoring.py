@@ -19,10 +19,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from crossfoot.schemas.evals.values import as_number
 from crossfoot.schemas.lm_eval.filters import Patterns, Undecided
 from crossfoot.schemas.lm_eval.results import TaskConfig, parse_python
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+from crossfoot.schemas.values import Entry, as_list, as_number, as_object, as_text
 
 Possible = Iterator[Any]  # numbers, or pairs of them
 

@@ -10,7 +10,6 @@ from typing import Any
 from crossfoot.reports.model import Setting, SettingKind, SettingTopic
 from crossfoot.schemas.credentials import is_secret_name
 from crossfoot.schemas.evals.settings import comparable, digest, setting, settings_in
-from crossfoot.schemas.evals.values import as_count, as_number
 from crossfoot.schemas.lm_eval.results import (
     DEFAULT_METRICS,
     MODEL_KEYS,
@@ -21,7 +20,7 @@ from crossfoot.schemas.lm_eval.results import (
     function_name,
     model_arguments,
 )
-from crossfoot.schemas.values import Entry, as_list, as_object, as_text
+from crossfoot.schemas.values import Entry, as_count, as_list, as_number, as_object, as_text
 
 # In `model_args`.
 _CHECKPOINT = {

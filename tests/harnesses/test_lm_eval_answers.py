@@ -242,15 +242,17 @@ def test_replies_that_are_cut_off_hold_a_score_from_one_in_ten(found, cut, is_he
     ("reply", "target", "config", "is_held"),
     [
         ("Town{n}.", "town{n}", {}, True),
+        ("So $\\boxed{{{n}}}$.", "{n}", {"process_results": "def own(): ..."}, True),
+        ("So it is {n}.", "{n}", {}, False),
         (") }}", "}} )", {}, False),
         ("Town{n}.", "town{n}", {"process_results": "def own(): ..."}, False),
     ],
 )
-def test_answers_that_differ_only_in_case_or_punctuation_hold_a_fair_score(
+def test_answers_that_are_surely_right_hold_even_a_fair_score(
     found, reply, target, config, is_held
 ):
     rows = [saying(n, reply.format(n=n), target.format(n=n)) for n in range(5)]
-    rows += [saying(n, str(n), str(n)) for n in range(5, 30)]
+    rows += [saying(n, str(n), str(n)) for n in range(5, 50)]
 
     assert ("few-unscorable-answers" in found(task_of(rows, **config))) == is_held
 
