@@ -136,11 +136,9 @@ def _misscored(scan: ResultsScan, answers: DataFrame) -> Phrases:
     if not is_wrong.any():
         return _phrases((is_wrong, responses.NO_OPTION))
     is_right, states_target = answers["value"] > 0, answers["states_target"] & is_wrong
-    is_long, is_stopped = (
-        answers["ending"] == replies.AT_LIMIT,
-        answers["ending"] == replies.AT_STOP,
-    )
-    lacks_form, has_no_answer = answers["form"].notna(), answers["form"] == replies.NO_ANSWER
+    ending, form = answers["ending"], answers["form"]
+    is_long, is_stopped = ending == replies.AT_LIMIT, ending == replies.AT_STOP
+    lacks_form, has_no_answer = form.notna(), form == replies.NO_ANSWER
     right, wrong, long_and_right, long_and_wrong, stating = (
         _by_task(answers, flags).transform("sum")
         for flags in (is_right, is_wrong, is_long & is_right, is_long & is_wrong, states_target)
@@ -151,7 +149,7 @@ def _misscored(scan: ResultsScan, answers: DataFrame) -> Phrases:
     if is_no_option.any():
         is_no_option &= ~_is_readable(answers, is_right)
     found = _phrases(
-        (answers["form"] == replies.BOXED, responses.STATES_TARGET),
+        (form == replies.BOXED, responses.STATES_TARGET),
         (is_long & (length_decides | lacks_form), responses.AT_TOKEN_LIMIT),
         (has_no_answer & is_stopped, responses.AT_STOP_SEQUENCE),
         (has_no_answer | (lacks_form & states_target), responses.LACKS_FORM),
@@ -214,10 +212,8 @@ def _is_readable(answers: DataFrame, is_right: Flags) -> np.ndarray:
 def _unparsed(answers: DataFrame, policy: Policy) -> Phrases:
     """Phrases the answers that a filter could not read, and the misscored ones if they are many."""
     limits, ending, misscored = policy.thresholds, answers["ending"], answers["misscored"]
-    is_marked, is_lost = (
-        answers["trouble"].isin([replies.INVALID, replies.FALLBACK]),
-        misscored.notna(),
-    )
+    is_marked = answers["trouble"].isin([replies.INVALID, replies.FALLBACK])
+    is_lost = misscored.notna()
     if not (is_marked | is_lost).any():
         return misscored
     # A reply that states the target is a sure loss. Only some of the others would have been right.

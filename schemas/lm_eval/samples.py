@@ -87,9 +87,8 @@ class SampleRows:
         facts.documents = len(self._items)
         facts.documents_by_filter = {key: len(its) for key, its in self._items_by_filter.items()}
         facts.tallies = {key: tally.scores() for key, tally in self._tallies.items()}
-        facts.settings += item_settings(
-            self._results.document, name, self._documents, self._questions
-        )
+        sums = self._documents, self._questions
+        facts.settings += item_settings(self._results.document, name, *sums)
 
     def _add(self, sample: Sample, found: SampleRow) -> None:
         if sample.answers and sample.replies and all(sample.replies):
@@ -137,9 +136,8 @@ class SampleRows:
         self._documents += fingerprint(f"{doc_hash} {sample.target}")
         if content := self._prompts.content(sample):
             self._questions += fingerprint(content)
-        found.follows_template, found.is_own_example, found.target_as_asked = self._prompts.examine(
-            sample, is_changed=found.doc_hash_holds is False
-        )
+        flags = self._prompts.examine(sample, is_changed=found.doc_hash_holds is False)
+        found.follows_template, found.is_own_example, found.target_as_asked = flags
 
     def _add_values(self, sample: Sample, found: SampleRow, can_derive: bool) -> None:
         names, sets = self._metric_names(sample.row), self._facts.metric_sets
