@@ -371,6 +371,12 @@ def test_a_waiver_has_a_scope_and_caps(waiver, severities):
     assert outcome(found, **waiver) == severities
 
 
+def test_a_waiver_with_a_cap_is_used_before_one_without():
+    waiver = {"reason": "x", "expires": "2999-01-01", "sut": "a"}
+    policy = Policy(waivers=[waiver, waiver | {"max_rows": 5}])
+    assert not drift.as_findings([Drift(CACHED_REPLIES, "x", "t")], "a", policy, date.today())
+
+
 def test_a_waivers_cap_counts_only_what_it_covers():
     found = [
         Drift(CACHED_REPLIES, "x", "t", None, 5, 10),

@@ -67,11 +67,8 @@ def incidents(files: Files) -> Incidents:
     summaries = [its[-1] for name, its in said.items() if its and name.startswith("backlog-")]
     problems = []
     for subject, its in said.items():
-        if (
-            its
-            and its[-1] not in summaries
-            and (its[-1].signature == "failed" or subject not in old)
-        ):
+        is_of_no_check = its and (its[-1].signature == "failed" or subject not in old)
+        if is_of_no_check and its[-1] not in summaries:
             problems.append(_with_told(_problem_of_alert(its[-1]), its))
     for place, check in old.items():
         told = [*said.get(place, []), *(each for each in summaries if _lists(each, check.journal))]

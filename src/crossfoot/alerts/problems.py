@@ -239,7 +239,7 @@ def _open(
 
 def _says(known: Problem, new: Problem) -> bool:
     """Says whether an open problem of a run already holds all that a new check of it found."""
-    if known.findings is None:  # an earlier release told of it, and kept no list
+    if known.findings is None:  # it was told, but which findings it had is not known
         is_worse = new.audience == "error" and known.audience != "error"
         return not is_worse and known.digest in (None, new.digest)
     return set(new.findings or ()) <= set(known.findings)
@@ -278,11 +278,8 @@ def _ended_by(
 def _ending_of_early(status: Status, problem: Problem) -> EndedProblem | None:
     """Ends the problem of a run that never had its final check, once a later attempt is ready."""
     for current in map(status.current, _series_of(status, problem)):
-        if (
-            current.state == "ready"
-            and problem.started
-            and current.rank > sortable(problem.started)
-        ):
+        is_later = problem.started and current.rank > sortable(problem.started)
+        if is_later and current.state == "ready":
             return EndedProblem(problem, _LATER_ATTEMPT)
     return None
 

@@ -79,12 +79,8 @@ def others_cached_answers(own: Performance, other: Performance, limits: Threshol
     same, compared = repeated(unique[np.isin(unique["number"], own.cached)], other.items)
     if own.cached_models and other.models and set(own.cached_models).isdisjoint(other.models):
         return same[:0]
-    fewest = max(1, limits.shared_answer_items)
-    return (
-        same
-        if len(same) >= fewest and len(same) / compared >= limits.same_model_share
-        else same[:0]
-    )
+    is_many = len(same) >= max(1, limits.shared_answer_items)
+    return same if is_many and len(same) / compared >= limits.same_model_share else same[:0]
 
 
 def others_verdicts(

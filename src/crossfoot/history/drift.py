@@ -205,11 +205,12 @@ def as_findings(drifts: Iterable[Drift], model: str, policy: Policy, today: date
         if severity == "note":
             continue
         waivers = {each: _waiver(each, its, model, policy, today) for each in its}
+        used = filter(None, waivers.values())
         if unwaived := [each.sentence for each in its if not waivers[each]]:
             message = " ".join(dict.fromkeys(unwaived))
             found[check] = Finding(check, severity, message, len(unwaived), problem=unwaived[0])
-        elif severity == "error" and (waiver := _uncapped(waivers.values())):
-            waived = Waived(waiver.reason, waiver.expires.isoformat(), uncapped_error=True)
+        elif severity == "error" and (uncapped := [it for it in used if _is_uncapped(it)]):
+            waived = Waived(uncapped[0].reason, str(uncapped[0].expires), uncapped_error=True)
             said = its[0].sentence
             found[check] = Finding(check, "note", said, len(its), problem=said, waived=waived)
     return sorted(found.values(), key=lambda each: SEVERITIES.index(each.severity))
@@ -223,13 +224,13 @@ def _is_explained(drift: Drift, severity: Severity, found: Mapping[str, Finding]
 def _waiver(
     drift: Drift, alike: Sequence[Drift], model: str, policy: Policy, today: date
 ) -> Waiver | None:
-    """Finds a waiver in force that covers a drift, and whose caps allow all those like it."""
+    """Finds a waiver that covers a drift and allows all like it, and one with a cap if it can."""
 
     def covers(waiver: Waiver, each: Drift) -> bool:
         scopes = (waiver.check, each.check), (waiver.sut, model), (waiver.test, each.test)
         return all(not glob or (name and fnmatchcase(name, glob)) for glob, name in scopes)
 
-    for waiver in policy.waivers:
+    for waiver in sorted(policy.waivers, key=_is_uncapped):
         rows = sum(each.rows for each in alike if covers(waiver, each))
         is_within_cap = (waiver.max_rows is None or rows <= waiver.max_rows) and (
             waiver.max_share is None or drift.rows <= waiver.max_share * drift.examined
@@ -239,5 +240,5 @@ def _waiver(
     return None
 
 
-def _uncapped(waivers: Iterable[Waiver | None]) -> Waiver | None:
-    return next((it for it in waivers if it and it.max_rows is None and it.max_share is None), None)
+def _is_uncapped(waiver: Waiver) -> bool:
+    return waiver.max_rows is None and waiver.max_share is None

@@ -7,6 +7,8 @@ from shlex import quote
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from crossfoot.errors import CrossfootError, Refusal, UsageError
 from crossfoot.reading import files
 from crossfoot.redaction import redact
@@ -50,28 +52,24 @@ def decide(status: Status, target: str, by: str, reason: str, checks: Sequence[s
         raise UsageError("A decision needs a name and a reason.")
     found = _at_address(status, unquote(target)) or _at_path(status, target)
     losses = _losses(status, found) if isinstance(found, CheckSummary) else found
+    decided = datetime.now(UTC).isoformat(timespec="microseconds")
+    decision = Decision(
+        by=by.strip(), reason=reason.strip(), decided=decided, digest="", findings=[]
+    )
     if isinstance(found, CheckSummary) and not losses:
         accepted = _chosen(status, found, checks)
-        keys = [found.run.content or ""]
-    else:
-        accepted, keys = [], [each.key for each in losses]
-    decided = datetime.now(UTC).isoformat(timespec="microseconds")
-    findings = [AcceptedFinding.of(each) for each in accepted]
-    for key in dict.fromkeys(keys):
-        status.store.decisions.add(
-            Decision(
-                by=by.strip(), reason=reason.strip(), decided=decided, digest=key, findings=findings
-            )
-        )
-    after = Status(status.store, status.settings, status.today)
-    if isinstance(found, CheckSummary) and not losses:
+        findings = [AcceptedFinding.of(each) for each in accepted]
+        status.store.decisions.add(replace(decision, digest=found.run.content, findings=findings))
+        after = Status(status.store, status.settings, status.today)
         return Acceptance(accepted, after.standing(found.entry).refusal, journal=found.journal)
-    held = {series for each in losses for series in after.losses.subjects(each)}
-    waiting = [
-        it for it in map(after.current, sorted(held, key=lambda it: it.name)) if it.state != "ready"
-    ]
-    refusal = RunStanding(waiting[0].state, waiting[0].reason).refusal if waiting else None
-    return Acceptance([], refusal, journal=losses[0].journal)
+    for key in {each.key for each in losses}:
+        status.store.decisions.add(replace(decision, digest=key))
+    after = Status(status.store, status.settings, status.today)
+    held = sorted(
+        {it for each in losses for it in after.losses.subjects(each)}, key=lambda it: it.name
+    )
+    refusals = (RunStanding(it.state, it.reason).refusal for it in map(after.current, held))
+    return Acceptance([], next(filter(None, refusals), None), journal=losses[0].journal)
 
 
 def _at_address(status: Status, target: str) -> CheckSummary | list[LostAttempt] | None:
@@ -98,10 +96,8 @@ def _at_path(status: Status, path: str) -> CheckSummary | list[LostAttempt]:
     def is_there(journal: str | None, place: str) -> bool:
         return place == place_of(top) or f"{journal}/".startswith(f"{top}/")
 
-    lost = [
-        it for it in status.losses.open if is_there(it.journal, it.place) and status.is_pending(it)
-    ]
-    if lost:
+    here = (each for each in status.losses.open if is_there(each.journal, each.place))
+    if lost := list(filter(status.is_pending, here)):
         return lost
     if journals:
         return _check_of_bytes(status, journals[0], path)
@@ -135,11 +131,9 @@ def _standing_check(status: Status, check: CheckSummary) -> CheckSummary:
 
 def _losses(status: Status, check: CheckSummary) -> list[LostAttempt]:
     """Lists the losses of a check whose files were refused, or whose report is gone."""
-    lost = [
-        it for it in status.losses.open if it.address == check.entry.path and status.is_pending(it)
-    ]
-    own = (each.judged.lost for each in status.counting(check) if each.judged)
-    return lost + [each for each in own if each and each.address == check.entry.path]
+    refused = filter(status.is_pending, status.losses.open)
+    gone = filter(None, (each.judged.lost for each in status.counting(check) if each.judged))
+    return [each for each in (*refused, *gone) if each.address == check.entry.path]
 
 
 def _chosen(status: Status, check: CheckSummary, checks: Sequence[str]) -> list[Finding]:

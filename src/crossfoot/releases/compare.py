@@ -13,11 +13,13 @@ from crossfoot.history.changes import ModelChange, paired_p, stated_p
 from crossfoot.history.drift import performances_in
 from crossfoot.history.snapshot import SNAPSHOT, Performance
 from crossfoot.policy import Thresholds
-from crossfoot.releases.release import unlike_attempts
+from crossfoot.releases.release import in_column
 from crossfoot.releases.status import Status
 from crossfoot.releases.table import CellScore, MeasuredCell, measured_cells, scored_parts
 from crossfoot.reports.board import Board, Difference
+from crossfoot.reports.comparison import unlike_rows
 from crossfoot.storage.names import Entry
+from crossfoot.storage.upgrade import comparable
 
 SIGNIFICANCE = 0.05  # the chance that any difference in one column is called real wrongly
 
@@ -130,15 +132,14 @@ def _gaps(
 
 def _measured_alike(one: MeasuredCell, other: MeasuredCell, may_differ: Collection[str]) -> bool:
     theirs = {each.attempt.benchmark: each.attempt for each in other.scored}
-    return not any(
-        unlike_attempts(
-            {"one": each.attempt, "other": theirs[each.attempt.benchmark]},
-            {each.part.subject.harness},
-            may_differ,
-            has_repeats=len(one.repeats) > 1,
-        )
-        for each in one.scored
-    )
+    for each in one.scored:
+        pair = {"one": each.attempt, "other": theirs[each.attempt.benchmark]}
+        column = {label: in_column(attempt, one.benchmark) for label, attempt in pair.items()}
+        if unlike_rows(
+            comparable(column, {each.part.subject.harness}), may_differ, len(one.repeats) > 1
+        ):
+            return False
+    return True
 
 
 def _pooled_p(one: _Entrant, other: _Entrant, limits: Thresholds) -> float | None:

@@ -1,7 +1,7 @@
 """A release as a table: which attempts fill each cell, and whether they can stand side by side."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series
 from crossfoot.releases.subjects import Subjects, unless_file_is_shared
 from crossfoot.reports import comparison
 from crossfoot.reports.board import STATES, Subject
-from crossfoot.reports.comparison import Identity
+from crossfoot.reports.comparison import is_named
 from crossfoot.reports.model import Attempt, Finding, MetricValue, Setting
 from crossfoot.reports.wording import acceptance, listed
 from crossfoot.settings import Release, ReleaseColumn, ReleaseRow, Where
@@ -159,7 +159,7 @@ def _fitting(
         of_subjects = {
             key: value
             for key, value in where.items()
-            if any(comparison.is_named(it, [key]) for its in stated.values() for it in its)
+            if any(is_named(it, [key]) for its in stated.values() for it in its)
         }
         rest = {key: value for key, value in where.items() if key not in of_subjects}
         found = {
@@ -186,7 +186,7 @@ def _may_have(subjects: Subjects, judged: JudgedAttempt, where: Where) -> bool:
 def _states(settings: Sequence[Setting], where: Where) -> bool:
     """Says whether an attempt got far enough to state the settings that a `where` asks about."""
     unstated = (each for each in settings if each.value == comparison.UNSTATED)
-    return bool(settings) and not any(comparison.is_named(each, where) for each in unstated)
+    return bool(settings) and not any(is_named(each, where) for each in unstated)
 
 
 def _ambiguous(
@@ -283,16 +283,6 @@ def in_column(attempt: Attempt, benchmark: str) -> Attempt:
     return replace(attempt, settings=[*attempt.settings, by_size])
 
 
-def unlike_attempts(
-    column: Mapping[str, Attempt],
-    harnesses: Set[str | None],
-    may_differ: Collection[str],
-    has_repeats: bool,
-) -> dict[str, str]:
-    """Gives the reason for each attempt, by label, that was not measured like most of the rest."""
-    return comparison.unlike_rows(upgrade.comparable(column, harnesses), may_differ, has_repeats)
-
-
 def _side_by_side(
     subjects: Subjects, picked: list[Pick], column: ReleaseColumn, may_differ: Sequence[str]
 ) -> list[Pick]:
@@ -305,7 +295,9 @@ def _side_by_side(
             labels[at] = f"{pick.row} (repeat {counts[pick.row]})" if has_repeats else str(pick.row)
             attempts[labels[at]] = in_column(subjects.attempt(it), column.benchmark)
     harnesses = {each.series.harness for each in picked if each.series}
-    unlike = unlike_attempts(attempts, harnesses, may_differ, has_repeats)
+    unlike = comparison.unlike_rows(
+        upgrade.comparable(attempts, harnesses), may_differ, has_repeats
+    )
     copied = {
         it.brief.replies: pick.row
         for pick in picked
@@ -331,35 +323,27 @@ def _unless_rows_mix_checkpoints(
 
     A column whose `where` picks a checkpoint is left out, since it means to differ.
     """
-    identities = {each for pick in picked if pick.series for each in pick.series.model}
-    meant = {
-        label
-        for label, column in columns.items()
-        if any(comparison.is_named(each, column.where) for each in _settings_of(identities))
-    }
-    checkpoints: dict[tuple[str | None, str], dict[Identity, str]] = defaultdict(dict)
-    rows = {}  # the key of `checkpoints`, by the position of a pick
-    for at, (name, series, judged, label, column, *_) in enumerate(picked):
+    stated = _settings_of({each for pick in picked if pick.series for each in pick.series.model})
+    meant = {at for at, it in columns.items() if any(is_named(each, it.where) for each in stated)}
+    by_row = defaultdict(list)
+    for at, pick in enumerate(picked):
         if (
-            series
-            and judged
-            and judged.brief.has_settings
-            and judged.is_whole
-            and column not in meant
+            (it := pick.judged)
+            and it.is_whole
+            and it.brief.has_settings
+            and pick.column not in meant
         ):
-            rows[at] = label, series.harness
-            checkpoints[rows[at]].setdefault(series.model, name[1])
-    found = list(picked)
-    for at, key in rows.items():
-        if len(checkpoints[key]) > 1 and (judged := picked[at].judged):
-            (one, first), (other, second), *_ = checkpoints[key].items()
+            by_row[pick.row, it.check.harness].append((at, it))
+    found, step = list(picked), "Say which one is meant, with `where` in the release's row."
+    for its in by_row.values():
+        tasks = {judged.brief.model: judged.brief.benchmark for _, judged in its}
+        if len(tasks) > 1:
+            (one, first), (other, second), *_ = tasks.items()
             changes = comparison.changes(_settings_of(one), _settings_of(other), ["variant"])
             how = comparison.describe(changes, "is {before} on the first and {after} on the second")
-            reason = f"Its row has other checkpoints on {first} and on {second}: {how}."
-            step = (
-                "Say which one is meant, with `where` in the release's row, and run what it lacks."
-            )
-            found[at] = picked[at]._replace(judged=_doubted(judged, reason, step))
+            reason = f"Its row has one checkpoint on {first} and another on {second}: {how}."
+            for at, judged in its:
+                found[at] = picked[at]._replace(judged=_doubted(judged, reason, step))
     return found
 
 

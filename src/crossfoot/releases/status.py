@@ -17,13 +17,7 @@ from typing import Literal, NamedTuple
 
 from crossfoot.errors import UsageError
 from crossfoot.releases import release as releases
-from crossfoot.releases.attempts import (
-    CHECK_AGAIN,
-    JudgedAttempt,
-    Name,
-    Series,
-    accepts,
-)
+from crossfoot.releases.attempts import CHECK_AGAIN, JudgedAttempt, Name, Series, accepts
 from crossfoot.releases.checks import StoredRun, check_order
 from crossfoot.releases.lost import REPORT_GONE
 from crossfoot.releases.release import Part, Pick
@@ -139,9 +133,8 @@ class Status(Subjects):
         """Says whether this main file was last seen with a record in which no error was found."""
         unhashed = [each for each in self.checks_by.get(place_of(journal), []) if not each.files]
         checks = [*unhashed, *self.checks_by.get(sha256, [])]
-        return next(
-            (it.record_agreed for it in reversed(checks) if it.record_agreed is not None), False
-        )
+        said = (it.record_agreed for it in reversed(checks) if it.record_agreed is not None)
+        return next(said, False)
 
     def of_journal(self, journal: str) -> RunStanding | None:
         """Says how the run that was last checked at this path stands, if one was."""
@@ -178,10 +171,9 @@ class Status(Subjects):
             if (judged := self.current(series)).check is check:
                 found[series.name] = Pick(series.name, series, judged)
         if len(found) != len(check.attempts):  # a release may pick one that is not the latest
-            picked = (it for name in self.settings.releases for it in self.counting(check, name))
-            for pick in sorted(
-                picked, key=lambda it: not (it.judged and it.judged.state == "ready")
-            ):
+            picked = [it for name in self.settings.releases for it in self.counting(check, name)]
+            ready = [it for it in picked if it.judged and it.judged.state == "ready"]
+            for pick in *ready, *picked:
                 found.setdefault(pick.name, pick)
         return list(found.values())
 
@@ -199,14 +191,10 @@ class Status(Subjects):
             for each in self.checks_by.get(sha256s[0], [])
             if set(sha256s) <= set(each.files) and each.fits_name(journal)
         ]
-        here = self.checks_by.get(place)
-        if here:  # if the files there have changed, even back to known ones, a check must say so
-            is_unchanged = (
-                here[-1] in fitting
-                if here[-1].files
-                else upgrade.saw_these_bytes(here[-1], journal)
-            )
-            fitting = here if is_unchanged else []
+        # If the files there have changed, even back to known ones, a check must say so.
+        for last in self.checks_by.get(place, [])[-1:]:
+            is_unchanged = last in fitting if last.files else upgrade.saw_these_bytes(last, journal)
+            fitting = [last] if is_unchanged else []
         if not fitting or fitting[-1].entry.checked in self._untold:
             return None
         return None if self._needs_check(fitting[-1]) else fitting[-1]

@@ -205,9 +205,8 @@ class Reports:
         if self._uncached > _MOST_UNCACHED:
             self._write_cache([*names, *bare])
         unreadable = sorted((reports | folders) - found.keys())
-        unreadable += checks_without_reports(
-            self._files, (it.place for it in (*found, *unreadable))
-        )
+        places = (each.place for each in (*found, *unreadable))
+        unreadable += checks_without_reports(self._files, places)
         return Listing(list(found.values()), found.keys() - reports, unreadable)
 
     def _list_reports(self) -> tuple[set[Entry], set[Entry]]:
@@ -254,16 +253,15 @@ class Reports:
         self._uncached = 0
 
     def _decode(self, entry: Entry, shape: type[Stored]) -> Stored:
-        content, version = self._files.read(entry.path) or b"", 0
+        content = self._files.read(entry.path) or b""
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            if (
-                stored := msgspec.json.decode(content, type=shape)
-            ).format_version <= FORMAT_VERSION:
+            stored = msgspec.json.decode(content, type=shape)
+            if stored.format_version <= FORMAT_VERSION:
                 return stored
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             version = msgspec.json.decode(content, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise DamagedFile(f"{entry.path} has format {version}; upgrade Crossfoot.")
+            if version > FORMAT_VERSION:
+                raise DamagedFile(f"{entry.path} has format {version}; upgrade Crossfoot.")
         raise DamagedFile(f"The stored report {entry.path} is damaged or gone.")
 
 
