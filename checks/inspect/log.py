@@ -1,4 +1,4 @@
-"""The log tells of one run, which finished and still stands."""
+"""The log is of one run, which finished and has not been invalidated."""
 
 from pandas import DataFrame
 
@@ -41,7 +41,7 @@ def run_finished(
 
 @check
 def results_consistent(scan: LogScan) -> Evidence:
-    """What the log says twice, it says alike.
+    """The log agrees with itself wherever it states something twice.
 
     Its header names the task and the model that it named at the start, a run that succeeded has
     no error, and the headline is one of the metrics.

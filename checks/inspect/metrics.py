@@ -1,4 +1,4 @@
-"""Sets each metric that the header states beside what the scores make it."""
+"""Recomputes each metric that the header states."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -173,10 +173,8 @@ class _Scores:
             return _as_stated(scan, row, "it is computed from scores that have several values")
         if is_reduced and len(frame) and not (frame["decided"] | frame["in_log"]).any():
             return _as_stated(scan, row, _OWN_REDUCER)
-        found, values = (
-            _as_stated(scan, row),
-            frame[(frame["key"] == key) & frame["number"].notna()],
-        )
+        values = frame[(frame["key"] == key) & frame["number"].notna()]
+        found = _as_stated(scan, row)
         score = _recompute(found.metric.score.stated, rule, values, self._labels)
         ids = frame["item"].unique() if is_reduced else frame.drop_duplicates(["item", "epoch"])
         found.key, found.values, found.unscored = key, values, len(ids) - len(values)
@@ -186,9 +184,8 @@ class _Scores:
         if found.is_mean and scan.is_accuracy(row.line):
             # The mean of an id's epochs can hide values that are out of range.
             each = self.by_epoch if is_plain and self.by_epoch is not None else values
-            found.outside = each[
-                (each["key"] == key) & ((each["number"] < 0) | (each["number"] > 1))
-            ]
+            is_outside = (each["number"] < 0) | (each["number"] > 1)
+            found.outside = each[is_outside & (each["key"] == key)]
         if scan.is_vitals and found.is_mean and score.is_wrong:
             score, is_plain = _as_vitals_has_it(score), False
         items = len(values) if is_overall else None
@@ -257,9 +254,8 @@ def _as_stated(scan: LogScan, row: FrameRow, reason: str = "") -> Stated:
 def _as_vitals_has_it(mean: Figure) -> Figure:
     """Allows for vitals, which rounds to four places and mostly gives a percentage."""
     rounded = mean._replace(margin=1e-4)
-    return (
-        rounded._replace(recomputed=100 * (mean.recomputed or 0)) if rounded.is_wrong else rounded
-    )
+    percentage = rounded._replace(recomputed=100 * (mean.recomputed or 0))
+    return percentage if rounded.is_wrong else rounded
 
 
 def _judge_scale(scan: LogScan, each: Stated) -> None:
@@ -273,10 +269,8 @@ def _judge_scale(scan: LogScan, each: Stated) -> None:
         each.off_scale = f"{name} is made from values outside 0 to 1." if len(each.outside) else ""
         each.is_range_checked = row.scorer == scan.headline_scorer
     elif score.stated > most and (scan.is_accuracy(row.line) or ACCURACY.search(row.metric)):
-        each.off_scale, each.is_range_checked = (
-            f"{name} is above {most}.",
-            row.line == scan.headline,
-        )
+        each.off_scale = f"{name} is above {most}."
+        each.is_range_checked = row.line == scan.headline
     if not each.is_range_checked:
         each.change(caution=each.off_scale)
 

@@ -28,7 +28,7 @@ _NO_PLAIN_SHARE = re.compile(r"macro|balanced|weighted|adjusted|norm|avg|mean|fi
 
 
 class RuleValues(NamedTuple):
-    """What the one-line rules make of one scorer's scores."""
+    """Holds the values that the one-line rules give for one scorer's scores."""
 
     means: dict[str, list[float]]  # by column
     plain: list[float]  # also for a figure of 0 or 1, which many rules give by chance

@@ -77,14 +77,14 @@ def tasks(
     stated_metrics: dict[int, Stated],
     stated_counts: FrameRow,
     chosen_items: DataFrame,
-    fits: DataFrame,
-    reduced: Reduced,
+    on_trust: str,
     planned: DataFrame,
     early_stops: DataFrame,
     samples: DataFrame,
     summaries: DataFrame,
     scores: DataFrame,
 ) -> dict[str, Task]:
+    """Describes the log's one task."""
     stated, has_ended = stated_counts, scan.status == "success"
     chosen = max(len(chosen_items) if len(planned) else 0, (stated.total or 0) // epochs) or None
     answers = chosen and max(chosen * epochs - len(early_stops), 0)
@@ -111,20 +111,32 @@ def tasks(
         settings=scan.settings,
         has_stop_sequences=any(each.name.endswith("stop_seqs") for each in scan.settings),
         predictions_only=has_ended and has_no_scores and has_replies,
-        on_trust=_on_trust(scan, headline, fits, reduced) if headline and len(samples) else "",
+        on_trust=on_trust if len(samples) else "",
     )
     return {scan.task: task}
 
 
-def _on_trust(scan: LogScan, headline: Stated, fits: DataFrame, reduced: Reduced) -> str:
+@view
+def on_trust(
+    scan: LogScan,
+    stated_metrics: dict[int, Stated],
+    fits: DataFrame,
+    headline_scores: DataFrame,
+    reduced: Reduced,
+) -> str:
     """Says which of the values behind the headline were not derived again."""
+    if not (headline := stated_metrics.get(scan.headline or 0)):
+        return ""
     if scan.scorers.get(scan.headline_scorer) in GRADING_SCORERS:
         return "a grader judged its answers"
     if not (fits["scorer"] == scan.headline_scorer).any():
         return "its scorer's own code gave the answers their values"
     by_id = reduced[headline.row.scorer, headline.row.reducer]
-    is_own = by_id["in_log"].any() and not by_id["decided"].any()
-    return "its own rule reduced the epochs" if is_own else ""
+    if by_id["in_log"].any() and not by_id["decided"].any():
+        return "its own rule reduced the epochs"
+    is_given = headline_scores["number"].notna() & ~headline_scores["edited"]
+    count = (is_given & headline_scores["fit"].isna()).sum()
+    return f"{count:,} of {is_given.sum():,} values of {scan.headline_scorer}" if count else ""
 
 
 @view
@@ -162,18 +174,21 @@ def items(
     scores: DataFrame,
     headline_scores: DataFrame,
 ) -> DataFrame:
-    """Lists each sample's answer, and what is wrong with it. Only the headline can lose it."""
+    """Lists each sample's answer, and what is wrong with it.
+
+    An answer counts as lost only if the headline's scorer has no value for it.
+    """
     samples = distinct_samples
     lines, headline = samples.index, stated_metrics.get(scan.headline or 0)
     value, is_unscored = _headline_values(headline, headline_scores, lines)
-    troubles = [each["trouble"].dropna()[::-1].to_dict() for each in (headline_scores, scores)]
+    own_troubles, troubles = _first_troubles(headline_scores), _first_troubles(scores)
     odd, excluded = _not_understood(stated_metrics, scores), {*is_excluded.index[is_excluded]}
     is_doubtful = samples["failed"] | samples["blank"] | samples["limit"].notna()
     is_doubtful |= samples["stop_reason"].isin([*_CUT_OFF, _FILTERED])
-    is_doubtful |= is_unscored | lines.isin([*troubles[1], *odd])
+    is_doubtful |= is_unscored | lines.isin([*troubles, *odd])
     problems = {}
     for row in rows(samples.assign(value=value, is_unscored=is_unscored)[is_doubtful]):
-        row.own_trouble, row.first_trouble = (each.get(row.line) for each in troubles)
+        row.own_trouble, row.first_trouble = own_troubles.get(row.line), troubles.get(row.line)
         row.is_odd, row.is_excluded = row.line in odd, row.line in excluded
         problems[row.line] = _problems(scan, row, ends_at_limit)
     phrases = DataFrame(list(problems.values()), list(problems), KINDS, "str").reindex(lines)
@@ -191,7 +206,7 @@ def items(
 
 
 def _problems(scan: LogScan, row: FrameRow, ends_at_limit: bool) -> dict[str, str | None]:
-    """Words what is wrong with one answer, by kind."""
+    """Says what is wrong with one answer, with a phrase for each kind that applies."""
     found: dict[str, str | None] = dict.fromkeys(KINDS)
     if row.failed:
         found["failed"] = f"failed ({row.error})" if row.error else "failed"
@@ -202,10 +217,8 @@ def _problems(scan: LogScan, row: FrameRow, ends_at_limit: bool) -> dict[str, st
     elif row.blank:
         found["blank"] = "blank"
 
-    cut_off, limited = (
-        _CUT_OFF.get(row.stop_reason),
-        row.limit and f"stopped by the {row.limit} limit",
-    )
+    cut_off = _CUT_OFF.get(row.stop_reason)
+    limited = row.limit and f"stopped by the {row.limit} limit"
     is_read = row.answer_hash and not row.own_trouble and scan.finds_answer
     # More text could not have made a reply lose the target that it includes.
     is_included = row.value == 1 and scan.scorers.get(scan.headline_scorer) == "includes"
@@ -218,11 +231,15 @@ def _problems(scan: LogScan, row: FrameRow, ends_at_limit: bool) -> dict[str, st
     if row.is_odd:
         found["unparsed"] = _NOT_UNDERSTOOD
     elif was_asked and not (row.is_unscored or row.blank or trouble in SCORER_TROUBLES):
-        is_too_short = trouble == Trouble.NO_ANSWER and (cut_off or limited)
-        found["unparsed"] = (
-            f"{cut_off or limited} before it gave an answer" if is_too_short else trouble
-        )
+        found["unparsed"] = trouble
+        if trouble == Trouble.NO_ANSWER and (cut_off or limited):
+            found["unparsed"] = f"{cut_off or limited} before it gave an answer"
     return found
+
+
+def _first_troubles(scores: DataFrame) -> dict[int, str]:
+    """Gives the first trouble that each sample's scores have, by its line."""
+    return scores["trouble"].dropna()[::-1].to_dict()
 
 
 def _headline_values(
@@ -240,7 +257,7 @@ def _headline_values(
 
 
 def _not_understood(stated_metrics: dict[int, Stated], scores: DataFrame) -> set[int]:
-    """Finds the words that a built-in mean took for 0. To a task's own code they can mean more."""
+    """Finds the lines of the scores that are words, and that a built-in mean counted as 0."""
     found: set[int] = set()
     for each in stated_metrics.values():
         if each.values is not None and each.is_mean:

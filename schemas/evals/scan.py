@@ -64,7 +64,7 @@ class EvalScan(Scan):
         return len(self.keys) - 1
 
     def count_entry(self) -> int:
-        """Returns its number. Packing now and then bounds the memory that the rows take."""
+        """Counts an entry and gives its number. Now and then it packs the rows, to save memory."""
         self.entries += 1
         if not self.entries % _PACK_EVERY:
             self.pack()
@@ -87,7 +87,7 @@ def hashed_file(path: str, watch: Watch | None = None) -> Iterator[files.Hashed]
 
 
 def read_json(lines: Lines, most_bytes: int) -> Any:
-    """A file that is one JSON value. Raises ValueError, with a reason that quotes none of it."""
+    """Reads a file that is one JSON value. Raises ValueError, with a reason that quotes no text."""
     text = bytearray()
     for block in lines.blocks():
         text += block
@@ -104,7 +104,7 @@ def read_json(lines: Lines, most_bytes: int) -> Any:
 
 
 def siblings(path: str) -> dict[str, str]:
-    """The files in a file's folder, by name, with their paths spelt as its own is."""
+    """Lists the files in a file's folder by name, with their paths spelt as its own is."""
     prefix = path.removesuffix(file_name(path))
     found = files.children(files.parent(path))
     return {each.name: prefix + each.name for each in found if not each.is_folder}

@@ -1,4 +1,4 @@
-"""A log's header: what was run, and the metrics that it states."""
+"""Reads a log's header: what was run, and the metrics that it states."""
 
 import re
 from collections.abc import Iterator

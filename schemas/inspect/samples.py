@@ -29,7 +29,7 @@ _NO_CHOICE = logs.ChatChoice()
 
 
 class SampleEvents:
-    """What a sample's events say of its calls to models, and of its scoring."""
+    """Sorts a sample's events into its calls to models and its scoring."""
 
     def __init__(self, events: list[SampleEvent]) -> None:
         self.calls: list[SampleEvent] = []  # those of its solvers

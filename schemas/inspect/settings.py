@@ -1,4 +1,4 @@
-"""A log's settings, under Inspect's own names, each with its kind.
+"""Lists a log's settings, under Inspect's own names, each with its kind.
 
 What is unset or at its default is left out, so that logs of different releases compare as equal.
 """

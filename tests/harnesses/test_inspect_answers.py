@@ -165,6 +165,13 @@ def test_a_score_near_zero_whose_replies_hold_the_target_is_a_warning(alarms):
     assert alarms(scored_by("exact", [row("Paris", "C"), *wordy])) == {}
 
 
+def test_values_that_a_built_in_scorers_rule_does_not_confirm_are_counted_in_a_note(check):
+    rows = [({"value": it, "answer": "4 cats"}, {"reply": "4 cats"}) for it in (0.67, 0.9)]
+
+    (finding,) = check(scored_by("f1", rows)).findings
+    assert (finding.check, "1 of 2 values of f1" in finding.message) == ("values-recomputed", True)
+
+
 def test_a_target_that_is_no_option_is_an_error(alarms):
     score = {"value": "I", "answer": "A", "explanation": "ANSWER: A"}
     rows = [(score, {"reply": "ANSWER: A", "choices": ["x", "y"], "target": it}) for it in "BC"]

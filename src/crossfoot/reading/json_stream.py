@@ -25,8 +25,9 @@ class ValueTooLarge(ValueError):
 
 
 class JsonStream:
-    """Every method raises ValueError or RecursionError if the text is not what it expects.
+    """Decodes JSON text piece by piece.
 
+    Every method raises ValueError or RecursionError if the text is not what it expects.
     `read` may return more or fewer bytes than it is asked for, and returns none at the end.
     """
 
