@@ -378,9 +378,8 @@ def values_in_range(scan: LogScan, stated_metrics: dict[int, Stated]) -> Evidenc
     for each in accuracies:
         examined.setdefault(each.key, 1 if each.values is None else len(each.values))
         if each.off_scale and each.key not in found:
-            remark = (
-                remark or f"The figure for {each.metric.name} is {cell(each.metric.score.stated)}."
-            )
+            figure = cell(each.metric.score.stated)
+            remark = remark or f"The figure for {each.metric.name} is {figure}."
             if each.outside is None:  # only the figure is known
                 causes = (*follows, "figures-possible", "headline-recomputed")
                 found[each.key] = [of_task(scan, _OUTSIDE, None, *causes)]

@@ -239,7 +239,8 @@ def _problems(scan: LogScan, row: FrameRow, ends_at_limit: bool) -> dict[str, st
 
 def _first_troubles(scores: DataFrame) -> dict[int, str]:
     """Gives the first trouble that each sample's scores have, by its line."""
-    return scores["trouble"].dropna()[::-1].to_dict()
+    troubles = scores["trouble"].dropna()[::-1]
+    return dict(zip(troubles.index, troubles, strict=True))
 
 
 def _headline_values(

@@ -102,7 +102,9 @@ def test_a_loss_names_its_cause_and_the_range_of_the_score(check):
 
 
 def scored(id, **score):
-    return sample(id, "I", scores={"match": {"value": "I", **score}})
+    made = sample(id, "I")
+    made["scores"]["match"] |= score
+    return made
 
 
 @pytest.mark.parametrize(
