@@ -29,7 +29,9 @@ def test_the_rules_for_popular_tasks_agree_with_their_own_code(written):
     (run,) = crossfoot.check(written / "own-scorers").runs
     examined = {each.id: each.examined for each in run.checks}
 
-    assert run.verdict == "pass"
+    # Hendrycks MATH's own scorer gives 0 to a right answer in a box.
+    assert problems(written / "own-scorers") == ["few-unread-answers"]
+    assert [each.benchmark for each in run.attempts if each.verdict != "pass"] == ["hendrycks_math"]
     assert examined["values-follow"] == 2 * 150 + 20
     assert examined["own-values-follow"] > 100
     assert_all_recomputed(written / "own-scorers", 7)
