@@ -114,10 +114,10 @@ def test_pause_resume_cancel_time_out_sigterm_and_kill(tmp_path, new_environment
         expect("WARNING: a person cancelled job nightly for b", b_is_blocked)
         await_state("Cancelled", "A person cancelled the job. 2 ready")
 
-        # The job's own process is killed. It is the parent of the command's keeper.
+        # The job's own process is killed. The command's keeper and its copy are below it.
         set_state("SCHEDULED")
         job.await_starts("a b b c b b")
-        flow_process = psutil.Process(job.processes[-1]).parent().parent()
+        flow_process = psutil.Process(job.processes[-1]).parents()[2]
         assert flow_process in psutil.Process(serve.process.pid).children(recursive=True)
         flow_process.kill()
         expect("ERROR: job nightly for b did not finish", b_is_blocked)

@@ -38,7 +38,7 @@ class Site:
         self.start()
 
     def start(self):
-        arguments = ("crossfoot", "serve", "--port", self.api.port)
+        arguments = ("brisk_serve", "--port", self.api.port)
         self.serve = self.started.enter_context(Background(*arguments, env=self.env, cwd=self.root))
         self.serve.wait_for("Prefect UI")
 

@@ -1,7 +1,6 @@
 """One `crossfoot serve` with no password configured, and every way to have it check a run."""
 
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
@@ -14,9 +13,9 @@ from support.receivers import SECRET, Mailbox, Webhook, free_port
 
 pytestmark = pytest.mark.e2e
 
-SETTINGS = f"""
+SETTINGS = """
 [jobs.nightly]
-command = ["sh", "-c", "{sys.executable} -m crossfoot simulate nightly --fault killed; exit 137"]
+command = ["sh", "-c", "mv tonight/* nightly; exit 137"]
 run_directory = "nightly"
 cron = "* * * * *"
 """
@@ -40,6 +39,7 @@ def site(tmp_path_factory, new_environment):
     root, port = tmp_path_factory.mktemp("site"), free_port()
     (root / "crossfoot.toml").write_text(SETTINGS)
     (root / "emitter.py").write_text(EMITTER)
+    model_run(root / "tonight", "killed")
     for name, *faults in ["healthy"], ["wrong", "dropped-item"]:
         model_run(root / "watched/old" / name, *faults)
     with Webhook() as webhook, Mailbox() as mailbox:
@@ -109,17 +109,6 @@ def test_a_sweep_a_submit_and_an_event_that_race_share_one_flow_run(site):
     assert assert_one_check_and_one_alert(site, journal)["run_count"] == 1
 
 
-def test_a_scheduled_job_is_checked_however_it_exits(site):
-    def ended():
-        found = site.api.flow_runs("run-job", job="nightly")
-        return [each for each in found if each["state_name"] == "CommandFailed"]
-
-    assert until(ended)[0]["auto_scheduled"]
-    deployment = site.api.deployment("run-job/nightly")
-    site.api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
-    assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))
-
-
 def link_in_alert(site, journal, pattern):
     return re.search(rf"http\S*{pattern}", site.webhook.about(run_id(journal))[0]["message"])[0]
 
@@ -187,3 +176,14 @@ def test_from_an_alert_to_the_flow_run_and_retry_and_a_custom_run(site, page):
 def test_flow_runs_give_the_signs_of_life_that_the_supervisor_looks_for(site):
     heartbeats = {"event": {"name": ["prefect.flow-run.heartbeat"]}}
     assert site.api.call("POST", "events/filter", filter=heartbeats, limit=1)["events"]
+
+
+def test_a_scheduled_job_is_checked_however_it_exits(site):
+    """It comes last, so that the minute has turned by now."""
+
+    def ended():
+        found = site.api.flow_runs("run-job", job="nightly")
+        return [each for each in found if each["state_name"] == "CommandFailed"]
+
+    assert until(ended)[0]["auto_scheduled"]
+    assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))

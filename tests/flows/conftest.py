@@ -1,16 +1,22 @@
 import os
 import time
+from pathlib import Path
 from unittest.mock import patch
 
+import certifi
 import pytest
 from prefect import get_client
+from prefect.context import get_settings_context
 from prefect.settings import temporary_settings
 
+from crossfoot.deployments import check_deployments
 from crossfoot.service.local_server import LocalServer
 from crossfoot.settings import load_settings
 from crossfoot.storage.store import Store
 from support.operations import PASSWORD, Api, copy_prefect_home, environment, send_what_is_buffered
 from support.receivers import Webhook
+
+LAST_LINE = "-----END CERTIFICATE-----\n"
 
 
 @pytest.fixture(scope="session")
@@ -28,19 +34,33 @@ def api(tmp_path_factory):
     server.stop()
 
 
-@pytest.fixture
-def client(api):
-    from crossfoot.deployments import check_deployments
-
+@pytest.fixture(scope="session")
+def prefect_settings(api, tmp_path_factory):
+    """Settings that lead to the server. Making them takes a tenth of a second."""
+    # Each client loads the authorities that it trusts, which is slow if there are a hundred.
+    authorities = tmp_path_factory.mktemp("tls") / "one.pem"
+    authorities.write_text("".join(Path(certifi.where()).read_text().partition(LAST_LINE)[:2]))
     updates = {"api.url": api.url, "api.auth_string": PASSWORD, "ui_url": api.ui}
-    with temporary_settings(updates), get_client(sync_client=True) as client:
-        if not client.read_deployments():
-            for deployment in check_deployments():
-                deployment.apply()
+    with temporary_settings(updates | {"api.ssl_cert_file": str(authorities)}):
+        for deployment in check_deployments():
+            deployment.apply()
+        return get_settings_context()
+
+
+@pytest.fixture
+def client(prefect_settings, request, monkeypatch):
+    if "events" not in request.fixturenames:
+        monkeypatch.setattr("prefect.events.utilities.should_emit_events", lambda: False)
+    with prefect_settings, get_client(sync_client=True) as client:
         yield client
         send_what_is_buffered()
         for flow_run in client.read_flow_runs():
             client.delete_flow_run(flow_run.id)
+
+
+@pytest.fixture
+def events():
+    """Has Prefect send its events, from which the server learns of tasks. They double the cost."""
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def tasks_of(api, flow_run_id):
         found = {each["name"]: each for each in api.of_flow_run("task_runs", flow_run_id)}
         return found.get("publish", {}).get("end_time") and found
 
-    return until(recorded)
+    return until(recorded, pause=0.2)
 
 
 @pytest.fixture
@@ -73,6 +73,7 @@ def test_a_warning_an_error_and_silence(run, webhook, tmp_path, store, api):
     assert stored[0].flow_run_url == link
 
 
+@pytest.mark.usefixtures("events")
 def test_the_flow_run_shows_what_is_wrong_and_leaks_nothing(run, tmp_path, api, client, store):
     journal = new_run(tmp_path, "flipped-measurement", suts=(MARKUP,))
     flow_run_id = run(journal).state_details.flow_run_id
@@ -219,6 +220,7 @@ def test_other_harnesses_take_the_same_flow(run, webhook, tmp_path, store, clien
     assert webhook.headings(report.suts[0]) == [("warnings", "WARNING")]
 
 
+@pytest.mark.usefixtures("events")
 def test_a_task_shows_the_state_and_the_time_of_its_own_work(run, tmp_path, api):
     (tmp_path / "timed.py").write_text(TIMED_CHECK)
     (tmp_path / "crossfoot.toml").write_text('plugins = ["timed.py"]')

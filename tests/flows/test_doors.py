@@ -56,7 +56,8 @@ class RealTeam(Team):
 
 
 @pytest.fixture
-def team(tmp_path, webhook, client):
+def team(tmp_path, webhook, client, api, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", api.url)
     return RealTeam(tmp_path, webhook)
 
 

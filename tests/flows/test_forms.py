@@ -167,11 +167,15 @@ def test_findings_are_accepted_with_a_form(form, webhook, tmp_path, store, setti
     journal = new_run(tmp_path / "run", "flipped-measurement")
     form(journal)
     decision = {"flow": accept_run, "by": "Ada", "reason": "Judged again."}
-    refused = form(journal, **decision)
-    assert (refused.state_name, states(store, settings)) == ("Refused", ["blocked"])
-    assert "measurement-follows-votes" in refused.state.message
+    for checks in "", "no-such-check":
+        refused = form(journal, **decision, checks=checks)
+        assert (refused.state_name, states(store, settings)) == ("Refused", ["blocked"])
+        assert "measurement-follows-votes" in refused.state.message
 
-    accepted = form(journal, **decision, checks="measurement-follows-votes")
+    page = store.reports.entries()[0].attachment_path("report.html")
+    accepted = form(
+        f"https://example.org/checks/{page}", **decision, checks="measurement-follows-votes"
+    )
     assert (accepted.state_name, states(store, settings)) == ("Accepted", ["ready"])
     assert "Ada" in webhook.received[-1]["message"]
     assert len(webhook.received) == 2

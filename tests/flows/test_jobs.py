@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import Mock
@@ -124,6 +124,7 @@ class Nightly(Benchmark):
 def job(tmp_path, webhook, api, client, store, clock, monkeypatch):
     monkeypatch.setattr("crossfoot.service.jobs.runner.POLL_SECONDS", 0.1)
     monkeypatch.setattr("crossfoot.service.jobs.lifecycle.RUNNER_SECONDS", 0)
+    monkeypatch.setattr("crossfoot.flows.jobs.temporary_settings", nullcontext)  # it is slow
     nightly = Nightly(tmp_path, api, client, store, clock, webhook)
     yield nightly
     assert nightly.processes == []
@@ -324,11 +325,11 @@ def test_a_job_whose_process_died_is_ended_by_the_monitor(job, monkeypatch):
 
 
 def test_a_time_out_ends_one_model_and_the_job_goes_on(job):
-    job.configure(timeout_seconds=3)
+    job.configure(timeout_seconds=2)
     job.plan("a", run=False, hold=True)
     job.plan("b")
     assert (job.run(), job.starts) == ("NoJournal", "a b")
-    assert "For a, the command was stopped after 3 seconds" in job.state["message"]
+    assert "For a, the command was stopped after 2 seconds" in job.state["message"]
 
 
 @pytest.mark.parametrize("stop_early", [True, False])

@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import httpx
+import pytest
 from prefect.client.orchestration import PrefectClient
+from websockets import InvalidStatus
+from websockets.sync.client import connect
 
 from crossfoot.service.prefect_internals import next_due
 from crossfoot.service.serving import DeploymentRunner
@@ -14,6 +17,11 @@ from crossfoot.service.serving import DeploymentRunner
 def test_the_server_application_answers_and_asks_for_the_password(api):
     assert httpx.post(f"{api.url}/flow_runs/filter", trust_env=False).status_code == 401
     assert api.call("POST", "flow_runs/filter") == []
+
+
+def test_its_websockets_ask_for_the_password_too(api):
+    with pytest.raises(InvalidStatus):
+        connect(f"ws://127.0.0.1:{api.port}/api/events/in", proxy=None)
 
 
 def test_the_form_is_never_refused_while_others_write(client, api):
@@ -27,14 +35,16 @@ def test_the_form_is_never_refused_while_others_write(client, api):
         assert set(pool.map(press, range(24))) == {201}
 
 
-def test_a_runner_goes_on_while_the_server_is_out_of_reach(client, monkeypatch):
+def test_a_runner_goes_on_whatever_the_server_answers(client, monkeypatch):
     stopping, polls = threading.Event(), []
+    request = httpx.Request("POST", "http://127.0.0.1/")
+    refusal = httpx.HTTPStatusError("", request=request, response=httpx.Response(403))
 
     async def fail(*_, **__):
         polls.append(None)
         if len(polls) == 6:
             stopping.set()
-        raise httpx.ConnectError("refused")
+        raise refusal if len(polls) == 1 else httpx.ConnectError("refused")
 
     monkeypatch.setattr(PrefectClient, "get_scheduled_flow_runs_for_deployments", fail)
     monkeypatch.setattr("crossfoot.service.serving._POLL_SECONDS", 0.05)

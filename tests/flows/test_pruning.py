@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from prefect import flow
 from prefect.blocks.system import Secret
 from prefect.client.schemas.actions import ArtifactCreate
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.states import Completed, Running
 
 from crossfoot.flows import check_run
@@ -26,7 +27,8 @@ def test_only_our_own_flow_runs_go_and_only_once_they_are_old(client):
     def left(now):
         prune(client, 30, now=now)
         names = {each.name for each in client.read_flow_runs()}
-        assert {each.data for each in client.read_artifacts() if each.key == "pruning"} == names
+        ours = ArtifactFilter(key={"any_": ["pruning"]})
+        assert {each.data for each in client.read_artifacts(artifact_filter=ours)} == names
         return names
 
     add("theirs", someone_elses, Running(), Completed())

@@ -30,7 +30,7 @@ REMOTE = f"memory://user:{KEY}@host"
 
 
 @pytest.fixture
-def all_that_is_shown(webhook, client, api, caplog, capfd, tmp_path):
+def all_that_is_shown(webhook, client, events, api, caplog, capfd, tmp_path):
     def shown():
         settings = load_settings()
         Notifier(settings, Store(settings.reports).files).deliver()

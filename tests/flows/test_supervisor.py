@@ -13,8 +13,6 @@ from crossfoot.service.supervisor import Supervisor
 from crossfoot.settings import Settings
 from support.operations import new_run, until
 
-pytestmark = pytest.mark.e2e
-
 
 @pytest.fixture
 def supervisor(settings, store, client, clock):
@@ -62,6 +60,7 @@ def test_a_verdict_or_a_persons_doing_is_left_alone(supervised, check, webhook, 
     assert webhook.received == []
 
 
+@pytest.mark.usefixtures("events")
 def test_a_run_is_a_zombie_only_without_a_heartbeat(supervised, check, webhook, clock, api):
     assert supervised(check, Running()) == "Running"
     clock.now += 300

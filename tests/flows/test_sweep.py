@@ -78,6 +78,14 @@ def test_a_complete_run_is_queued_once(start_sweep, runs):
     assert after(3) == after(3) == after(600) == start_sweep()(3) == [journal]
 
 
+def test_the_sweep_reads_a_journal_once(start_sweep, runs):
+    after = start_sweep()
+    journal = str(new_run(runs))
+    with patch.object(files, "sha256", wraps=files.sha256) as hashed:
+        assert after(3, 3, 3, 60) == [journal]
+    assert hashed.call_args_list == []
+
+
 def test_a_growing_journal_is_left_alone_until_it_goes_quiet(start_sweep, runs, clock):
     after = start_sweep()
     journal = new_run(runs, "killed")

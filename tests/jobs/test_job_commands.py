@@ -84,6 +84,16 @@ def test_the_command_ends_when_its_flow_run_is_killed():
     until(lambda: not living(), pause=0.02)
 
 
+@pytest.mark.parametrize("killed", [0, 1], ids=["the keeper", "its copy"])
+def test_nothing_is_left_when_a_process_above_the_command_is_killed(killed):
+    with command("sh", "-c", f"echo $$ > shell; {CHILDREN} sleep 600") as started:
+        until(Path("started").exists, pause=0.02)
+        psutil.Process(int(Path("shell").read_text())).parents()[killed].kill()
+        if killed == 0:
+            assert started.wait(60) == Ending("was killed")
+    assert living() == []
+
+
 TRACEBACK = 'Traceback (most recent call last):\n  File "api.py", line 500, in call\n    post()\n'
 
 

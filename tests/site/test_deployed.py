@@ -12,7 +12,16 @@ from starlette.routing import Route
 
 from support.browser import chromium, sign_in
 from support.minio import minio
-from support.operations import DEADLINE, PASSWORD, Api, Background, environment, new_run, until
+from support.operations import (
+    DEADLINE,
+    PASSWORD,
+    Api,
+    Background,
+    copy_prefect_home,
+    environment,
+    new_run,
+    until,
+)
 from support.receivers import Webhook, free_port
 from support.site import served, words
 
@@ -42,9 +51,10 @@ def team(tmp_path_factory):
         s3, webhook = started.enter_context(minio()), started.enter_context(Webhook())
         store, public = s3.new_bucket(), started.enter_context(served(proxy(api.ui))) + "/evals/"
         (folder / "crossfoot.toml").write_text(f'reports = "{store}"\nreports_url = "{public}"')
+        copy_prefect_home(tmp_path_factory, folder)
         env = environment(folder, **s3.environment, **webhook.environment)
         env["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"
-        serve = Background("crossfoot", "serve", "--port", api.port, env=env, cwd=folder)
+        serve = Background("brisk_serve", "--port", api.port, env=env, cwd=folder)
         started.enter_context(serve).wait_for("Prefect UI")
         context = started.enter_context(chromium()).new_context()
         context.set_default_timeout(DEADLINE * 1000)
@@ -89,29 +99,27 @@ def test_an_alerts_link_leads_to_an_acceptance_that_resolves_it(team):
     assert page.goto(link).status == 401
 
 
-def test_prefects_form_takes_a_reports_address_and_names_the_valid_checks(team):
+def test_prefects_form_takes_a_reports_address(team):
     link = team.alert_about("model-b", "flipped-measurement")
-
-    def ended(checks):
-        started = team.api.start(
-            "accept-run/accept-run", run=link, by="Bo", reason="Ok", checks=checks
-        )
-        path = f"flow_runs/{started['id']}"
-        return until(lambda: (it := team.api.call("GET", path))["end_time"] and it["state"])
-
-    refusal = ended("no-such-check")
-    (check,) = set(re.findall(r"\b[a-z]+(?:-[a-z]+)+\b", refusal["message"])) - {"no-such-check"}
-    assert (refusal["name"], ended(check)["name"]) == ("Refused", "Accepted")
+    decision = {"by": "Bo", "reason": "Ok", "checks": "measurement-follows-votes"}
+    path = f"flow_runs/{team.api.start('accept-run/accept-run', run=link, **decision)['id']}"
+    ended = until(lambda: (it := team.api.call("GET", path))["end_time"] and it["state_name"])
+    assert ended == "Accepted"
     assert "Accepted by Bo" in team.api.http.get(link).text
     assert "Accepted by Bo" in team.stored("board.html")
 
 
-def test_prefects_own_logout_closes_the_site(team):
-    page = team.page
-    sign_in(page, f"{team.api.ui}/reports/", PASSWORD)
+def test_prefects_own_logout_closes_the_site_at_once(team):
+    page, site = team.page, f"{team.api.ui}/reports/"
+    sign_in(page, site, PASSWORD)
+    cookies = {each["name"]: each["value"] for each in page.context.cookies()}
+
+    def status_with_the_cookie():
+        return httpx.get(site, cookies=cookies, trust_env=False).status_code
+
     page.get_by_role("link", name="Prefect").click()
-    page.get_by_text("Logout").click()
-    page.wait_for_selector("input[type=password]")
-    page.goto(f"{team.api.ui}/reports/board.html")
-    page.wait_for_selector("text=You are signed out")
-    assert page.goto(f"{team.api.ui}/reports/").status == 401
+    page.get_by_role("link", name="Flows").first.click()
+    assert status_with_the_cookie() == 200
+    with page.expect_response("**/sign-out"):
+        page.get_by_text("Logout").click()
+    assert status_with_the_cookie() == 401

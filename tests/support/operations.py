@@ -86,7 +86,7 @@ def run_id(journal):
     return journal.name.removeprefix("journal-").partition(".")[0]
 
 
-def until(condition, seconds=DEADLINE, pause=0.5):
+def until(condition, seconds=DEADLINE, pause=0.25):
     """Returns the first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -48,19 +48,22 @@ def run_command(
     from crossfoot.service.connection import only_presentable_errors, prefect_server
 
     with only_presentable_errors(), prefect_server() as server:
-        # The server starts while these are imported.
+        # The server starts while these are imported, and while the templates are compiled.
         from prefect import get_client
 
         from crossfoot.alerts.channels import validate_channels
         from crossfoot.alerts.notifier import Notifier
         from crossfoot.flows.checking import call_check_run
         from crossfoot.releases.pages import refresh_pages
+        from crossfoot.rendering import html
         from crossfoot.service.supervisor import mark_delivered, prune
         from crossfoot.settings import load_settings
         from crossfoot.storage.store import Store
 
         settings = load_settings()
         validate_channels(settings)
+        if server:
+            html.prepare()
         reports, codes = {}, [missing]
         # A journal's name holds its start, and each run is compared with those stored before it.
         for journal in sorted(journals, key=os.path.basename):
