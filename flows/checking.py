@@ -15,7 +15,7 @@ from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from crossfoot import pipeline, recording
 from crossfoot.alerts.channels import DeliveryError
-from crossfoot.alerts.notifier import Notifier
+from crossfoot.alerts.notifier import Notified, Notifier
 from crossfoot.engine.harness import Inputs
 from crossfoot.engine.run import Run
 from crossfoot.errors import CrossfootError, ExitCode, UsageError
@@ -40,7 +40,7 @@ from crossfoot.logs import log
 from crossfoot.reading import files
 from crossfoot.redaction import redact
 from crossfoot.releases.pages import refresh_pages
-from crossfoot.releases.status import Status
+from crossfoot.releases.status import RunStanding
 from crossfoot.reports.context import JobRun, Links
 from crossfoot.reports.model import RunReport, Verdict, unchecked
 from crossfoot.schemas.discovery import find_journals, only_journal, recognise, scan_run
@@ -59,10 +59,8 @@ from crossfoot.service.queueing import (
 )
 from crossfoot.service.supervisor import delete_artifacts, hold_back
 from crossfoot.settings import Settings, load_settings
-from crossfoot.storage.backlogs import Backlogs
-from crossfoot.storage.identity import Entry
 from crossfoot.storage.jobs import JobRecords
-from crossfoot.storage.names import absolute, journal_version, run_name
+from crossfoot.storage.names import Entry, absolute, journal_version, run_name
 from crossfoot.storage.store import Store
 
 Arguments = ParamSpec("Arguments")
@@ -147,12 +145,8 @@ def check_run(
             frames = read(request)
             report = _evaluate(frames)
             entry, links = store(request, frames, report)
-            undelivered = None
-            try:
-                alert(request, entry, links, frames.inputs.job)
-            except DeliveryError as error:  # it stays pending, and the check goes on
-                undelivered = str(error)
-            return _publish_and_end(request, report, entry, links, undelivered)
+            notified: Notified = alert(request, entry, links, frames.inputs.job).result()
+            return _deliver_and_end(request, report, notified.standing, links)
     except Exception as error:
         return _end_without_verdict(presentable(error), request, frames, report)
 
@@ -199,7 +193,7 @@ def _request(overrides: dict[str, Any], notify_again: bool) -> CheckRequest:
 
 
 def _successor(journal: str, settings: Settings) -> str | None:
-    """For a Retry, returns the rerun that has taken the place of a run that is faulty or gone.
+    """Finds, for a Retry, the rerun that has taken the place of a faulty or deleted run.
 
     That is the latest run in the same folder, among those of the same models and benchmarks.
     """
@@ -242,17 +236,21 @@ def _evaluate(run: Run) -> RunReport:
     return conclude(run)
 
 
-def _publish_and_end(
-    request: CheckRequest, report: RunReport, entry: Entry, links: Links, undelivered: str | None
+def _deliver_and_end(
+    request: CheckRequest, report: RunReport, standing: RunStanding, links: Links
 ) -> State[Any]:
+    """Sends the alerts, fills in the flow run's page, and returns its last state."""
+    undelivered = None
+    try:
+        deliver(request)
+    except DeliveryError as error:  # the alert stays pending, and the check goes on
+        undelivered = error
     verdict, notes = report.verdict, [request.note] if request.note else []
     if report.trial:
         notes.append(trial_note(request.overrides))
-    elif verdict != "error":  # a check with fewer of the run's files clears no error
-        standing = Status(request.store, request.settings).standing(entry)
-        if standing.state == "blocked":
-            verdict = "error"
-            notes.append(f"An error that an earlier check found still stands. {standing.reason}")
+    elif verdict != "error" and standing.state == "blocked":
+        verdict = "error"  # a check with fewer of the run's files clears no error
+        notes.append(f"An error that an earlier check found still stands. {standing.reason}")
     log_causes(report)
     publish(report, links, notes)
     if current_flow_run().deployment_id:  # `run` does this once, after all its checks
@@ -300,7 +298,7 @@ def _alert_of_failure(
             link=link,
             report=report,
             job=JobRecords(reports.files).of(journal),
-            summed_up=Backlogs(reports.files).holds(journal),
+            summed_up=reports.backlogs.holds(journal),
         )
         Notifier(settings, reports.files).deliver(journal)
     except Exception as undelivered:
@@ -396,18 +394,23 @@ def store(request: CheckRequest, run: Run, report: RunReport) -> tuple[Entry, Li
 
 @_task("alert")
 def alert(request: CheckRequest, entry: Entry, links: Links, job: JobRun | None) -> State[Any]:
-    """Sends a message if the findings are news."""
-    outcome = recording.notify(
+    """Queues a message if the findings are news."""
+    notified = recording.queue_alerts(
         request.store,
         request.settings,
         entry,
         links,
         job=job,
         again=request.notify_again,
-        summed_up=Backlogs(request.store.files).holds(request.journal),
+        summed_up=request.store.backlogs.holds(request.journal),
     )
+    return Completed(message=notified.said, data=notified)
+
+
+@_task("deliver")
+def deliver(request: CheckRequest) -> None:
+    """Sends the run's pending messages."""
     Notifier(request.settings, request.store.files).deliver(request.journal)
-    return Completed(message=outcome)
 
 
 @_task("publish")

@@ -39,8 +39,7 @@ from crossfoot.service.queueing import (
 )
 from crossfoot.settings import Settings, load_settings
 from crossfoot.storage.files import Files
-from crossfoot.storage.identity import Entry
-from crossfoot.storage.names import run_name
+from crossfoot.storage.names import Entry, run_name
 from crossfoot.storage.reports import PAGE, ROWS
 
 Arguments = ParamSpec("Arguments")

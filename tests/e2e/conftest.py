@@ -42,6 +42,6 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context(viewport={"width": 1400, "height": 1400}) as context:
+    with browser.new_context(reduced_motion="reduce") as context:
         context.set_default_timeout(DEADLINE * 1000)
         yield context.new_page()

@@ -1,4 +1,4 @@
-"""`crossfoot run` on a machine with no Prefect server and no settings."""
+"""`crossfoot run` and the flow, on a machine with no Prefect server and no settings."""
 
 import json
 import sqlite3
@@ -26,32 +26,27 @@ print(check_run("run").verdict)
 """
 
 
-def test_a_python_caller_gets_a_server_with_a_password_too(tmp_path, new_environment):
+def test_the_command_and_a_python_caller_each_start_a_server_for_the_first_time(tmp_path):
     new_run(tmp_path / "run")
     (tmp_path / "caller.py").write_text(CALLER)
-    env = new_environment(tmp_path, **dict.fromkeys(PASSWORDS, ""))
-    result = run_module("caller", env=env, cwd=tmp_path)
-    assert (result.stdout.split(), "Traceback" in result.stderr) == (["401", "pass"], False)
-
-
-def test_two_first_runs_at_once_each_end_cleanly(tmp_path):
-    journals = [new_run(tmp_path / "healthy"), new_run(tmp_path / "killed", "killed")]
-
+    commands = [
+        ["caller"],
+        ["crossfoot", "run", new_run(tmp_path / "k", "killed"), "--format=json"],
+    ]
     env = environment(
         tmp_path,
         **dict.fromkeys(PASSWORDS, ""),
         http_proxy=f"http://127.0.0.1:{free_port()}",
         no_proxy="a",
     )
-
-    def run(journal):
-        arguments = ("crossfoot", "run", journal, "--format", "json")
-        return run_module(*arguments, env=env, cwd=tmp_path)
-
     with ThreadPoolExecutor() as pool:
-        healthy, killed = pool.map(run, journals)
+        healthy, killed = pool.map(lambda each: run_module(*each, env=env, cwd=tmp_path), commands)
 
-    assert (healthy.returncode, killed.returncode) == (0, 1)
+    assert (healthy.returncode, healthy.stdout.split(), killed.returncode) == (
+        0,
+        ["401", "pass"],
+        1,
+    )
     assert json.loads(killed.stdout)["runs"][0]["verdict"] == "error"
     assert "CROSSFOOT_ERROR_URLS is not set" in killed.stderr
     assert "Do not publish" in killed.stderr

@@ -38,10 +38,9 @@ def test_pause_resume_cancel_time_out_sigterm_and_kill(tmp_path, new_environment
     unit.read_string(UNIT)
     page.add_init_script(f"localStorage.setItem('prefect-password', btoa({PASSWORD!r}))")
     program, *arguments = shlex.split(unit["Service"]["ExecStart"])
-    command = Path(program).name, *arguments, "--port", api.port
 
-    def start_serve():
-        serve = stack.enter_context(Background(*command, env=env, cwd=tmp_path))
+    def start_serve(*command):
+        serve = stack.enter_context(Background(*command, "--port", api.port, env=env, cwd=tmp_path))
         serve.wait_for("Prefect UI")
         return serve
 
@@ -72,7 +71,7 @@ def test_pause_resume_cancel_time_out_sigterm_and_kill(tmp_path, new_environment
 
     b_is_blocked = "DIGEST: job nightly: 2 ready, 0 to review, 1 blocked"
     with ExitStack() as stack:
-        serve = start_serve()
+        serve = start_serve(Path(program).name, *arguments)
 
         # Pause lets model a end, and starts no other.
         job.plan("a", hold=True)
@@ -95,7 +94,7 @@ def test_pause_resume_cancel_time_out_sigterm_and_kill(tmp_path, new_environment
         await_state("Cancelled", "A person cancelled the job. 1 ready")
 
         # Retry leaves a alone. Model b runs out of time, and c passes.
-        job.configure(timeout_seconds=5)
+        job.configure(timeout_seconds=3)
         job.plan("b", run=False, hold=True)
         job.plan("c")
         press("Retry")
@@ -107,8 +106,8 @@ def test_pause_resume_cancel_time_out_sigterm_and_kill(tmp_path, new_environment
         set_state("SCHEDULED")
         job.await_starts("a b b c b")
         serve.process.kill()
-        until(lambda: not api.is_up())
-        serve = start_serve()
+        until(lambda: not api.is_up())  # its server does not stay behind on the port
+        serve = start_serve("brisk_serve")
         assert len(job.processes) == 2
         set_state("CANCELLING")
         expect("WARNING: a person cancelled job nightly for b", b_is_blocked)

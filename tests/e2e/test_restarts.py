@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
@@ -51,6 +52,16 @@ class Site:
         self.flow_run = self.api.queue(self.journal)
         return int(until(held.read_text))
 
+    def assert_clean_stop(self):
+        """The server is gone, and has the check queued for the next start."""
+        assert self.serve.process.wait(DEADLINE) == 0
+        assert not self.api.is_up()
+        assert "Traceback" not in self.serve.output
+        assert self.webhook.about(run_id(self.journal)) == []
+        with closing(sqlite3.connect(self.root / "prefect/prefect.db")) as database:
+            query = "SELECT state_name FROM flow_run WHERE id = ?"
+            assert database.execute(query, [self.flow_run["id"]]).fetchall() == [("Requeued",)]
+
     def heard_in_the_end(self):
         self.api.await_checks(self.journal, "ErrorsFound")
         return [heading for _, heading in self.webhook.headings(run_id(self.journal))]
@@ -84,32 +95,28 @@ def test_a_check_that_is_cancelled_ends_and_wakes_nobody(site):
     assert site.webhook.about(run_id(site.journal)) == []
 
 
-def test_serve_is_killed_and_started_again(site):
+def test_serve_says_so_if_its_server_dies_and_repeats_the_check_at_its_next_start(site):
     check = site.hold_a_check("outlived")
-    site.serve.process.kill()
+    [server] = [
+        each for each in psutil.Process(site.serve.process.pid).children() if each.pid != check
+    ]
+    server.kill()
     os.kill(check, signal.SIGKILL)
-    until(lambda: not site.api.is_up())  # its server does not stay behind on the port
+    assert site.serve.process.wait(DEADLINE) == 3
+    assert site.webhook.headings("server has died") == [("errors", "CHECKER FAILED")]
     site.start()
     assert site.heard_in_the_end() == ["CHECKER FAILED", "ERROR"]
 
 
-@pytest.mark.parametrize("how", ["sigterm", "ctrl-c"])
-def test_a_clean_stop_loses_no_check_and_wakes_nobody(site, how):
-    site.hold_a_check(how)
-    if how == "sigterm":
-        site.serve.process.terminate()
-    else:
-        site.serve.signal_group(signal.SIGINT)
-    assert site.serve.process.wait(DEADLINE) == 0
-    assert not site.api.is_up()
-    assert "Traceback" not in site.serve.output
+def test_sigterm_loses_no_check_and_wakes_nobody(site):
+    site.hold_a_check("sigterm")
+    site.serve.process.terminate()
+    site.assert_clean_stop()
     site.start()
     assert site.heard_in_the_end() == ["ERROR"]
 
 
-def test_serve_says_so_and_ends_if_its_server_dies(site):
-    children = psutil.Process(site.serve.process.pid).children()
-    [server] = [each for each in children if "server_process" in " ".join(each.cmdline())]
-    server.kill()
-    assert site.serve.process.wait(DEADLINE) == 3
-    assert site.webhook.headings("server has died") == [("errors", "CHECKER FAILED")]
+def test_ctrl_c_does_the_same(site):
+    site.hold_a_check("ctrl-c")
+    site.serve.signal_group(signal.SIGINT)
+    site.assert_clean_stop()

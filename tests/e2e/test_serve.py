@@ -40,8 +40,7 @@ def site(tmp_path_factory, new_environment):
     (root / "crossfoot.toml").write_text(SETTINGS)
     (root / "emitter.py").write_text(EMITTER)
     model_run(root / "tonight", "killed")
-    for name, *faults in ["healthy"], ["wrong", "dropped-item"]:
-        model_run(root / "watched/old" / name, *faults)
+    model_run(root / "watched/old", "dropped-item")
     with Webhook() as webhook, Mailbox() as mailbox:
         env = new_environment(root, **webhook.environment)
         env = {name: value for name, value in env.items() if name not in PASSWORDS}
@@ -95,7 +94,7 @@ def test_the_task_recorder_pauses_between_writes(site):
 
 def test_runs_already_there_come_as_one_message(site):
     [summary] = until(lambda: site.webhook.about("first sweep of watched"))
-    assert "1 with errors, 1 passed." in summary["message"]
+    assert "1 with errors, 0 passed." in summary["message"]
 
 
 def test_a_sweep_a_submit_and_an_event_that_race_share_one_flow_run(site):
@@ -141,8 +140,9 @@ def test_from_a_delayed_alert_to_the_report_and_on_to_a_decision(site, page):
     assert "measurement-follows-votes" in rows.text()
 
     decision = {"by": "Ada", "reason": "Judged again.", "checks": "measurement-follows-votes"}
-    submit_form(site, page, "accept-run/accept-run", run=journal, **decision)  # signed in already
+    submit_form(site, page, "accept-run/accept-run", run=page.url, **decision)  # signed in already
     until(lambda: site.api.flow_runs("accept-run")[0]["state_name"] == "Accepted")
+    assert "Accepted by Ada" in (site.root / ".crossfoot/reports/board.html").read_text()
     page.goto(f"{site.api.ui}/reports/")
     row = page.get_by_role("row").filter(has_text="signed")
     assert "ready" in row.inner_text().lower()

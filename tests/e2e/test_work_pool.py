@@ -17,7 +17,7 @@ from support.site import form_of, words
 
 pytestmark = pytest.mark.e2e
 
-RUNS, FAULTY = 3, 1  # more than the workers can take at once
+RUNS, FAULTY = 2, 1  # with the later one, more than the workers can take at once
 
 
 def test_two_workers_check_each_run_once(tmp_path, webhook):

@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 from pathlib import Path
 from unittest.mock import patch
@@ -20,8 +21,7 @@ LAST_LINE = "-----END CERTIFICATE-----\n"
 
 
 @pytest.fixture(scope="session")
-def api(tmp_path_factory):
-    """One real Prefect server, with the deployments and with nothing that runs them."""
+def server(tmp_path_factory):
     keeps_events = {"PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "true"}
     folder = tmp_path_factory.mktemp("server")
     copy_prefect_home(tmp_path_factory, folder)
@@ -30,28 +30,45 @@ def api(tmp_path_factory):
         server = LocalServer("api")
     server.open(PASSWORD)
     server.wait()
-    yield Api(int(server.address.rpartition(":")[2]))
+    yield server
+    server.process.send_signal(signal.SIGCONT)
     server.stop()
 
 
+@pytest.fixture(scope="module")
+def api(server):
+    """One real Prefect server, with the deployments and with nothing that runs them.
+
+    It is suspended between the files that use it, since even an idle one takes some CPU.
+    """
+    server.process.send_signal(signal.SIGCONT)
+    yield Api(int(server.address.rpartition(":")[2]))
+    server.process.send_signal(signal.SIGSTOP)
+
+
 @pytest.fixture(scope="session")
-def prefect_settings(api, tmp_path_factory):
+def prefect_settings(server, tmp_path_factory):
     """Settings that lead to the server. Making them takes a tenth of a second."""
     # Each client loads the authorities that it trusts, which is slow if there are a hundred.
     authorities = tmp_path_factory.mktemp("tls") / "one.pem"
     authorities.write_text("".join(Path(certifi.where()).read_text().partition(LAST_LINE)[:2]))
-    updates = {"api.url": api.url, "api.auth_string": PASSWORD, "ui_url": api.ui}
+    updates = {
+        "api.url": f"{server.address}/api",
+        "api.auth_string": PASSWORD,
+        "ui_url": server.address,
+    }
     with temporary_settings(updates | {"api.ssl_cert_file": str(authorities)}):
-        for deployment in check_deployments():
-            deployment.apply()
         return get_settings_context()
 
 
 @pytest.fixture
-def client(prefect_settings, request, monkeypatch):
+def client(api, prefect_settings, request, monkeypatch):
     if "events" not in request.fixturenames:
         monkeypatch.setattr("prefect.events.utilities.should_emit_events", lambda: False)
     with prefect_settings, get_client(sync_client=True) as client:
+        if not client.read_deployments(limit=1):
+            for deployment in check_deployments():
+                deployment.apply()
         yield client
         send_what_is_buffered()
         for flow_run in client.read_flow_runs():

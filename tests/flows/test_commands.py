@@ -62,7 +62,7 @@ def test_run_still_checks_and_alerts_when_the_server_is_down(crossfoot, tmp_path
     with server_that_is_down():
         result = crossfoot("run", new_run(tmp_path, "flipped-measurement"))
     assert result.exit_code == 3
-    assert "does not answer" in result.stderr
+    assert result.stderr.endswith("does not answer.\n")
     assert "Traceback" not in result.stderr
     assert "measurement-follows-votes" in result.stdout
     assert webhook.headings("measurement-follows-votes") == [("errors", "CHECKER FAILED")]

@@ -52,8 +52,7 @@ class Nightly(Benchmark):
 
     def run(self, meanwhile=None, **parameters):
         """Starts a new flow run, and returns the name of the state that its process leaves."""
-        deployment = job_deployments(load_settings())[0].apply()
-        self.id = self.client.create_flow_run_from_deployment(deployment, parameters=parameters).id
+        self.id = self.api.start("run-job/nightly", **parameters)["id"]
         return self.go_on(meanwhile)
 
     def go_on(self, meanwhile=None):
@@ -126,6 +125,8 @@ def job(tmp_path, webhook, api, client, store, clock, monkeypatch):
     monkeypatch.setattr("crossfoot.service.jobs.lifecycle.RUNNER_SECONDS", 0)
     monkeypatch.setattr("crossfoot.flows.jobs.temporary_settings", nullcontext)  # it is slow
     nightly = Nightly(tmp_path, api, client, store, clock, webhook)
+    if not any(each.name == "nightly" for each in client.read_deployments()):
+        job_deployments(load_settings())[0].apply()
     yield nightly
     assert nightly.processes == []
 
@@ -436,8 +437,7 @@ def test_the_monitor_queues_the_runs_that_the_job_could_not(job, monkeypatch):
 def test_a_job_that_version_0_2_left_running_is_ended_and_can_be_retried(job):
     job.plan("a")
     job.plan("b")
-    deployment = job_deployments(load_settings())[0].apply()
-    job.id = job.client.create_flow_run_from_deployment(deployment).id
+    job.id = job.api.start("run-job/nightly")["id"]
     job.client.set_flow_run_state(job.id, Running(), force=True)
     run = {"job": "nightly", "sut": "a", "started": "2026-09-01T02:00:01Z", "succeeded": True}
     run |= {"ending": "is still running", "log": None, "run_directory": f"{job.folder}/runs/a/1"}

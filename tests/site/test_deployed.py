@@ -99,16 +99,6 @@ def test_an_alerts_link_leads_to_an_acceptance_that_resolves_it(team):
     assert page.goto(link).status == 401
 
 
-def test_prefects_form_takes_a_reports_address(team):
-    link = team.alert_about("model-b", "flipped-measurement")
-    decision = {"by": "Bo", "reason": "Ok", "checks": "measurement-follows-votes"}
-    path = f"flow_runs/{team.api.start('accept-run/accept-run', run=link, **decision)['id']}"
-    ended = until(lambda: (it := team.api.call("GET", path))["end_time"] and it["state_name"])
-    assert ended == "Accepted"
-    assert "Accepted by Bo" in team.api.http.get(link).text
-    assert "Accepted by Bo" in team.stored("board.html")
-
-
 def test_prefects_own_logout_closes_the_site_at_once(team):
     page, site = team.page, f"{team.api.ui}/reports/"
     sign_in(page, site, PASSWORD)

@@ -46,7 +46,8 @@ class Site:
         known = Circumstances(job=job and JobStart(job.job, job.sut, sortable(job.started)))
         stored = replace(run, trial=trial, journal=redact(run.journal))
         entry = store.reports.add(stored, circumstances=known)
-        return recording.notify(store, self.settings, entry, links or Links(), job=job, **options)
+        links = links or Links()
+        return recording.queue_alerts(store, self.settings, entry, links, job=job, **options).said
 
     def check(self, *runs, **options):
         for each in runs:

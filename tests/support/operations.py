@@ -21,7 +21,6 @@ from crossfoot.reports.context import Links
 from crossfoot.schemas.discovery import scan_run
 from crossfoot.service.locks import lock
 from crossfoot.simulator import Shape, simulate
-from crossfoot.storage.backlogs import Backlogs
 from crossfoot.storage.store import Store
 
 DEADLINE = 240  # seconds; only a failing test waits this long
@@ -69,9 +68,7 @@ def check(journal, settings):
     run = pipeline.read(journal, recording.inputs_for(store, settings, scan), scan)
     report = pipeline.evaluate(run)
     entry = recording.store_report(store, run, report)
-    recording.notify(
-        store, settings, entry, Links(), summed_up=Backlogs(store.files).holds(journal)
-    )
+    recording.queue_alerts(store, settings, entry, Links(), summed_up=store.backlogs.holds(journal))
     Notifier(settings, store.files).deliver(journal)
     return report.verdict
 

@@ -67,17 +67,17 @@ class Channel:
 
     @property
     def is_pager(self) -> bool:
-        """Whether it keeps incidents, and shows no other message."""
+        """Says whether it keeps incidents, and shows no other message."""
         return self.url.lower().startswith("pagerduty://")
 
     @property
     def options(self) -> dict[str, Any]:
-        """The URL in the parsed form that Apprise also takes."""
+        """Gives the URL in the parsed form that Apprise also takes."""
         parsed: dict[str, Any] = url_to_dict(self.url) or {}  # type: ignore[no-untyped-call]
         return {"rto": ANSWER_SECONDS} | parsed | _OPTIONS
 
     def service(self, **options: object) -> NotifyBase:
-        """Apprise's sender for this URL, with `options` in place of the URL's own."""
+        """Makes Apprise's sender for this URL, with `options` in place of the URL's own."""
         service = Apprise.instantiate(self.options | options, asset=_ASSET)
         if service is None:
             raise UsageError(f"{self.label} is not a URL that Apprise can use.")
@@ -93,7 +93,7 @@ class Sent(NamedTuple):
 
 
 def channels_for(audience: Audience, settings: Settings) -> list[Channel]:
-    """The URLs of one audience. Errors go to the warning URLs if no error URL is set."""
+    """Lists the URLs of one audience. Errors go to the warning URLs if no error URL is set."""
     if audience == "error" and settings.error_urls:
         name, secrets = "error", settings.error_urls
     else:
@@ -166,7 +166,7 @@ def send_heartbeat(url: str) -> None:
 
 
 def _events(channel: Channel, alert: Alert) -> dict[str, dict[str, Any]]:
-    """One PagerDuty event for each incident. The incident's key replaces a URL's `dedup`."""
+    """Makes one PagerDuty event for each incident, whose key replaces a URL's `dedup`."""
     events = [("trigger", key) for key in alert.opens]
     if "action=trigger" not in channel.url:
         events += [("resolve", key) for key in alert.resolves]
@@ -174,7 +174,7 @@ def _events(channel: Channel, alert: Alert) -> dict[str, dict[str, Any]]:
 
 
 def _recipients(channel: Channel) -> dict[str, dict[str, Any]]:
-    """The options that send to each of a URL's recipients alone.
+    """Gives the options that send to each of a URL's recipients alone.
 
     Apprise gives one result for a whole URL, so one bad recipient would otherwise bring the others
     a copy with every new try.
@@ -216,7 +216,7 @@ def _notify(service: NotifyBase, alert: Alert, deadline: float) -> tuple[bool, i
 
 
 def _body(service: NotifyBase, alert: Alert, body_format: NotifyFormat) -> str:
-    """The longest body that still fits once the service has escaped it. A cut loses the link."""
+    """Makes the longest body that fits once the service has escaped it, so the link is not cut."""
     room = service.body_maxlen
     if service.title_maxlen <= 0 or service.overflow_amalgamate_title:
         room -= len(alert.title) + service.overflow_max_display_count_width
@@ -227,7 +227,7 @@ def _body(service: NotifyBase, alert: Alert, body_format: NotifyFormat) -> str:
 
 
 def _retry_after(response: requests.Response) -> int:
-    """The seconds that a refusal asks for. The header holds either a number or a date."""
+    """Returns the seconds that a refusal asks for. The header holds a number or a date."""
     header, seconds = response.headers.get("Retry-After", "").strip(), 0.0
     with suppress(ValueError, OverflowError):
         is_number = header.replace(".", "", 1).isdigit()

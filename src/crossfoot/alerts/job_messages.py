@@ -57,12 +57,12 @@ class ModelResult(NamedTuple):
 
 
 def has_bad_replies(checks: Iterable[str]) -> bool:
-    """Whether findings of these checks mean that a run's cache must not be used again."""
+    """Says whether findings of these checks mean that a run's cache must not be used again."""
     return not BAD_REPLY_CHECKS.isdisjoint(checks)
 
 
 def is_closed_to_resume(harness: str, finished: bool) -> bool:
-    """Whether a harness would add nothing to a run, whatever it lacks, if started in its folder."""
+    """Says whether a harness that is started in the folder of a run would add nothing to it."""
     return harness == "inspect" and finished
 
 

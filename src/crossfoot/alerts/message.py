@@ -63,7 +63,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
         return next(title for title in titles if len(title) <= LONGEST_TITLE)
 
     def body(self, limit: int = LONGEST_BODY) -> str:
-        """The lines that fit whole in `limit` characters. Room is kept for the first link."""
+        """Joins the lines that fit whole in `limit` characters. The first link has priority."""
         lines = [inert(line) for line in self.lines]
         texts = lines + [f"{label}: {_link(target)}" for label, target in self.links.items()]
         kept = set()

@@ -52,7 +52,7 @@ class _Pending(NamedTuple):
         return self.name.partition("+")[0]
 
     def comes_before(self, later: "_Pending") -> bool:
-        """Whether it must be sent first, so that a recovery never arrives before its error."""
+        """Says whether it must be sent first. A recovery must never arrive before its error."""
         return not self._concerns().isdisjoint(later._concerns())
 
     def _concerns(self) -> set[str]:
@@ -112,19 +112,19 @@ class _Receipts:
 
     @property
     def is_due(self) -> bool:
-        """Whether the pause after the last try is over. Each pause is twice the one before."""
+        """Says whether the pause after the last try is over. Each pause is twice the one before."""
         pause = min(FIRST_PAUSE_SECONDS * 2 ** (self.tries - 1), LONGEST_PAUSE_SECONDS)
         return not self.tries or self._age(f"try-{self.tries}") >= pause
 
     @property
     def wait_seconds(self) -> float:
-        """What is left of the Retry-After that answered the last try."""
+        """Says what is left of the Retry-After that answered the last try."""
         prefix = f"wait-{self.tries}-"
         return max([0, *(int(each) - self._age(prefix + each) for each in self._named(prefix))])
 
     @property
     def failing_seconds(self) -> float:
-        """The time from the first try to the last, so that time with no sender does not count."""
+        """Measures from the first try to the last, so that time with no sender does not count."""
         return self._age("try-1") - self._age(f"try-{self.tries}") if self.tries else 0
 
     def add(self, name: str) -> None:
@@ -192,7 +192,7 @@ class Outbox:
             raise DeliveryError(f"An alert was not delivered and stays pending: {listed}.")
 
     def is_pending(self, topic: str) -> bool:
-        """Whether some URL has yet to get an alert on this topic."""
+        """Says whether some URL has yet to get an alert on this topic."""
         return any(each.topic == topic for each in self._pending())
 
     def _pending(self) -> list[_Pending]:
@@ -239,7 +239,7 @@ class Outbox:
         return [url for each in alert.audiences for url in channels_for(each, self._settings)]
 
     def _copies(self, alert: Alert) -> dict[Channel, Alert]:
-        """The alert as each URL gets it. Every pager resolves, and only the audience's page."""
+        """Makes each URL's copy. Every pager resolves incidents, and the audience's open them."""
         woken = channels_for(alert.audience, self._settings) if alert.audience else []
         pagers = [each for each in all_channels(self._settings) if alert.resolves and each.is_pager]
         return {

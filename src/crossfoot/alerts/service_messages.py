@@ -21,7 +21,7 @@ _FAULTS: dict[Verdict | None, str] = {
 
 
 def failure(what: str, details: Sequence[str], link: str | None = None) -> Alert:
-    """Crossfoot could not do its work. `what` completes "could not …"."""
+    """Says that Crossfoot could not do its work. `what` completes "could not …"."""
     meaning = "Crossfoot itself failed, so silence does not mean that all is well."
     return _alert("failure", f"could not {what}", [meaning, *details], link)
 
@@ -75,7 +75,7 @@ def test(audience: Audience) -> Alert:
 
 
 def _once(alert: Alert, name: str) -> Alert:
-    """Nothing would ever resolve its incident, so it pages and resolves it at once."""
+    """Makes an alert open an incident and resolve it at once, since nothing else ever would."""
     return replace(alert, opens=[f"crossfoot-{name}"], resolves=[f"crossfoot-{name}"])
 
 

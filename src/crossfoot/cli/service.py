@@ -74,16 +74,13 @@ def run_command(
         report = Report(runs=[reports[journal] for journal in journals])
         show(report, format, tables)
         refresh_pages(settings)
-        if ExitCode.CROSSFOOT_FAILED in codes:
-            context.exit(ExitCode.CROSSFOOT_FAILED)
-
-        # With no `serve`, nothing else would do these.
-        store = Store(settings.reports)
-        Notifier(settings, store.files).deliver(at_once=True)
-        with get_client(sync_client=True) as client:
-            mark_delivered(client, settings, store.files)
-            if server:  # a few more than it added, so that no one command is held up
-                prune(client, settings.keep_days, min(2 * len(journals), 200))
+        if ExitCode.CROSSFOOT_FAILED not in codes:  # with no `serve`, nothing else would do these
+            store = Store(settings.reports)
+            Notifier(settings, store.files).deliver(at_once=True)
+            with get_client(sync_client=True) as client:
+                mark_delivered(client, settings, store.files)
+                if server:  # a few more than it added, so that no one command is held up
+                    prune(client, settings.keep_days, min(2 * len(journals), 200))
     context.exit(max(*codes, exit_code(report, fail_on)))
 
 

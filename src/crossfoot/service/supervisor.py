@@ -37,7 +37,6 @@ from crossfoot.service.queueing import (
     requeue,
 )
 from crossfoot.settings import Settings
-from crossfoot.storage.backlogs import Backlogs
 from crossfoot.storage.files import Files
 from crossfoot.storage.jobs import JobRecords
 from crossfoot.storage.names import digest
@@ -97,7 +96,7 @@ class Supervisor:
                 requeue(self._client, flow_run, "crossfoot serve was stopped.")
 
     def _was_cancelled_by_hand(self, flow_run: FlowRun) -> bool:
-        """Only Cancel in the UI takes a flow run through the state Cancelling."""
+        """Looks for the state Cancelling, which only Cancel in the UI gives a flow run."""
         states = sorted(self._client.read_flow_run_states(flow_run.id), key=lambda s: s.timestamp)
         return any(state.is_cancelling() for state in states[-2:])
 
@@ -183,7 +182,7 @@ class Supervisor:
                 reason,
                 link=link,
                 job=self._jobs.of(journal),
-                summed_up=Backlogs(self._store.files).holds(journal),
+                summed_up=self._store.backlogs.holds(journal),
             )
 
 

@@ -44,7 +44,6 @@ from crossfoot.service.queueing import (
 )
 from crossfoot.service.watched_folder import WatchedFolder, require_folder
 from crossfoot.settings import Settings
-from crossfoot.storage.backlogs import Backlogs
 from crossfoot.storage.files import DamagedFile
 from crossfoot.storage.jobs import JobRecords
 from crossfoot.storage.names import absolute, digest, location_key, place_of
@@ -137,7 +136,6 @@ class FolderSweep:
         self._top, self._settings, self._store = folder, settings, store
         self._client, self._clock = client, clock
         self._notifier = Notifier(settings, store.files)
-        self._backlogs = Backlogs(store.files)
         self._folder = WatchedFolder(folder)
         self._unreadable = _UnreadablePaths(folder, settings, store)
         self._file = f"sweeps/{location_key(folder)}+{digest(repr(settings.record_folders))}.json"
@@ -353,10 +351,10 @@ class FolderSweep:
 
     def _first_backlog(self, now: float) -> set[str]:
         """Returns the runs that had ended before the very first sweep, and are not summed up."""
-        backlog = self._backlogs.get(self._top)
+        backlog = self._store.backlogs.get(self._top)
         if backlog is None:
             backlog = {redact(each) for each in self._runs if self._has_ended(each, now)}
-            self._backlogs.put(self._top, backlog)
+            self._store.backlogs.put(self._top, backlog)
             log.info("First sweep.", folder=self._top, runs_already_there=len(backlog))
         return backlog
 
@@ -369,13 +367,14 @@ class FolderSweep:
 
     def _sum_up(self, backlog: set[str]) -> None:
         """Sends one message for the backlog. It leaves out runs that were checked elsewhere."""
-        stored = {each.journal: each.verdict for each in Status(self._store, self._settings).runs()}
+        status = self._status or Status(self._store, self._settings)
+        stored = {each.journal: each.verdict for each in status.runs()}
         verdicts: dict[str, Verdict | None] = {j: stored[j] for j in backlog if j in stored}
         for run in self._runs.values():
             if redact(run.journal) in backlog and (run.verdict or not run.done):
                 verdicts[redact(run.journal)] = run.verdict
         self._notifier.first_sweep_done(redact(self._top), verdicts)
-        self._backlogs.put(self._top, set())
+        self._store.backlogs.put(self._top, set())
         backlog.clear()
         self._save()
         log.info("The first sweep is done.", folder=self._top, runs=len(verdicts))

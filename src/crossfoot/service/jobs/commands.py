@@ -98,7 +98,7 @@ class Command:
 
 
 def cause_in(output: Path) -> str | None:
-    """The class and HTTP status of the last exception in a command's output, if it has one."""
+    """Finds the class and HTTP status of the last exception in a command's output."""
     try:
         with output.open("rb") as file:
             file.seek(max(0, output.stat().st_size - _TAIL_BYTES))
@@ -179,7 +179,7 @@ def _descendants() -> list[psutil.Process]:
 
 
 def _signal(processes: Sequence[psutil.Process], number: int) -> None:
-    """psutil sends nothing if a process has ended and its id has gone to another."""
+    """Signals each process. psutil skips one that has ended, even if another now has its id."""
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)

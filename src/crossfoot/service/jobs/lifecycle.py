@@ -57,14 +57,14 @@ RUNNER_SECONDS = 8
 
 
 def stopped(turn: Turn, stop: Stop) -> JobRun:
-    """How a turn ends when its whole job is stopped."""
+    """Describes how a turn ends when its whole job is stopped."""
     verb = "stopped" if turn.has_started else "not started"
     ending = f"was {verb}, since {WHOLE_JOB_STOPS[stop]}"
     return replace(turn.run, ending=ending, succeeded=False, stop=stop)
 
 
 def journals_in(folder: str) -> dict[str, files.Version]:
-    """The runs in a folder. What cannot be read is left to the sweep, which reports it."""
+    """Lists the runs in a folder. What cannot be read is left to the sweep, which reports it."""
     found = {}
     with suppress(CrossfootError):  # nothing is there yet
         for journal in find_journals(folder, report=lambda _problem: None):
@@ -109,7 +109,7 @@ class LifeCycle:
         self.records.save(progress)
 
     def results(self, progress: JobProgress) -> list[ModelResult]:
-        """How each of a job's models stands on the board."""
+        """Says how each of a job's models stands on the board."""
         status = Status(self._store, self._settings)
         return [_result(status, turn) for turn in progress.turns]
 
@@ -125,7 +125,7 @@ class LifeCycle:
 
 
 def flow_run_state(progress: JobProgress, results: list[ModelResult] | None = None) -> State[Any]:
-    """The state of a job's flow run. `results` are known once its checks have ended."""
+    """Gives the state of a job's flow run. `results` are known once its checks have ended."""
     turns, states = progress.turns, {each.state for each in results or []}
     sentences = [why_ended(progress)] if progress.state != "finished" else []
     if results:
@@ -165,7 +165,7 @@ def flow_run_state(progress: JobProgress, results: list[ModelResult] | None = No
 
 
 def why_ended(progress: JobProgress) -> str:
-    """One sentence on why a job did not finish, or none if it did."""
+    """Says why a job did not finish, or nothing if it did."""
     return {
         "paused": "A person paused the job. Resume goes on with the next model.",
         "cancelled": "A person cancelled the job.",
@@ -182,7 +182,7 @@ def _account(turn: Turn) -> str:
 
 
 def _result(status: Status, turn: Turn) -> ModelResult:
-    """The worst of the board's rows for what a turn wrote, or else for its model in this job."""
+    """Picks the worst of the board's rows for what a turn wrote, or else for its model."""
     run = turn.run
     standings = list(filter(None, map(status.of_journal, turn.journals)))
     rows = [row for each in standings for row in each.rows] or status.of_job(run.job, run.sut)
@@ -313,7 +313,7 @@ class JobMonitor:
 
 
 def _end_of_pause(flow_run: FlowRun | None) -> Stop | None:
-    """Why a paused job will not go on: it was cancelled or deleted, or its next process died."""
+    """Says why a paused job will not go on: it was cancelled or deleted, or its process died."""
     state = flow_run.state if flow_run else None
     if state is None or state.is_cancelling() or state.is_cancelled():
         return "cancel"

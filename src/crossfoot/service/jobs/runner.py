@@ -343,7 +343,7 @@ class JobRunner:
         return replace(turn.run, ending=ending.words, succeeded=ending.succeeded)
 
     def _reason_to_stop(self, turn: Turn, is_late: bool) -> JobRun | None:
-        """How a turn ends if its command must be stopped now."""
+        """Describes how a turn ends if its command must be stopped now."""
         if stop := self._controls.poll():
             return stopped(turn, stop)
         failed = replace(turn.run, succeeded=False)
@@ -382,7 +382,7 @@ class JobRunner:
         return state
 
     def _folder(self, turn: Turn, now: datetime) -> str:
-        """The folder that a turn resumes in, or else a new one."""
+        """Returns the folder that a turn resumes in, or else a new one."""
         if not self._job.takes("run_directory"):
             return absolute(self._job.run_directory)
         folder = self._new_folder(turn.sut, now)
@@ -421,7 +421,7 @@ def _not_begun() -> State[Any]:
 
 
 def _has_failed(status: Status, turn: Turn) -> bool:
-    """Whether a model must be run again: it left no run, or an unfinished one, or a blocked one."""
+    """Says whether a model must be run again: it left no run, or an unfinished or blocked one."""
     standings = list(filter(None, map(status.of_journal, turn.journals)))
     if not standings:
         return not turn.journals or bool(turn.run.stop)
@@ -435,7 +435,7 @@ def _is_ready(status: Status, turn: Turn | None) -> bool:
 
 
 def _can_be_resumed(status: Status, turn: Turn | None) -> bool:
-    """Whether running again in a turn's folder can mend it."""
+    """Says whether running again in a turn's folder can mend it."""
     if turn is None or turn.run.ending == NOTHING_LEFT:
         return False
     found = list(turn.run.early_errors)
@@ -449,7 +449,7 @@ def _can_be_resumed(status: Status, turn: Turn | None) -> bool:
 
 
 def _subjects(status: Status, turn: Turn | None) -> list[tuple[str, str]]:
-    """The models and benchmarks that a turn was about, or else the turns before it."""
+    """Lists the models and benchmarks that a turn was about, or else the turns before it."""
     if turn is None:
         return []
     standings = filter(None, map(status.of_journal, turn.journals))
