@@ -181,9 +181,8 @@ def test_flow_runs_give_the_signs_of_life_that_the_supervisor_looks_for(site):
 def test_a_scheduled_job_is_checked_however_it_exits(site):
     """It comes last, so that the minute has turned by now."""
 
-    def ended():
-        found = site.api.flow_runs("run-job", job="nightly")
-        return [each for each in found if each["state_name"] == "CommandFailed"]
-
+    ours = {"name": {"any_": ["run-job"]}}
+    failed = {"state": {"name": {"any_": ["ErrorsFound"]}}}
+    ended = partial(site.api.call, "POST", "flow_runs/filter", flows=ours, flow_runs=failed)
     assert until(ended)[0]["auto_scheduled"]
     assert_one_check_and_one_alert(site, min((site.root / "nightly/journals").iterdir()))

@@ -108,7 +108,8 @@ def test_prefects_own_logout_closes_the_site_at_once(team):
         return httpx.get(site, cookies=cookies, trust_env=False).status_code
 
     page.get_by_role("link", name="Prefect").click()
-    page.get_by_role("link", name="Flows").first.click()
+    page.get_by_text("Logout").wait_for()
+    page.evaluate("document.body.click()")
     assert status_with_the_cookie() == 200
     with page.expect_response("**/sign-out"):
         page.get_by_text("Logout").click()
