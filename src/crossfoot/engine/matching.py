@@ -55,7 +55,8 @@ def reconcile(
 
 
 def _keys(frame: pd.DataFrame, on: Sequence[str]) -> list[Key]:
-    columns = (frame[name].to_numpy(object, na_value=None) for name in on)
+    null: Any = None  # NaN would not equal itself
+    columns = (frame[name].to_numpy(object, na_value=null) for name in on)
     return list(zip(*columns, strict=True))
 
 
