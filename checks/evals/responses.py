@@ -4,8 +4,9 @@ from math import sqrt
 
 from pandas import DataFrame
 
-from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, view
+from crossfoot.checks import SAME_ITEM, Evidence, Offence, Skip, check, offence, rows, view
 from crossfoot.checks.evals.model import Doubts, Flags, Task
+from crossfoot.engine.evidence import FrameRow
 from crossfoot.history.changes import Z_95
 from crossfoot.policy import Policy, Thresholds
 from crossfoot.schemas.evals.scan import EvalScan
@@ -40,6 +41,7 @@ _CAUSES = {
 _TOO_FEW_TOKENS = "Many replies were cut off at the token limit, before they gave an answer."
 _LEAST_EXCESS = 0.2  # by which an answer's share must exceed its share of the targets
 _RARELY = 0.05  # an answer that is the target less often than this is no option
+_BEYOND_CHANCE = 6  # standard errors
 _ONE_REPLY = "one reply for most items"
 _UNREAD = ("few-unread-answers", "few-cut-off-responses")
 
@@ -164,10 +166,10 @@ def answers_vary(policy: Policy, tasks: dict[str, Task], items: DataFrame) -> Ev
     shares = times / times.groupby("test", observed=True).transform("sum")
     frequent_answers = shares[shares >= min(limits.same_reply_share, limits.same_option_share)]
     found = [
-        offence
+        same
         for name, answer in frequent_answers.index
         if name in examined and answer
-        if (offence := _same_answer(known[known["test"] == name], answer, limits))
+        if (same := _same_answer(known[known["test"] == name], answer, limits))
     ]
     evidence = Evidence(len(examined), found, "tasks")
     same_replies = [tasks[each.test or ""] for each in found if each.problem == _ONE_REPLY]
@@ -204,36 +206,65 @@ def _same_answer(its: DataFrame, answer: int, limits: Thresholds) -> Offence | N
     )
 
 
-@check(severity="note")
-def better_than_guessing(
-    scan: EvalScan, policy: Policy, tasks: dict[str, Task], by_item: DataFrame
-) -> Evidence:
-    """A score on a task with options is clearly above what guessing would give.
-
-    Otherwise it does not show that the model knows anything, or that it was asked properly. A
-    score that is clearly below it often means that the targets are wrong. A task needs
-    `same_answer_items` items.
-
-    Problem: A score cannot be told from guessing.
-
-    Next: If the model should do better, check its weights, tokenizer and chat template, and the
-    task's targets.
-    """
+@view
+def guessable(policy: Policy, tasks: dict[str, Task], by_item: DataFrame) -> list[FrameRow]:
+    """Lists the tasks with options, each with its `value`, its `chance` and that one's `stderr`."""
     if by_item["chance"].isna().all():
         raise Skip("no task has options to guess from")
     known = by_item[["test", "value", "chance"]].dropna()
     known["variance"] = known["chance"] * (1 - known["chance"])
     by_task = known.groupby("test", observed=True)
     means = by_task.mean().assign(items=by_task.size())
-    means = means[means["items"] >= policy.thresholds.same_answer_items]
+    found = rows(means[means["items"] >= policy.thresholds.same_answer_items].reset_index())
+    for row in found:
+        headline = tasks[row.test].headline
+        row.is_share, row.stderr = (
+            bool(headline and headline.is_share),
+            sqrt(row.variance / row.items),
+        )
+        row.detail = f"{row.value:.4f}, where guessing gives {row.chance:.4f}"
+    return found
+
+
+@check(severity="note")
+def not_below_guessing(scan: EvalScan, guessable: list[FrameRow]) -> Evidence:
+    """No score on a task with options is over six standard errors below what guessing would give.
+
+    Chance is then ruled out, and a model has to know the answers to miss so many. The run passes,
+    but the score stays in review until someone accepts it.
+
+    Problem: A score is far below guessing, so the targets may be wrong.
+
+    Next: Read a few items, and see whether the targets or the order of the options are shifted. If
+    the task is built to mislead models, waive this check.
+    """
+    found = [
+        offence(row, "far below guessing", sut=scan.model)
+        for row in guessable
+        if row.is_share and row.value < row.chance - _BEYOND_CHANCE * row.stderr
+    ]
+    return Evidence(len(guessable), found, "tasks", held=True)
+
+
+@check(severity="note")
+def better_than_guessing(scan: EvalScan, guessable: list[FrameRow]) -> Evidence:
+    """A score on a task with options is clearly above what guessing would give.
+
+    Otherwise it does not show that the model knows anything, or that it was asked properly. A
+    task needs `same_answer_items` items.
+
+    Problem: A score cannot be told from guessing.
+
+    Next: If the model should do better, check its weights, tokenizer and chat template, and the
+    task's targets.
+    """
     found = []
-    for name, value, chance, variance, count in means.itertuples():
-        headline, margin = tasks[name].headline, Z_95 * sqrt(variance / count)
-        if headline and headline.is_share and value <= chance + margin:
-            how = "worse than guessing" if value < chance - margin else "no better than guessing"
-            detail = f"{value:.4f}, where guessing gives {chance:.4f}"
-            found.append(Offence(how, sut=scan.model, test=name, detail=detail))
-    return Evidence(len(means), found, "tasks")
+    for row in guessable:
+        if row.is_share and row.value <= row.chance + Z_95 * row.stderr:
+            how = "worse" if row.value < row.chance - Z_95 * row.stderr else "no better"
+            follows = ("not-below-guessing",)
+            found.append(offence(row, f"{how} than guessing", sut=scan.model, follows=follows))
+    return Evidence(len(guessable), found, "tasks")
 
 
 @check(severity="warning")
@@ -277,6 +308,6 @@ def values_recomputed(scan: EvalScan, tasks: dict[str, Task]) -> Evidence:
 
 def _also_follow(evidence: Evidence, which: Flags, is_explained: Flags, check_id: str) -> None:
     """Lets a check explain some of the offences, of which there is one for each of `which`."""
-    for offence, applies in zip(evidence.offences, is_explained[which], strict=True):
+    for each, applies in zip(evidence.offences, is_explained[which], strict=True):
         if applies:
-            offence.follows += (check_id,)
+            each.follows += (check_id,)

@@ -5,7 +5,12 @@ from pandas import DataFrame
 
 from crossfoot.checks.evals.history import group_weights
 from crossfoot.checks.evals.model import KINDS, Doubts, Figure, Metric, Task
-from crossfoot.checks.evals.responses import answers_vary, better_than_guessing
+from crossfoot.checks.evals.responses import (
+    answers_vary,
+    better_than_guessing,
+    guessable,
+    not_below_guessing,
+)
 from crossfoot.policy import Policy
 from crossfoot.schemas.evals.scan import EvalScan
 from support.inspect_logs import InspectLog, metric, sample, samples, scored_by
@@ -135,9 +140,30 @@ def test_one_answer_counts_by_how_often_it_is_given_and_right(count, given, righ
 def test_guessing_reaches_about_two_standard_errors_each_way(count, value, chance, problem):
     by_item = DataFrame({"test": ["t"] * count, "value": value, "chance": chance})
 
-    found = better_than_guessing(EvalScan("", "", {}), Policy(), TASKS, by_item).offences
+    found = better_than_guessing(EvalScan("", "", {}), guessable(Policy(), TASKS, by_item)).offences
 
     assert [each.problem for each in found] == ([f"{problem} than guessing"] if problem else [])
+
+
+@pytest.mark.parametrize(("value", "is_named"), [(8 / 64, False), (7 / 64, True)])
+def test_far_below_guessing_is_over_six_standard_errors(value, is_named):
+    by_item = DataFrame({"test": ["t"] * 64, "value": value, "chance": 0.5})
+
+    found = not_below_guessing(EvalScan("", "", {}), guessable(Policy(), TASKS, by_item)).offences
+
+    assert bool(found) is is_named
+
+
+def test_a_score_with_shifted_targets_passes_and_is_held_for_a_decision(check):
+    made = []
+    for answer, target in ["AB", "BA"] * 30:
+        score = {"value": "I", "answer": answer, "explanation": answer}
+        made.append((score, {"reply": answer, "target": target, "choices": ["x", "y"]}))
+
+    report = check(scored_by("choice", made))
+
+    (finding,) = report.findings
+    assert (report.verdict, finding.check, finding.held) == ("pass", "not-below-guessing", True)
 
 
 @pytest.mark.parametrize(("count", "is_error"), [(9, False), (10, True)])
