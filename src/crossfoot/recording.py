@@ -153,10 +153,6 @@ def queue_alerts(
     return notified
 
 
-def notify(store: Store, settings: Settings, entry: Entry, links: Links, **options: Any) -> str:
-    return queue_alerts(store, settings, entry, links, **options).said
-
-
 def check_failed(
     store: Store,
     settings: Settings,

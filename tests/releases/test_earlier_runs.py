@@ -14,6 +14,7 @@ from crossfoot.policy import Policy, Thresholds
 from crossfoot.releases.attempts import CHECK_AGAIN, runs_digest
 from crossfoot.reports.comparison import SettingChange
 from crossfoot.reports.model import Consequence, MetricValue, Setting
+from crossfoot.storage import summaries
 from support.lab import CRASHED, ERROR, OTHER_POLICY, PLAIN, WARNING, at, attempt, protocol
 from support.sample_reports import finding, report
 
@@ -225,6 +226,36 @@ def test_an_attempt_that_a_release_asks_for_is_compared_with_its_like(lab, sut, 
         lab.accept(entry, *lab.rows()[0].findings)
     found = lab.status.baseline("lm-eval", attempt(settings=protocol(0), parts=["all"]), at(4))
     assert found.check.started[8:10] == day
+
+
+def test_a_repair_is_found_in_summaries_that_have_no_digest_of_the_settings(lab, monkeypatch):
+    real = summaries._attempt_summary
+    monkeypatch.setattr(
+        summaries, "_attempt_summary", lambda *its: replace(real(*its), settings=None)
+    )
+    lab.release["suts"] = ["a", "b"]
+    for day, sut, value in (1, "a", 0), (2, "b", 1), (3, "a", 1):
+        lab.add(day, attempts=[attempt(sut, settings=protocol(value))])
+    assert lab.states() == "ready ready"
+
+
+def test_two_columns_are_kept_apart_although_changes_of_settings_are_only_notes(lab):
+    lab.policy = {"severity": {"sut-options-unchanged": "note"}}
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "where": {"top_p": 0}}}}
+    for day, value, score in (1, 0, 0.5), (2, 1, 0.9), (3, 0, 0.9):
+        figures = {"score": score, "lower": score - 0.01, "upper": score + 0.01}
+        entry = lab.add(day, attempts=[attempt(settings=protocol(value), **figures)])
+        if day == 2:
+            lab.accept(entry, JUMP)
+    assert checks(lab, "a") == ["scores-steady"]
+
+
+def test_an_incidental_setting_does_not_keep_attempts_apart(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "where": {"batch": 1}}}}
+    first, second = (attempt(settings=[Setting("batch", it, "incidental")]) for it in (1, 2))
+    lab.add(1, attempts=[first])
+    last = lab.add(2, attempts=[second])
+    assert lab.status.baseline("lm-eval", first, at(3)).check.entry == last
 
 
 def test_a_release_of_other_models_excuses_no_change(lab):

@@ -43,7 +43,6 @@ CHECK_AGAIN = "Check it again with `crossfoot run`."
 
 # These findings rest on other runs, so their counts can change while the run stays the same.
 _COMPARING_CHECKS = DRIFT_CHECKS.union(PEER_CHECKS)
-_SETTING_CHECKS = set(drift.SETTING_CHECKS.values())
 
 Name = tuple[str, str]  # a model and a benchmark
 
@@ -298,7 +297,7 @@ class Judge:
         """
         last = next(_sound(earlier), None)
         releases = [it for it in self._releases.values() if series.name[0] in models_of(it)]
-        if not (last and releases):
+        if not (last and releases and changes_over_time(self._read(last), attempt)):
             return last
         asked = [
             row.where | column.where
@@ -358,11 +357,13 @@ class Judge:
             # that found no change, any change in the previous attempt is still there.
             previous = (it.findings for it in reversed(earlier) if it.is_whole and it.brief.scored)
             return stated or _of_checks(next(previous, ()), DRIFT_CHECKS)
-        found = self._compare(series, next(_sound(earlier), None), later, stated)
-        if _of_checks(found, _SETTING_CHECKS):  # only then need its report be read
+        last = next(_sound(earlier), None)
+        found = self._compare(series, last, later, stated)
+        # Another attempt can be the baseline only after a change, so few reports need be read.
+        if found or (last and last.brief.settings != later.brief.settings):
             baseline = self.baseline(series, earlier, self._read(later), rank)
             return self._compare(series, baseline, later, stated)
-        return found
+        return []
 
     def _compare(
         self, series: Series, earlier: JudgedAttempt | None, later: Tried, stated: list[Finding]

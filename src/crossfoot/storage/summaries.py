@@ -15,7 +15,7 @@ import msgspec
 from pydantic import ValidationError
 
 from crossfoot.policy import Policy
-from crossfoot.reports.comparison import Identity, identity
+from crossfoot.reports.comparison import HISTORY_KINDS, Identity, identity
 from crossfoot.reports.model import Attempt, Finding, RunOutline, RunReport, Verdict
 from crossfoot.reports.wording import advice, checks_of, stated
 from crossfoot.storage.names import Entry, digest, place_of, run_name
@@ -59,6 +59,7 @@ class AttemptSummary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tr
     model: Identity = ()  # the settings that tell checkpoints apart
     variant: Identity = ()  # those that tell variants of a task apart
     has_settings: bool = False  # without them it could be any checkpoint or variant
+    settings: str | None = None  # a digest of those that history compares
     findings: tuple[int, ...] = ()  # positions among the summary's findings
     notes: tuple[str, ...] = ()  # the checks that made a note on it
     sampled: bool = False
@@ -195,6 +196,7 @@ def _attempt_summary(run: RunReport, position: int, waiting: list[int]) -> Attem
         model=identity(attempt.settings, ["model"]),
         variant=identity(attempt.settings, ["variant"]),
         has_settings=bool(attempt.settings),
+        settings=digest(repr(identity(attempt.settings, HISTORY_KINDS))),
         findings=tuple(waiting.index(at) for at in attempt.findings if at in waiting),
         notes=tuple(run.findings[at].check for at in attempt.findings if at not in waiting),
         sampled=attempt.sampled,

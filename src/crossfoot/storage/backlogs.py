@@ -1,5 +1,0 @@
-"""Moved to `store.py`."""
-
-from crossfoot.storage.store import Backlogs
-
-__all__ = ["Backlogs"]
