@@ -117,7 +117,9 @@ def assert_doors_agree(team, board):
     for check in now.runs():
         rows = [row for row in now.board().rows if row.journal == check.journal]
         is_ready = now.standing(check.entry).state == "ready"
-        assert (now.refusal(check.files[0]) is None) == is_ready
+        own = [row for row in board["rows"] if row["started"] == check.started]
+        is_held = any(row["state"] != "ready" for row in own)
+        assert (now.refusal(check.files[0]) is None) == (is_ready and not is_held)
         assert not is_ready or (rows and all(row.state == "ready" for row in rows))
         if check.attempts and len(rows) == len(check.attempts):
             assert is_ready == all(row.state == "ready" for row in rows)
