@@ -103,7 +103,9 @@ _NAME_BEFORE = re.compile(
 # Shorter secrets are found from the mark beside them: in NAME=value, and in user:password@host.
 _VALUE = rb"[^\s\\\"',;&@]{10,200}"
 _AFTER_NAME = re.compile(
-    rb"""=(?: (?<=_KEY=) | (?<=TOKEN=) | (?<=SECRET=) | (?<=PASSWORD=) | (?<=PASSWD=)
+    rb"""=(?: (?<=_KEY=) | (?<=SECRET=) | (?<=PASSWORD=) | (?<=PASSWD=)
+        # Web sites give every visitor a token against forged requests, or one for the next page.
+        | (?<=TOKEN=) (?<!SRF[-_]TOKEN=) (?<!PAGE_TOKEN=)
         | (?<=secret_access_key[ ]=)[ ]
     )(?:\\?["'])?(%b)"""
     % _VALUE,
@@ -113,6 +115,7 @@ _NAME_AT_END = re.compile(rb"\w+ ?\Z")
 _AFTER_PASSWORD = re.compile(rb'@(?<=[^\s":]{10}@)')
 _PASSWORD_AT_END = re.compile(rb'://[^\s"/:@]*:(%b)\Z' % _VALUE)
 _MADE_UP = re.compile(r"123|abc|a1b2|example|p[a4@]ss|s[e3]cr[e3]t", re.IGNORECASE)
+_FLAG_OR_CALL = re.compile(r"[A-Za-z]\w*\{.*\}|[a-z_][a-z0-9_.]*\(.*\)")  # CTF{…} or md5(…)
 
 
 class Credential(NamedTuple):
@@ -203,7 +206,8 @@ def _is_generated(value: bytes) -> bool:
     text = value.decode(errors="replace")
     runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", text)
     is_mixed = re.search(r"[0-9]", text) and 3 * len(runs) >= len(text)
-    return bool(is_mixed) and _is_real(text) and not _MADE_UP.search(text)
+    is_written = _MADE_UP.search(text) or _FLAG_OR_CALL.fullmatch(text)
+    return bool(is_mixed) and _is_real(text) and not is_written
 
 
 def _strings(value: Any) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -78,6 +78,8 @@ def test_counts_names_placeholders_and_masked_values_are_none(value):
         "HOME=/root\nDB_PASSWORD=q7Xk2vRm9T\nLANG=C",
         'export PGPASSWORD="x4!Tq9#vLw2z"',
         "SERVICE_API_KEY=9f3e7a10c4d85b62",
+        "CSRF_TOKEN=k3Jx9TqVw2 JUPYTER_TOKEN=q7Xk2vRm9T",
+        "DB_PASSWORD=q7X(k2v{Rm9T)",
         "AWS_SECRET_ACCESS_KEY=k3Jx/9TqVw2Lm+Zr8Yb4/Nc7Hd1Fg5Ps0Ue6Aa",
         "[default]\naws_secret_access_key = k3Jx/9TqVw2Lm+Zr8Yb4/Nc7Hd1Fg5Ps0Ue6Aa",
         "Connecting to postgresql://app:q7Xk2vRm9T@db.internal/main",
@@ -100,6 +102,8 @@ def test_a_short_key_or_a_generated_password_is_found_in_a_samples_text(text):
         "EOS_TOKEN=q7Xk2vRm9T CACHE_KEY=q7Xk2vRm9T",
         "AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
         "mysql://root:supersecret99@localhost, q7Xk2vRm9T@mail.org, git://host/q7Xk2vRm9T@v2",
+        "Set-Cookie: XSRF-TOKEN=q7Xk2vRm9T; CSRF_TOKEN=q7Xk2vRm9T NEXT_PAGE_TOKEN=q7Xk2vRm9T",
+        "SECRET=picoCTF{n0t_s0_h4rd_9f2e7d1a} PASSWORD=md5(x).hex() SECRET_KEY=b64decode(k1)",
         "The password is q7Xk2vRm9T, and its id is hf_q7Xk2vRm9Tq7Xk2vRm9",
     ],
 )
