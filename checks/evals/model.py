@@ -92,6 +92,7 @@ class Task(NamedTuple):
     settings: Sequence[Setting] = ()
     predictions_only: bool = False  # it was asked for replies and no score
     on_trust: str = ""  # which of its items' values were not derived again, and why
+    normalised: float | None = None  # its accuracy with log-likelihoods divided by their lengths
 
     @property
     def sampled(self) -> bool:

@@ -1,6 +1,6 @@
 """The model really answered, and its answers could be read."""
 
-from math import sqrt
+from math import inf, sqrt
 
 from pandas import DataFrame
 
@@ -52,7 +52,7 @@ def by_item(items: DataFrame) -> DataFrame:
     if items["item"].is_unique:
         return items.set_index("item")
     rules = {"value": "mean", "chance": "mean", "reply_hash": "sum", "reply_chars": "max"}
-    return items.groupby("item").agg({"test": "first", **rules})
+    return items.groupby("item").agg({"test": "first", "target_hash": "first", **rules})
 
 
 @view
@@ -227,23 +227,43 @@ def guessable(policy: Policy, tasks: dict[str, Task], by_item: DataFrame) -> lis
 
 
 @check(severity="note")
-def not_below_guessing(scan: EvalScan, guessable: list[FrameRow]) -> Evidence:
+def not_below_guessing(
+    scan: EvalScan,
+    policy: Policy,
+    tasks: dict[str, Task],
+    by_item: DataFrame,
+    guessable: list[FrameRow],
+) -> Evidence:
     """No score on a task with options is over six standard errors below what guessing would give.
 
     Chance is then ruled out, and a model has to know the answers to miss so many. The run passes,
-    but the score stays in review until someone accepts it.
+    but the score stays in review until someone accepts it. A weak model can also score that low by
+    favouring a rare option, or short ones. So the score must be as low with each target counting
+    equally, and so must lm-eval's `acc_norm`.
 
     Problem: A score is far below guessing, so the targets may be wrong.
 
     Next: Read a few items, and see whether the targets or the order of the options are shifted. If
     the task is built to mislead models, waive this check.
     """
-    found = [
-        offence(row, "far below guessing", sut=scan.model)
-        for row in guessable
-        if row.is_share and row.value < row.chance - _BEYOND_CHANCE * row.stderr
-    ]
+    found = []
+    for row in guessable:
+        score = max(row.value, tasks[row.test].normalised or 0)
+        if row.is_share and score < row.chance - _BEYOND_CHANCE * row.stderr:
+            its = by_item[by_item["test"] == row.test].dropna(subset=["value", "chance"])
+            if _balanced_shortfall(its, policy.thresholds.same_answer_items) > _BEYOND_CHANCE:
+                found.append(offence(row, "far below guessing", sut=scan.model))
     return Evidence(len(guessable), found, "tasks", held=True)
+
+
+def _balanced_shortfall(its: DataFrame, fewest: int) -> float:
+    """Counts the standard errors by which a task is below guessing, with its targets weighed alike.
+
+    A target with under `fewest` items weighs less, so that its noise does not drown the rest.
+    """
+    weight = 1 / its.groupby("target_hash")["value"].transform("size").clip(lower=fewest)
+    variance = (weight**2 * its["chance"] * (1 - its["chance"])).sum()
+    return float((weight * (its["chance"] - its["value"])).sum() / sqrt(variance or inf))
 
 
 @check(severity="note")

@@ -17,6 +17,7 @@ from crossfoot.engine.harness import Header
 from crossfoot.policy import Policy
 from crossfoot.schemas.lm_eval import replies
 from crossfoot.schemas.lm_eval.reader import ResultsScan
+from crossfoot.schemas.lm_eval.results import NO_FILTER
 from crossfoot.schemas.lm_eval.scoring import NAMESAKE
 
 Phrases: TypeAlias = "pd.Series[Any]"  # a categorical that is null where no phrase applies
@@ -65,6 +66,7 @@ def tasks(
     found = {}
     for name, facts in scan.tasks.items():
         has_score = name in headlines and not facts.predictions_only
+        normalised = stated_scores.get((name, "acc_norm", NO_FILTER))
         found[name] = Task(
             name,
             stated_scores[headlines[name]] if has_score else None,
@@ -78,6 +80,7 @@ def tasks(
             settings=facts.settings,
             predictions_only=facts.predictions_only,
             on_trust="" if facts.predictions_only else on_trust.get(name, ""),
+            normalised=normalised.score.stated if normalised else None,
         )
     return found
 

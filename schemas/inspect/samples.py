@@ -178,7 +178,7 @@ class LogRows:
         prompt, options = "\0".join(sample.prompts), sample.choices or []
         answer = scores.Answer(output.reply, scores.as_targets(sample.target), len(options))
         target_hash = _loose_hash("\0".join(answer.targets)) if any(answer.targets) else 0
-        has_text = bool(answer.reply.strip())
+        targets, has_text = " ".join(answer.targets), bool(answer.reply.strip())
         is_empty = not has_text and not choice.message.has_media
         has_reply = has_text or bool(output.choices)
         self._tables["samples"].add(
@@ -202,7 +202,7 @@ class LogRows:
             reply_chars=len(answer.reply),
             answer_hash=self._answer_hash(given, target_hash),
             target_hash=target_hash,
-            options=len(options),
+            options=len(options) if options and scores.is_one_option(targets) else 0,
         )
         # An agent's work can lie in its tools or in earlier turns, where a task's scorer can look.
         has_other_work = events.used_tools or len(events.calls) > 1 or not target_hash

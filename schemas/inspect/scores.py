@@ -148,6 +148,12 @@ def option_labels(count: int) -> list[str]:
     return [*ascii_uppercase[:count], *map(str, range(1, count - len(ascii_uppercase) + 1))]
 
 
+@lru_cache(256)
+def is_one_option(targets: str) -> bool:
+    """Whether a sample's targets name at most one option."""
+    return len(_labels(targets)) < 2
+
+
 def _part(key: str, value: Any) -> ScorePart:
     if isinstance(value, _NESTED):
         return ScorePart(key, 0.0, 0, False, False, f"{key}=0.0")

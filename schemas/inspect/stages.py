@@ -63,7 +63,7 @@ class Samples(_Sample):
     reply_chars: int
     answer_hash: int  # of what the headline's scorer read in the reply
     target_hash: int
-    options: int  # how many it has to choose from
+    options: int  # how many it has to choose from, if just one is right
 
 
 class _Value(ItemStage):

@@ -14,7 +14,7 @@ from crossfoot.checks.evals.responses import (
 from crossfoot.policy import Policy
 from crossfoot.schemas.evals.scan import EvalScan
 from support.inspect_logs import InspectLog, metric, sample, samples, scored_by
-from support.lm_eval_runs import LmEvalRun, choices, written, written_row
+from support.lm_eval_runs import LmEvalRun, choices, row_of, task_of, written, written_row
 
 
 @pytest.mark.parametrize("unread", [2, 3, 4])
@@ -147,11 +147,45 @@ def test_guessing_reaches_about_two_standard_errors_each_way(count, value, chanc
 
 @pytest.mark.parametrize(("value", "is_named"), [(8 / 64, False), (7 / 64, True)])
 def test_far_below_guessing_is_over_six_standard_errors(value, is_named):
-    by_item = DataFrame({"test": ["t"] * 64, "value": value, "chance": 0.5})
+    assert is_far_below_guessing([(1, 64, value)]) is is_named
 
-    found = not_below_guessing(EvalScan("", "", {}), guessable(Policy(), TASKS, by_item)).offences
 
-    assert bool(found) is is_named
+def is_far_below_guessing(targets):
+    """Takes each target of a task of two options, with its number of items and their mean."""
+    made = [("t", target, value, 0.5) for target, count, value in targets for _ in range(count)]
+    by_item = DataFrame(made, columns=["test", "target_hash", "value", "chance"])
+    means = guessable(Policy(), TASKS, by_item)
+    return bool(not_below_guessing(EvalScan("", "", {}), Policy(), TASKS, by_item, means).offences)
+
+
+@pytest.mark.parametrize(
+    ("targets", "is_named"),
+    [
+        ([(1, 2033, 0.15), (2, 1237, 0.85)], False),  # it says "no" at random, and mostly wrongly
+        ([(1, 2033, 0.1), (2, 1237, 0.55)], True),
+        ([(1, 300, 0.2), (2, 300, 0.2), (3, 1, 1)], True),
+    ],
+)
+def test_a_favourite_option_does_not_count_as_knowing_the_answers(targets, is_named):
+    assert is_far_below_guessing(targets) is is_named
+
+
+@pytest.mark.parametrize(("scores", "is_named"), [([-1.5, -1], False), ([-9, -1], True)])
+def test_nor_does_a_liking_for_short_options(found, scores, is_named):
+    def row(number):
+        its, target = (scores, 0) if number % 2 else (scores[::-1], 1)
+        options = [" a long one", " short"][:: 1 if number % 2 else -1]
+        return row_of(number, "Which?", target, its, options, acc=0.0, acc_norm=float(not is_named))
+
+    assert ("not-below-guessing" in found(task_of([row(n) for n in range(60)]))) is is_named
+
+
+@pytest.mark.parametrize("target", [["A", "B"], "A,B"])
+def test_a_guess_at_several_right_options_has_no_known_chance(found, target):
+    score = {"value": "I", "answer": "A", "explanation": "A"}
+    made = [(score, {"reply": "A", "target": target, "choices": ["x", "y"]})] * 60
+
+    assert not [each for each in found(scored_by("choice", made)) if "guessing" in each]
 
 
 def test_a_score_with_shifted_targets_passes_and_is_held_for_a_decision(check):
