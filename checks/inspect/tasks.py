@@ -28,8 +28,8 @@ _CUT_OFF = {
 
 @view
 def header(scan: LogScan) -> Header:
-    if scan.refusal:
-        return Header()
+    if scan.refusal:  # the start of a log that is cut off still tells whose score it holds back
+        return Header(benchmarks=[scan.task], suts=[scan.model]) if scan.model else Header()
     return Header(scan.run_id, scan.started, scan.status == "success", [scan.task], [scan.model])
 
 

@@ -36,6 +36,7 @@ MAX_SCORES = 1_000  # entries in the results, and in the reductions
 START, HEADER = "_journal/start.json", "header.json"
 SUMMARIES, REDUCTIONS = "summaries.json", "reductions.json"
 
+_MAX_START_BYTES = 2**24
 _ZIP = b"PK"
 _ZSTD = 93  # a zip method that `zipfile` reads only from Python 3.14
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends in the lengths of two fields that follow it
@@ -357,6 +358,28 @@ def open_log(file: BinaryIO) -> Iterator[JsonLog | ZipLog]:
     with TemporaryFile() as unpacked:  # a zip file is read out of order
         unpacked.writelines(chain([first], blocks))
         yield _of_inspect(ZipLog(unpacked))
+
+
+def spec_at_start(file: BinaryIO) -> Entry:
+    """Reads "eval" from the start of a log that is cut off. It is empty if that is cut off too."""
+    file.seek(0)
+    with suppress(Refused, *_UNREADABLE):
+        text = next(Lines(file).blocks(), b"")
+        if text.startswith(_ZIP):  # the first member is the header as the run began
+            packed = text[_LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(text)) :]
+            method = int.from_bytes(text[8:10], "little")
+            if method == _ZSTD:
+                text = zstandard.ZstdDecompressor().stream_reader(packed).read(_MAX_START_BYTES)
+            elif method == zipfile.ZIP_DEFLATED:
+                text = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, _MAX_START_BYTES)
+            else:
+                text = packed
+        blocks = iter([text])
+        stream = JsonStream(lambda _: next(blocks, b""))
+        for key in stream.fields():
+            if (value := stream.value()) and key == "eval":
+                return as_object(value)
+    return {}
 
 
 def _of_inspect(log: JsonLog | ZipLog) -> JsonLog | ZipLog:

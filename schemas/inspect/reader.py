@@ -118,6 +118,9 @@ class InspectReader(Reader):
             except Refused as refusal:
                 scan = LogScan(self.name, journal, rows_by_stage(), refusal=str(refusal))
                 scan.is_partial = isinstance(refusal, CutOff)
+                start = LogHeader({"eval": logs.spec_at_start(cast(BinaryIO, copy))})
+                if start.model:
+                    scan.model, scan.task = evals.model_name(start.model), start.task
         scan.files = [checked]
         return scan
 

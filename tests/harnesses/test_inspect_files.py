@@ -212,3 +212,17 @@ def test_an_attempt_says_when_it_was_last_scored_or_edited(check, log):
     edit = {"value": "C", "provenance": {"timestamp": "1970-01-01T00:00:20Z"}}
     log.samples[1]["scores"]["match"]["history"] = [{"value": "C"}, edit]
     assert check(log).attempts[0].scored_at == 20
+
+
+@pytest.mark.parametrize("suffix", ["eval", "json"])
+def test_a_log_that_is_cut_off_names_its_model_only_if_its_start_does(tmp_path, suffix):
+    path = InspectLog.of(samples(20)).write(tmp_path, f"2026-09-01T02-00-00+00-00_a_b.{suffix}")
+    whole, (sound,) = path.read_bytes(), crossfoot.check(path).runs
+
+    def named(size):
+        path.write_bytes(whole[:size])
+        (run,) = crossfoot.check(path).runs
+        return run.verdict, run.suts, run.benchmarks
+
+    assert named(len(whole) // 2) == ("error", sound.suts, sound.benchmarks)
+    assert named(100) == ("error", [], [])
