@@ -5,6 +5,8 @@ import os
 import shutil
 from datetime import UTC, date, datetime, timedelta
 from itertools import permutations
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
 
@@ -15,10 +17,12 @@ from crossfoot.errors import CrossfootError
 from crossfoot.reading.files import sha256
 from crossfoot.releases.status import Status
 from crossfoot.reports.context import JobRun
+from crossfoot.schemas.inspect.logs import open_log
 from crossfoot.settings import load_settings
 from crossfoot.storage import reports
 from crossfoot.storage.files import Files, StoreError
 from crossfoot.storage.store import Store
+from support.shared import ROOT
 
 PLUGIN = '''
 from crossfoot.checks import Evidence, check
@@ -477,3 +481,24 @@ def test_a_file_that_no_harness_knows_holds_back_those_that_it_could_be_of(team)
     (unknown := team.folder / "upload.json").write_text('{"resu')
     team.check(unknown)
     assert team.states() == {"a": "review", "c": "ready"}
+
+
+@pytest.mark.parametrize("form", ["zstd", "deflate", "stored", "json"])
+def test_a_cut_off_inspect_log_holds_back_only_its_own_model(team, form):
+    shutil.copytree(ROOT / "examples/release/runs/inspect", "logs")
+    logs = sorted(Path("logs").iterdir())
+    for log in logs:
+        team.check(log)
+    content, name = logs[0].read_bytes(), "logs/copy.eval"
+    if form != "zstd":
+        with open(logs[0], "rb") as file, open_log(file) as log:
+            content = json.dumps(log.header | {"samples": [{}] * 9_000}).encode()
+    if form in ("deflate", "stored"):
+        with ZipFile(name, "w", ZIP_DEFLATED if form == "deflate" else ZIP_STORED) as packed:
+            packed.writestr("_journal/start.json", content)
+        content = Path(name).read_bytes()
+    Path(name).write_bytes(content[:-100])
+    team.check(name)
+    assert team.states() == {"demo/small": "review", "demo/medium": "ready", "demo/large": "ready"}
+    assert team.accept(name).exit_code == 0
+    assert team.board()["ready"]
