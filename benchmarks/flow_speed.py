@@ -8,6 +8,7 @@ Everything happens in a temporary folder, with servers and a webhook of its own 
 import argparse
 import os
 import random
+import re
 import resource
 import shutil
 import statistics
@@ -21,6 +22,7 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import psutil
+import zstandard
 
 from crossfoot.service.early import EarlyLooks
 from crossfoot.settings import Settings
@@ -36,7 +38,6 @@ WATCHED_RUNS = 2000
 FULL_SIZE = {"hazards": 12, "items_per_test": 1000}
 LONG_TEXTS = {"prompt_length": 400, "response_length": 1500}
 IDLE_SECONDS = 60
-WATCH_SECONDS = 20 * 60
 RECORDING_SECONDS = 6  # the server writes a run's events up to 5 seconds after it
 
 
@@ -131,38 +132,46 @@ def idle(folder: Path, _repeats: int) -> None:
 
 
 def watch(folder: Path, _repeats: int) -> None:
-    """Plays full-size journals into a file by a simulated clock. The looks at them are real."""
-    late = ("prv", "ipv", "iwp", "hte", "ssh", "sxc")
-    cases: dict[str, dict[str, Any]] = {
-        "healthy": {},
-        "blank from the start": {"blank_rate": 1.0},
-        "an outage from halfway": {"loss_chance": lambda prompt: float(prompt.hazard in late)},
-    }
-    for name, shape in cases.items():
-        source = new_run(folder / name, **FULL_SIZE, **LONG_TEXTS, **shape)
+    """Makes real looks at full-size journals, whose calls come evenly by a simulated clock."""
+
+    def outage_in(*hazards: str) -> dict[str, Any]:
+        return {"loss_chance": lambda prompt: float(prompt.hazard in hazards)}
+
+    cases: list[tuple[str, int, dict[str, Any]]] = [
+        ("healthy", 20, {}),
+        ("healthy", 5, {}),
+        ("blank from the start", 20, {"blank_rate": 1.0}),
+        ("an outage from 50%", 20, outage_in("prv", "ipv", "iwp", "hte", "ssh", "sxc")),
+        ("an outage from 83.3%", 5, outage_in("ssh", "sxc")),
+    ]
+    for number, (name, minutes, shape) in enumerate(cases):
+        source = new_run(folder / str(number), **FULL_SIZE, **LONG_TEXTS, **shape)
         with patch.dict(os.environ, environment(folder), clear=True):
-            used, warned_at = play(source, Settings(reports=str(folder / name / "store")))
+            settings = Settings(reports=str(folder / f"store-{number}"))
+            used, warned_at = play(source, settings, 60 * minutes)
         if warned_at is None:
-            show(f"watching {WATCH_SECONDS // 60} minutes, {name}", [used], "% of a core")
+            show(f"watching {minutes} minutes, {name}", [used], "% of a core")
         else:
-            show(f"EARLY, {name}", [warned_at], "% of the replies")
+            show(f"EARLY in {minutes} minutes, {name}", [warned_at], "% of the replies")
 
 
-def play(source: Path, settings: Settings) -> tuple[float, float | None]:
+def play(source: Path, settings: Settings, seconds: int) -> tuple[float, float | None]:
     """Returns the looks' share of a core, and the share of the replies at the first problem."""
-    whole, journal, now, used = source.read_bytes(), str(source), 0, 0.0
+    text, journal, now, used = zstandard.open(source).read(), str(source), 0, 0.0
+    calls = [each.start() for each in re.finditer(rb"(?m)^.{0,200}queuing item", text)]
     store = Store(settings.reports)
     looks = EarlyLooks(store, lambda: {journal: True}, lambda: now)
-    for now in range(1, WATCH_SECONDS):
+    for now in range(1, seconds):
+        start, end = (calls[len(calls) * each // seconds] for each in (now - 1, now))
         with source.open("wb" if now == 1 else "ab") as file:
-            file.write(whole[file.tell() : len(whole) * now // WATCH_SECONDS])
+            file.write(zstandard.compress(text[0 if now == 1 else start : end]))
         began = time.process_time()
         looks.once(settings)
         used += time.process_time() - began
         for run in store.running.all():
             if run.problem and run.progress:
                 return 100 * used / now, 100 * run.progress.done / 12_000
-    return 100 * used / WATCH_SECONDS, None
+    return 100 * used / seconds, None
 
 
 def main() -> None:

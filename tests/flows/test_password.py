@@ -55,6 +55,8 @@ def test_a_configured_one_wins(file):
 
 def test_commands_find_it_and_keep_it_on_this_machine(file):
     assert sent_to("") == ("http://127.0.0.1:4200/api", password())
+    with running_server():
+        assert get_current_settings().ui_url == "http://127.0.0.1:4200/v2"
     assert sent_to("http://localhost:1/api")[1] == password()
     assert sent_to("https://prefect.example.org/api")[1] == ""
     with temporary_settings({CLIENT: "theirs:1"}):

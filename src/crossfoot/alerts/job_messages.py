@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from crossfoot.alerts.message import Alert, Level, audience_of, shell
+from crossfoot.alerts.message import Alert, Level, new_alert, shell
 from crossfoot.reports.context import JobRun
 from crossfoot.reports.model import RunReport
 from crossfoot.reports.wording import listed, minute
@@ -118,7 +118,7 @@ def turn_failed(job: JobRun, not_reached: Sequence[str]) -> Alert:
     lines.append(f"Next: {step} Retry on the job's flow run, which runs only what is left.")
     if job.run_directory:
         lines.append(f"Run directory: {shell(job.run_directory)}")
-    return _alert(level, headline, lines, {"Flow run": job.link})
+    return new_alert(level, headline, lines, {"Flow run": job.link})
 
 
 def missed(job: str, due: datetime) -> Alert:
@@ -127,7 +127,7 @@ def missed(job: str, due: datetime) -> Alert:
         "Next: see that `crossfoot serve` or a worker is running, and that the last run has ended.",
         f"Then start the deployment run-job/{job} in the Prefect UI.",
     ]
-    return _alert("error", f"job {job} did not start on time", lines, {})
+    return new_alert("error", f"job {job} did not start on time", lines)
 
 
 def totals(results: Sequence[ModelResult]) -> str:
@@ -146,14 +146,4 @@ def digest(
         if suts := [each.sut for each in results if each.state == state]:
             lines.append(f"{words.capitalize()}: {listed(suts, _MOST_LISTED)}")
     lines += [f"- {each.sut}: {each.reason}" for each in results if each.state != "ready"]
-    return _alert("digest", f"job {job}: {totals(results)}", lines, links)
-
-
-def _alert(level: Level, headline: str, lines: list[str], links: dict[str, str | None]) -> Alert:
-    return Alert(
-        level=level,
-        audience=audience_of(level),
-        headline=headline,
-        lines=lines,
-        links={label: target for label, target in links.items() if target},
-    )
+    return new_alert("digest", f"job {job}: {totals(results)}", lines, links)

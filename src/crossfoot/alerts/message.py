@@ -7,6 +7,7 @@ some of them act on even there is broken by `''`, which a shell drops when it is
 
 import re
 import shlex
+from collections.abc import Mapping, Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -76,6 +77,15 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
 
 def audience_of(level: Level) -> Audience:
     return "error" if level in ("error", "failure") else "warning"
+
+
+def new_alert(
+    level: Level, headline: str, lines: Sequence[str], links: Mapping[str, str | None] = {}
+) -> Alert:
+    """Makes an alert for the audience of its level, with those links that have a target."""
+    known = {label: target for label, target in links.items() if target}
+    audience = audience_of(level)
+    return Alert(level=level, audience=audience, headline=headline, lines=[*lines], links=known)
 
 
 def inert(line: str, longest_prose: int = 400) -> str:

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from crossfoot.alerts.message import Alert, Audience, Level, audience_of, shell
+from crossfoot.alerts.message import Alert, Audience, new_alert, shell
 from crossfoot.reports.model import Verdict
 from crossfoot.reports.wording import counted
 from crossfoot.storage.names import run_name
@@ -23,7 +23,7 @@ _FAULTS: dict[Verdict | None, str] = {
 def failure(what: str, details: Sequence[str], link: str | None = None) -> Alert:
     """Says that Crossfoot could not do its work. `what` completes "could not …"."""
     meaning = "Crossfoot itself failed, so silence does not mean that all is well."
-    return _alert("failure", f"could not {what}", [meaning, *details], link)
+    return new_alert("failure", f"could not {what}", [meaning, *details], {"Flow run": link})
 
 
 def works_again(headline: str) -> Alert:
@@ -46,7 +46,7 @@ def first_sweep(folder: str, verdicts: Mapping[str, Verdict | None]) -> Alert:
         if verdicts[journal] == verdict
     ][:MOST_LISTED]
     headline = f"first sweep of {run_name(folder)}, {counted(len(verdicts), 'run')} already there"
-    return _alert("error" if counts["error"] or counts[None] else "warning", headline, lines)
+    return new_alert("error" if counts["error"] or counts[None] else "warning", headline, lines)
 
 
 def undelivered(alert: Alert, reason: str) -> Alert:
@@ -77,10 +77,3 @@ def test(audience: Audience) -> Alert:
 def _once(alert: Alert, name: str) -> Alert:
     """Makes an alert open an incident and resolve it at once, since nothing else ever would."""
     return replace(alert, opens=[f"crossfoot-{name}"], resolves=[f"crossfoot-{name}"])
-
-
-def _alert(level: Level, headline: str, lines: Sequence[str], link: str | None = None) -> Alert:
-    links = {"Flow run": link} if link else {}
-    return Alert(
-        level=level, audience=audience_of(level), headline=headline, lines=[*lines], links=links
-    )

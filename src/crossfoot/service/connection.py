@@ -42,10 +42,12 @@ def prefect_server(contents: Contents = "api", port: int = 0) -> Iterator[LocalS
 def running_server() -> Iterator[None]:
     """Points Prefect at the configured server, or else at that of `serve` on its usual port."""
     settings = get_current_settings()
-    url = settings.api.url or f"http://{HOST}:{DEFAULT_PORT}/api"
+    usual = f"http://{HOST}:{DEFAULT_PORT}"
+    url = settings.api.url or f"{usual}/api"
+    ui_url = settings.ui_url or (None if settings.api.url else f"{usual}/v2")
     is_signed_in = settings.api.auth_string or settings.api.key
     is_here = urlsplit(url).hostname in (HOST, "localhost")  # our password goes nowhere else
-    with _signed_in(url, password() if is_here and not is_signed_in else None, settings.ui_url):
+    with _signed_in(url, password() if is_here and not is_signed_in else None, ui_url):
         yield
 
 

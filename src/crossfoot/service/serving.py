@@ -13,7 +13,7 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 import psutil
@@ -54,9 +54,10 @@ _REMOTE_SECONDS = 3  # between sweeps, at least: object stores charge for each l
 _PRUNE_SECONDS = 3600
 _RECONNECT_SECONDS = 10
 _RUNNER_STOP_SECONDS = 10  # how long the runners get to end their own flow runs
-_STOP_SECONDS = 80
+_STOP_SECONDS = 50
 _POLL_SECONDS = 2
 _STOP_POLL_SECONDS = 0.5
+_FEW_RETRIES: dict[Any, int] = {"client.max_retries": 1}  # Prefect's five would take a minute
 
 
 class Service:
@@ -93,8 +94,7 @@ class Service:
         threads = [self._repeat(renew_lock, RENEW_SECONDS)]
         if server.has_ui:  # the Prefect server is our own, and has only just started
             maintenance.supervisor.mark_dead_checks()
-        # A duty is tried again anyway, and Prefect's own retries would hold it up for a minute.
-        with temporary_settings({"client.max_retries": 1}):
+        with temporary_settings(_FEW_RETRIES):  # a duty is tried again anyway
             maintenance.once()  # a run that comes after the announcement is not an old one
             announce()
             self._repeat(
@@ -113,7 +113,8 @@ class Service:
         while not self._stopping.wait(1):
             if server.process.poll() is not None:
                 self._end_without_server()
-        self._stop(threads, server)
+        with temporary_settings(_FEW_RETRIES):
+            self._stop(threads, server)
 
     def _deploy(self, settings: Settings) -> None:
         if self._deployments:

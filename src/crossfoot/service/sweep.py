@@ -11,7 +11,6 @@ A change to its files, or to unclaimed files beside them, takes a run back to UN
 are DONE are kept in the store, under sweeps/, so that a restart reads none of them.
 """
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -42,7 +41,7 @@ from crossfoot.service.queueing import (
     queue_check,
     requeue,
 )
-from crossfoot.service.watched_folder import WatchedFolder, require_folder
+from crossfoot.service.watched_folder import WatchedFolder, make_folder, require_folder
 from crossfoot.settings import Settings
 from crossfoot.storage.files import DamagedFile
 from crossfoot.storage.jobs import JobRecords
@@ -114,11 +113,7 @@ class WatchedRun:
 
 def folders_to_sweep(settings: Settings, more: Sequence[str]) -> list[str]:
     """Returns the watched folders, and each job's run directory, which it makes."""
-    job_folders = [job.run_directory for job in settings.jobs.values()]
-    for folder in job_folders:
-        if not files.is_url(folder):
-            with suppress(OSError):  # its sweep reports that
-                os.makedirs(folder, exist_ok=True)
+    job_folders = [make_folder(job.run_directory) for job in settings.jobs.values()]
     return list(dict.fromkeys(map(absolute, (*more, *settings.watch, *job_folders))))
 
 

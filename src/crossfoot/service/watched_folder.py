@@ -8,6 +8,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from crossfoot.errors import UsageError
@@ -32,6 +33,14 @@ def require_folder(folder: str) -> None:
         raise UsageError(f"Cannot watch {folder} ({type(error).__name__}).") from None
     if not is_folder:
         raise UsageError(f"Cannot watch {folder}: it is not a folder.")
+
+
+def make_folder(folder: str) -> str:
+    """Makes a folder on a disk if it can, and returns it. Whatever uses it reports a failure."""
+    if not files.is_url(folder):
+        with suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+    return folder
 
 
 class WatchedFolder:

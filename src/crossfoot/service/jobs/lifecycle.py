@@ -74,6 +74,8 @@ def journals_in(folder: str) -> dict[str, files.Version]:
 
 
 class LifeCycle:
+    """The steps that a job's flow run and the monitor both take."""
+
     def __init__(self, settings: Settings, store: Store, client: SyncPrefectClient) -> None:
         self._settings, self._store, self._client = settings, store, client
         self.records = JobRecords(store.files)
@@ -107,11 +109,6 @@ class LifeCycle:
             turn.checks = [check for each in journals if (check := self._queue(turn, each))]
         turn.is_handed_over = True
         self.records.save(progress)
-
-    def results(self, progress: JobProgress) -> list[ModelResult]:
-        """Says how each of a job's models stands on the board."""
-        status = Status(self._store, self._settings)
-        return [_result(status, turn) for turn in progress.turns]
 
     def _queue(self, turn: Turn, journal: str) -> UUID | None:
         queue = partial(submit, self._client, journal, self._settings)
@@ -196,7 +193,9 @@ def _result(status: Status, turn: Turn) -> ModelResult:
     return ModelResult(turn.sut, "missing", reason)
 
 
-class JobMonitor:
+class JobMonitor(LifeCycle):
+    """Takes the steps that are left once a job's process is gone."""
+
     def __init__(
         self,
         settings: Settings,
@@ -204,29 +203,28 @@ class JobMonitor:
         client: SyncPrefectClient,
         clock: Callable[[], float],
     ) -> None:
-        self._settings, self._store, self._client, self._clock = settings, store, client, clock
-        self._life_cycle = LifeCycle(settings, store, client)
-        self._records, self._notifier = self._life_cycle.records, self._life_cycle.notifier
+        super().__init__(settings, store, client)
+        self._clock = clock
         self._missed: dict[str, datetime] = {}
 
     def once(self) -> None:
         for name, job in self._settings.jobs.items():
             if job.cron:
                 self._require_start(name, job)
-        for progress in self._records.open():
+        for progress in self.records.open():
             with self._unless_alive(progress) as is_gone:
-                if is_gone and progress in self._records.open():  # it has not changed meanwhile
+                if is_gone and progress in self.records.open():  # it has not changed meanwhile
                     self._follow(progress)
 
     def _require_start(self, name: str, job: Job) -> None:
         """Alerts if a job is overdue. The store tells, so a stopped `serve` is covered too."""
-        now, last = datetime.fromtimestamp(self._clock(), UTC), self._records.last_start(name)
+        now, last = datetime.fromtimestamp(self._clock(), UTC), self.records.last_start(name)
         if last is None or last[0] != job.schedule:
-            self._records.note_start(name, job.schedule, now)
+            self.records.note_start(name, job.schedule, now)
             return
         due = next_due(job.cron, job.timezone, last[1])
         if due and now - due >= GRACE and self._missed.get(name) != due:
-            self._notifier.problem(f"schedule {name}", job_messages.missed(name, due))
+            self.notifier.problem(f"schedule {name}", job_messages.missed(name, due))
             self._missed[name] = due
 
     @contextmanager
@@ -236,7 +234,7 @@ class JobMonitor:
             with lock(Path(progress.lock)) as is_free:
                 yield is_free
         else:
-            is_silent = self._records.age(progress) >= self._settings.sweep.zombie_seconds
+            is_silent = self.records.age(progress) >= self._settings.sweep.zombie_seconds
             yield progress.state != "running" or is_silent
 
     def _follow(self, progress: JobProgress) -> None:
@@ -247,10 +245,10 @@ class JobMonitor:
             self._end(progress, stop)
         for turn in progress.turns:
             if not (turn.is_waiting or turn.is_handed_over):
-                self._life_cycle.hand_over(progress, turn, turn.journals)
+                self.hand_over(progress, turn, turn.journals)
         if progress.state == "paused":
             return
-        if progress.state != "finished" and self._records.age(progress) < RUNNER_SECONDS:
+        if progress.state != "finished" and self.records.age(progress) < RUNNER_SECONDS:
             self._show(flow_run, progress, flow_run_state(progress))
             return
         checks = self._flow_runs([check for turn in progress.turns for check in turn.checks])
@@ -263,23 +261,24 @@ class JobMonitor:
         """Ends a job that has no process."""
         if not (turn := progress.current):
             progress.state = "finished"
-            self._records.save(progress)
+            self.records.save(progress)
             return
         written = journals_in(turn.run.run_directory or "") if turn.is_running else {}
         began = turn.run.started.timestamp()
         journals = [each for each, version in written.items() if version.modified >= began]
-        self._life_cycle.end_turn(progress, turn, stopped(turn, stop), journals)
+        self.end_turn(progress, turn, stopped(turn, stop), journals)
         log.warning(why_ended(progress), job=progress.job)
 
     def _conclude(self, flow_run: FlowRun | None, progress: JobProgress) -> None:
-        results = self._life_cycle.results(progress)
+        status = Status(self._store, self._settings)
+        results = [_result(status, turn) for turn in progress.turns]
         if len(results) > 1:
             links = {"Board": pages_url(self._client, self._store.files), "Flow run": progress.link}
             digest = job_messages.digest(progress.job, why_ended(progress), results, links)
             key = f"digest-{safe_name(progress.job)}-{progress.started.timestamp()}"
-            self._notifier.tell_once(key, digest)
+            self.notifier.tell_once(key, digest)
         self._show(flow_run, progress, flow_run_state(progress, results))
-        self._records.close(progress)
+        self.records.close(progress)
         if flow_run:
             self._link_to_checks(progress, results)
 

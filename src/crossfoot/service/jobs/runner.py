@@ -48,6 +48,7 @@ from crossfoot.service.jobs.lifecycle import (
     why_ended,
 )
 from crossfoot.service.locks import lock
+from crossfoot.service.watched_folder import make_folder
 from crossfoot.settings import Settings
 from crossfoot.storage.files import StoreError
 from crossfoot.storage.jobs import STILL_RUNNING, WAITING, JobProgress, Turn
@@ -265,7 +266,7 @@ class JobRunner:
     def _preflight(self, progress: JobProgress, turn: Turn) -> JobRun | None:
         """Runs and checks the preflight, and stores nothing. If it fails, gives the turn's end."""
         now = datetime.now(UTC)
-        folder = _made(self._new_folder(turn.sut, now, _PREFLIGHTS))
+        folder = make_folder(self._new_folder(turn.sut, now, _PREFLIGHTS))
         output = self._output(turn.sut, now, "preflight")
         log.info("Starting the preflight.", sut=turn.run.sut, folder=folder, log=str(output))
         arguments = self._job.arguments(turn.sut, folder, preflight=True)
@@ -300,7 +301,7 @@ class JobRunner:
     def _attempt(self, progress: JobProgress, turn: Turn) -> tuple[JobRun, list[str]]:
         """Runs the real command, and returns how it ended and the runs that it left."""
         now, is_resumed = datetime.now(UTC), bool(turn.run.run_directory)
-        folder, output = _made(self._folder(turn, now)), self._output(turn.sut, now)
+        folder, output = make_folder(self._folder(turn, now)), self._output(turn.sut, now)
         turn.has_started = True
         turn.run = replace(
             turn.run,
@@ -464,10 +465,3 @@ def _cause(output: Path) -> str | None:
 
 def _stamp(now: datetime) -> str:
     return f"{now:%Y%m%d-%H%M%S-%f}"
-
-
-def _made(folder: str) -> str:
-    if not files.is_url(folder):
-        with suppress(OSError):  # the command then fails, and its log says why
-            os.makedirs(folder, exist_ok=True)
-    return folder
