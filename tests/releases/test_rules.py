@@ -689,3 +689,10 @@ def test_a_receipt_of_0_2_with_no_report_is_a_loss(lab, is_copy, state):
     receipt = msgspec.json.encode({"checked": at(2), "is_copy": is_copy})
     lab.store.files.write("receipts/places/somewhere.json", receipt)
     assert lab.states() == state
+
+
+def test_a_model_outside_a_release_adds_no_task_to_its_group(lab):
+    lab.release["benchmarks"] = ["all"]
+    lab.add(1, attempts=[attempt(parts=["all"])])
+    lab.add(2, attempts=[attempt("b", "u", parts=["all"])])
+    assert lab.states("r") == "ready"
