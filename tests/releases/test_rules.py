@@ -696,3 +696,11 @@ def test_a_model_outside_a_release_adds_no_task_to_its_group(lab):
     lab.add(1, attempts=[attempt(parts=["all"])])
     lab.add(2, attempts=[attempt("b", "u", parts=["all"])])
     assert lab.states("r") == "ready"
+
+
+@pytest.mark.parametrize("faulty", [1, 2])
+def test_a_cell_with_no_repeats_has_one_of_two_runs_of_one_second(lab, faulty):
+    for number in 1, 2:
+        own = {"attempts": [attempt(settings=[seed(number)])], "files": str(number)}
+        lab.add(1, *[ERROR] * (number == faulty), run_id=str(number), folder=str(number), **own)
+    assert lab.states("r") == "blocked"
