@@ -43,7 +43,8 @@ def test_jenkins_finds_the_run_before_the_last_dot_and_the_family_after_it(sampl
 
 
 def test_a_run_under_way_has_a_skipped_case_that_says_so():
-    root = ElementTree.fromstring(junit.render(Report(runs=[sample_reports.report(running=True)])))
+    report = sample_reports.report(running=True, finished=False)
+    root = ElementTree.fromstring(junit.render(Report(runs=[report])))
     assert (
         root.find(".//testcase[@name='can-be-published']/skipped").text == "The run is under way."
     )

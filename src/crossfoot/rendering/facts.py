@@ -33,7 +33,7 @@ def banner(run: RunReport) -> Banner:
     """Sums up a run. A pass that cannot be published does not get the look of one."""
     meaning, is_short = wording.meaning(run), wording.shortfall(run) is not None
     if run.running and run.verdict == "pass":
-        return Banner("note", "Under way", meaning)
+        return Banner("note", "Partial" if run.finished else "Under way", meaning)
     if wording.is_accepted(run) and not run.crashed:
         return Banner("note" if is_short else "pass", "Accepted", meaning)
     tone = "note" if run.verdict == "pass" and is_short else run.verdict

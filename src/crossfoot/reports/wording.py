@@ -78,6 +78,8 @@ def shortfall(run: RunReport) -> str | None:
 
 
 def _progress(run: RunReport) -> str:
+    if run.finished:
+        return "The run has ended, so check it again without --running."
     if not run.progress:
         return "The run is under way."
     return f"The run is under way, with {answers(run.progress)}."
