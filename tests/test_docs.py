@@ -31,6 +31,13 @@ def test_the_python_names_that_are_shown_exist(page):
         assert resolve_name(name)
 
 
+def test_the_files_that_the_architecture_page_names_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text().replace("NAME", "inspect")
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", text)
+    assert len(paths) > 20
+    assert [each for each in paths if not (ROOT / "src/crossfoot" / each).exists()] == []
+
+
 def test_every_threshold_is_described():
     text = "".join(page.read_text() for page in PAGES if page.name != "checks.md")
     assert [name for name in Thresholds.model_fields if f"`{name}`" not in text] == []
