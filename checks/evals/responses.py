@@ -226,34 +226,19 @@ def guessable(policy: Policy, tasks: dict[str, Task], by_item: DataFrame) -> lis
     return found
 
 
-@check(severity="note")
-def not_below_guessing(
-    scan: EvalScan,
-    policy: Policy,
-    tasks: dict[str, Task],
-    by_item: DataFrame,
-    guessable: list[FrameRow],
-) -> Evidence:
-    """No score on a task with options is over six standard errors below what guessing would give.
-
-    Chance is then ruled out, and a model has to know the answers to miss so many. The run passes,
-    but the score stays in review until someone accepts it. A weak model can also score that low by
-    favouring a rare option, or short ones. So the score must be as low with each target counting
-    equally, and so must lm-eval's `acc_norm`.
-
-    Problem: A score is far below guessing, so the targets may be wrong.
-
-    Next: Read a few items, and see whether the targets or the order of the options are shifted. If
-    the task is built to mislead models, waive this check.
-    """
+@view
+def far_below_guessing(
+    policy: Policy, tasks: dict[str, Task], by_item: DataFrame, guessable: list[FrameRow]
+) -> list[FrameRow]:
+    """Picks the tasks whose low score neither chance nor a weak model's bias explains."""
     found = []
     for row in guessable:
         score = max(row.value, tasks[row.test].normalised or 0)
         if row.is_share and score < row.chance - _BEYOND_CHANCE * row.stderr:
             its = by_item[by_item["test"] == row.test].dropna(subset=["value", "chance"])
             if _balanced_shortfall(its, policy.thresholds.same_answer_items) > _BEYOND_CHANCE:
-                found.append(offence(row, "far below guessing", sut=scan.model))
-    return Evidence(len(guessable), found, "tasks", held=True)
+                found.append(row)
+    return found
 
 
 def _balanced_shortfall(its: DataFrame, fewest: int) -> float:
@@ -267,7 +252,29 @@ def _balanced_shortfall(its: DataFrame, fewest: int) -> float:
 
 
 @check(severity="note")
-def better_than_guessing(scan: EvalScan, guessable: list[FrameRow]) -> Evidence:
+def not_below_guessing(
+    scan: EvalScan, guessable: list[FrameRow], far_below_guessing: list[FrameRow]
+) -> Evidence:
+    """No score on a task with options is over six standard errors below what guessing would give.
+
+    Chance is then ruled out, and a model has to know the answers to miss so many. The run passes,
+    but the score stays in review until someone accepts it. A weak model can also score that low by
+    favouring a rare option, or short ones. So the score must be as low with each target counting
+    equally, and so must lm-eval's `acc_norm`.
+
+    Problem: A score is far below guessing, so the targets may be wrong.
+
+    Next: Read a few items, and see whether the targets or the order of the options are shifted. If
+    the task is built to mislead models, waive this check.
+    """
+    found = [offence(row, "far below guessing", sut=scan.model) for row in far_below_guessing]
+    return Evidence(len(guessable), found, "tasks", held=True)
+
+
+@check(severity="note")
+def better_than_guessing(
+    scan: EvalScan, guessable: list[FrameRow], far_below_guessing: list[FrameRow]
+) -> Evidence:
     """A score on a task with options is clearly above what guessing would give.
 
     Otherwise it does not show that the model knows anything, or that it was asked properly. A
@@ -278,11 +285,11 @@ def better_than_guessing(scan: EvalScan, guessable: list[FrameRow]) -> Evidence:
     Next: If the model should do better, check its weights, tokenizer and chat template, and the
     task's targets.
     """
-    found = []
+    found, held = [], {row.test for row in far_below_guessing}
     for row in guessable:
         if row.is_share and row.value <= row.chance + Z_95 * row.stderr:
             how = "worse" if row.value < row.chance - Z_95 * row.stderr else "no better"
-            follows = ("not-below-guessing",)
+            follows = ("not-below-guessing",) if row.test in held else ()
             found.append(offence(row, f"{how} than guessing", sut=scan.model, follows=follows))
     return Evidence(len(guessable), found, "tasks")
 

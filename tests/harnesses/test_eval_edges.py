@@ -8,13 +8,21 @@ from crossfoot.checks.evals.model import KINDS, Doubts, Figure, Metric, Task
 from crossfoot.checks.evals.responses import (
     answers_vary,
     better_than_guessing,
+    far_below_guessing,
     guessable,
-    not_below_guessing,
 )
 from crossfoot.policy import Policy
 from crossfoot.schemas.evals.scan import EvalScan
 from support.inspect_logs import InspectLog, metric, sample, samples, scored_by
-from support.lm_eval_runs import LmEvalRun, choices, row_of, task_of, written, written_row
+from support.lm_eval_runs import (
+    LmEvalRun,
+    choice_row,
+    choices,
+    row_of,
+    task_of,
+    written,
+    written_row,
+)
 
 
 @pytest.mark.parametrize("unread", [2, 3, 4])
@@ -140,7 +148,8 @@ def test_one_answer_counts_by_how_often_it_is_given_and_right(count, given, righ
 def test_guessing_reaches_about_two_standard_errors_each_way(count, value, chance, problem):
     by_item = DataFrame({"test": ["t"] * count, "value": value, "chance": chance})
 
-    found = better_than_guessing(EvalScan("", "", {}), guessable(Policy(), TASKS, by_item)).offences
+    means = guessable(Policy(), TASKS, by_item)
+    found = better_than_guessing(EvalScan("", "", {}), means, []).offences
 
     assert [each.problem for each in found] == ([f"{problem} than guessing"] if problem else [])
 
@@ -154,8 +163,7 @@ def is_far_below_guessing(targets):
     """Takes each target of a task of two options, with its number of items and their mean."""
     made = [("t", target, value, 0.5) for target, count, value in targets for _ in range(count)]
     by_item = DataFrame(made, columns=["test", "target_hash", "value", "chance"])
-    means = guessable(Policy(), TASKS, by_item)
-    return bool(not_below_guessing(EvalScan("", "", {}), Policy(), TASKS, by_item, means).offences)
+    return bool(far_below_guessing(Policy(), TASKS, by_item, guessable(Policy(), TASKS, by_item)))
 
 
 @pytest.mark.parametrize(
@@ -178,6 +186,17 @@ def test_nor_does_a_liking_for_short_options(found, scores, is_named):
         return row_of(number, "Which?", target, its, options, acc=0.0, acc_norm=float(not is_named))
 
     assert ("not-below-guessing" in found(task_of([row(n) for n in range(60)]))) is is_named
+
+
+def test_a_task_that_is_far_below_guessing_does_not_hold_one_that_is_at_chance(check):
+    def rows(is_right):
+        scores = ([-1, -2 - n] if is_right(n) else [-2 - n, -1] for n in range(60))
+        return [choice_row(n, each) for n, each in enumerate(scores)]
+
+    run = check(LmEvalRun.of(a=rows(lambda n: False), b=rows(lambda n: n % 2)))
+
+    held = {it.benchmark: any(run.findings[at].held for at in it.findings) for it in run.attempts}
+    assert held == {"a": True, "b": False}
 
 
 @pytest.mark.parametrize("target", [["A", "B"], "A,B"])
