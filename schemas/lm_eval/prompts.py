@@ -191,7 +191,7 @@ class Prompts:
     def _repeats(self, sample: Sample, question: list[str]) -> bool:
         """Says whether a prompt shows its question twice."""
         task, prompt, answers = self._task, sample.prompt, [str(sample.target), *sample.options]
-        if task.is_bare:
+        if task.is_bare and any(question):  # where none of it is known, only long fields count
             _, *blocks = prompt.removeprefix(task.description).split(task.example_delimiter)
             if len(blocks) == task.shots:  # so the last is the whole question
                 question = blocks[-1:]

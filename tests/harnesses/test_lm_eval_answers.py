@@ -495,6 +495,15 @@ def test_an_item_whose_options_are_in_its_prompts_among_its_examples(alarmed, sh
     assert alarmed(task_of([row], doc_to_text="label", num_fewshot=1, test_split="t")) == expected
 
 
+@pytest.mark.parametrize(("length", "expected"), [(19, []), (20, ["examples-exclude-item"])])
+def test_a_question_that_code_wrote_counts_from_twenty_characters(alarmed, length, expected):
+    question = "q" * length
+    row = saying(0, "17", "17", f"Q: {question} 17\n\nQ: {question}", doc={"q": question})
+    code = "functools.partial(<function f at 0x7f00>)"
+
+    assert alarmed(task_of([row], doc_to_text=code, num_fewshot=1, test_split="t")) == expected
+
+
 def test_an_examples_answer_does_not_hide_that_it_is_the_item(alarmed):
     question = "What is the sum of 8 and 9?"
     row = saying(0, "17", "17", f"{question} 17\n\n{question}", doc={"q": question, "a": "17"})
