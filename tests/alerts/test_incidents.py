@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -6,6 +7,7 @@ from msgspec.structs import replace
 
 from crossfoot.alerts import job_messages
 from crossfoot.errors import Refusal
+from crossfoot.reports.model import Setting
 from support.alerting import PAGERDUTY, Site, job, night, unnamed, with_findings
 from support.sample_reports import finding
 
@@ -83,6 +85,51 @@ def test_only_what_is_new_is_told(site, runs, heard, still_open):
     site.check(*runs)
     assert site.heard == ", ".join(heard)
     assert len(site.open_incidents) == still_open
+
+
+COLUMNS = {
+    "two columns": {str(it): {"benchmark": "general", "where": {"seed": it}} for it in (0, 1)},
+    "two repeats": {"mean": {"benchmark": "general", "repeats": 2}},
+}
+# The days that are checked, each with its verdict. Odd and even days have different seeds.
+STORIES_IN_TURN = {
+    "the other passes": ({1: "error", 2: "pass"}, [ERROR], 1),
+    "the other was checked first": ({2: "pass", 1: "error"}, [ERROR], 1),
+    "its own rerun passes": ({1: "error", 2: "pass", 3: "pass"}, [ERROR, RECOVERED], 0),
+    "both fail": ({1: "error", 2: "error"}, [ERROR, ERROR], 2),
+    "one of two recovers": ({1: "error", 2: "error", 3: "pass"}, [ERROR, ERROR, RECOVERED], 1),
+    "one fails again": ({1: "error", 2: "pass", 3: "error", 4: "pass"}, [ERROR, ERROR], 1),
+}
+
+
+def in_turn(day, verdict):
+    run, seed = night(day, a=verdict), Setting("seed", day % 2, "incidental", "seed")
+    return replace(run, attempts=[replace(each, settings=[seed]) for each in run.attempts])
+
+
+def release_of(monkeypatch, columns):
+    monkeypatch.setenv("CROSSFOOT_RELEASES", json.dumps({"r": {"suts": ["a"], "columns": columns}}))
+
+
+@pytest.mark.parametrize("columns", COLUMNS.values(), ids=COLUMNS)
+@pytest.mark.parametrize(
+    ("days", "heard", "still_open"), STORIES_IN_TURN.values(), ids=STORIES_IN_TURN
+)
+def test_a_problem_stays_open_while_a_release_shows_its_run(
+    site, monkeypatch, columns, days, heard, still_open
+):
+    release_of(monkeypatch, columns)
+    site.check(*(in_turn(day, verdict) for day, verdict in days.items()))
+    assert site.heard == ", ".join(heard)
+    assert len(site.open_incidents) == still_open
+
+
+def test_accepting_an_earlier_repeat_ends_its_problem(site, monkeypatch):
+    release_of(monkeypatch, COLUMNS["two repeats"])
+    site.check(first := in_turn(1, "error"), in_turn(2, "pass"))
+    site.accept(first)
+    assert (site.heard, site.open_incidents) == (f"{ERROR}, {RECOVERED}", set())
+    assert "Ada" in site.last
 
 
 def test_a_second_failure_says_so_and_a_recovery_starts_the_count_again(site):

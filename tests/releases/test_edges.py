@@ -911,6 +911,35 @@ def test_a_row_has_the_runs_of_its_aliases(lab):
     assert lab.states("r") == "review review"
 
 
+@pytest.mark.parametrize(("revision", "states"), [("x", "ready ready"), ("y", "review review")])
+def test_two_harnesses_must_agree_on_what_both_say_of_a_checkpoint(lab, revision, states):
+    lab.release = {"rows": {"A": {"sut": "a", "aliases": ["hf/a"]}}, "benchmarks": ["t", "u"]}
+    first = [Setting("revision", "x", "model"), Setting("peft", "p", "model")]
+    lab.add(1, attempts=[attempt(settings=first)])
+    second = [Setting("revision", revision, "model")]
+    lab.add(2, attempts=[attempt("hf/a", "u", settings=second)], harness="inspect")
+    assert lab.states("r") == states
+
+
+def test_a_group_whose_column_picks_a_checkpoint_cannot_mix_two(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "g", "where": {"revision": "x"}}}}
+    for day, task in enumerate("tu", 1):
+        settings = [Setting("revision", "x", "model"), Setting("peft", task, "model")]
+        lab.add(day, attempts=[attempt("a", task, settings=settings, parts=["g"])])
+    assert lab.states("r") == "review review"
+    assert "peft is t on the first and u on the second" in lab.rows("r")[0].reason
+
+
+def test_a_task_that_was_run_under_two_names_of_a_row_says_so(lab):
+    lab.release = {"rows": {"A": {"sut": "a", "aliases": ["hf/a"]}}, "benchmarks": ["t"]}
+    lab.add(1), lab.add(2, attempts=[attempt("hf/a")])
+    (row,) = lab.rows("r")
+    assert (row.state, row.reason) == (
+        "review",
+        "It was run under several of its row's names: a, hf/a.",
+    )
+
+
 def test_the_same_replies_are_blamed_on_the_later_model_whatever_a_report_says(lab):
     shared = finding("warning", "answers-not-shared")
     lab.add(2, attempts=[attempt("b", replies="r")], files="ms")
@@ -933,6 +962,22 @@ def test_a_metric_in_doubt_needs_a_decision_only_where_a_column_shows_it(lab):
         "ready",
         ["Ada", "Ben"],
     )
+
+
+def test_one_decision_accepts_a_warning_and_a_metric_in_doubt_but_no_other_metric(lab):
+    lab.release = {"suts": ["a"], "columns": {"c": {"benchmark": "t", "metric": "odd"}}}
+    metrics = [MetricValue("t", name, 7.2, doubt=f"{name} is over 1.") for name in ("odd", "other")]
+    entry = lab.add(1, WARNING, attempts=[attempt(metrics=metrics)])
+    assert lab.rows("r")[0].reason.endswith("odd is over 1.")
+    assert len(decide(lab.status, entry.path, "Ada", "Its scale.", []).accepted) == 2
+    lab.release["columns"]["d"] = {"benchmark": "t", "metric": "other"}
+    assert lab.states("r") == "ready review"
+
+
+def test_an_accepted_score_far_below_guessing_keeps_its_footnote(lab):
+    entry = lab.add(1, held := replace(finding("note", "not-below-guessing"), held=True))
+    lab.accept(entry, held)
+    assert release_table(lab.status, "r").footnotes == ["This score is no better than guessing."]
 
 
 @pytest.mark.parametrize(("head", "is_right"), [("t", True), ("t (odd)", False)])

@@ -184,14 +184,18 @@ def _problems_of(
     subjects = dict.fromkeys(it for each in standing for it in status.series_of(each))
     for series in [*subjects, *status.sharing_replies(check)]:
         own = [each for each in by_subject[series.name] if series in _series_of(status, each)]
+        shown = status.earlier_in_releases(series)
         for judged in _watched(status, series):
+            # The problem of another run that a release still shows stays open beside this one.
+            others = [it.check for it in shown if it.run is not judged.run]
+            earlier = [it for it in own if not any(_is_of_run(it, each) for each in others)]
             counts = status.has_report(judged) and not status.rules.objection(judged.check)
             if counts and _level(judged.check, judged.findings):
                 problem = _problem("attempt", series.id, judged.check, judged.findings, series.name)
                 problem.sampled = judged.brief.sampled or judged is not status.current(series)
                 is_own = judged.check.run.key == check.run.key
                 _give_job(problem, job if is_own else None)
-                yield judged.check, problem, own + (of_job if is_own else [])
+                yield judged.check, problem, earlier + (of_job if is_own else [])
     its = status.standing(check.entry)
     if not subjects and its.state != "replaced" and _level(standing[0], its.findings):
         problem = _problem("run", check.place, standing[0], its.findings)
@@ -205,11 +209,16 @@ def _problems_of(
 
 
 def _watched(status: Status, series: Series) -> Iterator[JudgedAttempt]:
-    """Gives the attempts whose findings are news: the current one, and any it may hide."""
+    """Gives the attempts whose findings are news.
+
+    They are the current one, any that it may hide, and the earlier ones that a release shows.
+    """
     current = status.current(series)
     yield current
     if other := status.beside_current(series):
         yield other
+    shown = status.earlier_in_releases(series)
+    yield from (each for each in shown if not (other and each.run is other.run))
 
 
 def _open(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import chain, combinations, groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from crossfoot.storage import upgrade
 from crossfoot.storage.reports import PAGE
 from crossfoot.storage.summaries import AttemptSummary
 
-_METRIC_IN_DOUBT = "metric-in-doubt"  # the name under which a decision accepts that
+_METRIC_IN_DOUBT = "metric-in-doubt"
 
 
 class Pick(NamedTuple):
@@ -195,6 +195,10 @@ def _ambiguous(
     """Gives the row of a name that fits several subjects. It shows the worst of them."""
     latest = {series: subjects.latest(series, attempts) for series, attempts in fitting.items()}
     series = max(latest, key=lambda each: (STATES.index(latest[each].state), latest[each].rank))
+    if len(names := sorted({each.name[0] for each in latest})) > 1:
+        reason = f"It was run under several of its row's names: {listed(names)}."
+        step = "Keep one of them in the row's `sut` and `aliases`, or say which run with `where`."
+        return series, _doubted(latest[series], reason, step)
     kind = "checkpoints" if len({each.model for each in latest}) > 1 else "variants of the task"
     apart = "; ".join(told_apart(each, list(latest)) or "" for each in list(latest)[:3])
     step = "Say which one is meant, with `where` in the release's row or column."
@@ -233,28 +237,37 @@ def _as_asked(
     subjects: Subjects, judged: JudgedAttempt, where: Where, column: ReleaseColumn
 ) -> JudgedAttempt:
     """Withdraws `ready` if an attempt cannot show that it is what the release asks for."""
-    if judged.state != "ready":
-        return judged
     attempt = subjects.attempt(judged)
-    if where and not _states(attempt.settings, where):
+    value = _metric(attempt, column.metric) if column.metric else None
+    if judged.state == "ready" and where and not _states(attempt.settings, where):
         step = "Run it again, and keep all its files." if attempt.settings else CHECK_AGAIN
         return judged.in_review("Its report lacks the settings that `where` asks about.", step)
-    if not column.metric:
-        return judged
-    if not (value := _metric(attempt, column.metric)):
+    if judged.state == "ready" and column.metric and not value:
         names = [each.metric for each in attempt.metrics if each.benchmark == attempt.benchmark]
         reason = f"It has no metric {column.metric}. It has {listed(names, 6) or 'none'}."
         step = "Name one of its metrics in the column, or run it again with that one."
         return judged.in_review(reason, step)
-    if not value.doubt:
+    return _unless_metric_is_in_doubt(subjects, judged, value) if value else judged
+
+
+def _unless_metric_is_in_doubt(
+    subjects: Subjects, judged: JudgedAttempt, value: MetricValue
+) -> JudgedAttempt:
+    """Adds the doubt about a column's metric to the findings that wait for a decision.
+
+    The finding is named after the metric, so that accepting one metric accepts no other.
+    """
+    if not value.doubt or not (judged.state == "ready" or judged.findings):
         return judged
     step = "If that is as it should be, accept the run. Otherwise mend the scorer, and score again."
-    doubt = Finding(_METRIC_IN_DOUBT, "warning", value.doubt, 1, advice=step, problem=value.doubt)
+    name = f"{_METRIC_IN_DOUBT} ({value.metric})"
+    doubt = Finding(name, "warning", value.doubt, 1, advice=step, problem=value.doubt)
     decisions = subjects.decisions.get(judged.check.run.content, [])
-    if used := [each for each in decisions if accepts(each, doubt)]:
-        used = [*(each for each in judged.decisions if each not in used), *used]
-        return replace(judged, reason=" ".join(map(acceptance, used)), decisions=used)
-    return replace(judged, findings=[doubt]).in_review(value.doubt, step)
+    if not (used := [each for each in decisions if accepts(each, doubt)]):
+        return _doubted(replace(judged, findings=[*judged.findings, doubt]), value.doubt, step)
+    used = [*(each for each in judged.decisions if each not in used), *used]
+    reason = " ".join(map(acceptance, used)) if judged.state == "ready" else judged.reason
+    return replace(judged, reason=reason, decisions=used)
 
 
 def _metric(attempt: Attempt, wanted: str) -> MetricValue | None:
@@ -321,30 +334,38 @@ def _unless_rows_mix_checkpoints(
 ) -> list[Pick]:
     """Withdraws `ready` from a row whose scores are of several checkpoints.
 
-    A column whose `where` picks a checkpoint is left out, since it means to differ.
+    A column whose `where` picks a checkpoint means to differ, so it need only agree with itself.
     """
     stated = _settings_of({each for pick in picked if pick.series for each in pick.series.model})
     meant = {at for at, it in columns.items() if any(is_named(each, it.where) for each in stated)}
     by_row = defaultdict(list)
     for at, pick in enumerate(picked):
-        if (
-            (it := pick.judged)
-            and it.is_whole
-            and it.brief.has_settings
-            and pick.column not in meant
-        ):
-            by_row[pick.row, it.check.harness].append((at, it))
+        if (it := pick.judged) and it.is_whole and it.brief.has_settings:
+            by_row[pick.row, pick.column if pick.column in meant else None].append((at, it))
     found, step = list(picked), "Say which one is meant, with `where` in the release's row."
     for its in by_row.values():
-        tasks = {judged.brief.model: judged.brief.benchmark for _, judged in its}
-        if len(tasks) > 1:
-            (one, first), (other, second), *_ = tasks.items()
-            changes = comparison.changes(_settings_of(one), _settings_of(other), ["variant"])
-            how = comparison.describe(changes, "is {before} on the first and {after} on the second")
-            reason = f"Its row has one checkpoint on {first} and another on {second}: {how}."
+        if reason := _two_checkpoints([judged for _, judged in its]):
             for at, judged in its:
                 found[at] = picked[at]._replace(judged=_doubted(judged, reason, step))
     return found
+
+
+def _two_checkpoints(attempts: Sequence[JudgedAttempt]) -> str | None:
+    """Says how two of a row's attempts differ in their checkpoints, if any do.
+
+    Each harness has its own settings for a checkpoint, so two are compared by those in common.
+    """
+    distinct = {(each.check.harness, each.brief.model): each for each in attempts}
+    for one, other in combinations(distinct.values(), 2):
+        before, after = _settings_of(one.brief.model), _settings_of(other.brief.model)
+        changes = comparison.changes(before, after, ["variant"])
+        if one.check.harness != other.check.harness:
+            changes = [each for each in changes if None not in (each.before, each.after)]
+        if changes:
+            how = comparison.describe(changes, "is {before} on the first and {after} on the second")
+            first, second = one.brief.benchmark, other.brief.benchmark
+            return f"Its row has one checkpoint on {first} and another on {second}: {how}."
+    return None
 
 
 def _unless_files_are_shared(picked: Sequence[Pick]) -> list[Pick]:

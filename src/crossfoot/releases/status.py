@@ -92,6 +92,18 @@ class Status(Subjects):
         ]
         return self._rows(sorted({*self.losses.of_job(job, sut), *held}, key=lambda it: it.name))
 
+    def earlier_in_releases(self, series: Series) -> list[JudgedAttempt]:
+        """Lists a subject's attempts that a release shows although a later one counts.
+
+        Those are its earlier repeats, and those that a `where` asks for.
+        """
+        keys = self._runs_in_releases.get(series, set()) - {self.current(series).check.run.key}
+        attempts = self.judge.attempts(series)
+        worst = (
+            self.worst(it for it in attempts if it.check.run.key == key) for key in sorted(keys)
+        )
+        return list(filter(None, worst))
+
     # Runs
 
     def runs(self) -> list[CheckSummary]:
@@ -359,6 +371,18 @@ class Status(Subjects):
         if name not in self._picks:
             self._picks[name] = releases.picks(self, known[name])
         return self._picks[name]
+
+    @cached_property
+    def _runs_in_releases(self) -> dict[Series | None, set[str]]:
+        """Gives the keys of each subject's runs in those releases that can show earlier ones."""
+        found = defaultdict(set)
+        for name, release in self.settings.releases.items():
+            has_where = any(it.where for it in release.rows.values())
+            if has_where or any(it.where or it.repeats > 1 for it in release.columns.values()):
+                for pick in self._picks_of(name):
+                    if pick.judged:
+                        found[pick.series].add(pick.judged.check.run.key)
+        return dict(found)
 
     @cached_property
     def _by_entry(self) -> dict[Entry, CheckSummary]:

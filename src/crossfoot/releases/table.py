@@ -13,6 +13,7 @@ from statistics import fmean, pstdev, stdev
 from typing import NamedTuple
 
 from crossfoot.history.changes import Z_95, stated_stderr
+from crossfoot.releases.attempts import JudgedAttempt
 from crossfoot.releases.release import Part, in_column
 from crossfoot.releases.status import Status
 from crossfoot.rendering.release_table import (
@@ -27,7 +28,7 @@ from crossfoot.reports.model import Attempt, MetricValue
 from crossfoot.reports.wording import listed
 from crossfoot.settings import Release
 
-_GUESSING = "better-than-guessing"
+_GUESSING = {"better-than-guessing", "not-below-guessing"}
 _LOCAL_PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
@@ -313,7 +314,7 @@ def _cell(cell: MeasuredCell, footnotes: list[int]) -> ReleaseCell:
 def _cell_notes(cell: MeasuredCell) -> Iterator[str]:
     if cell.state != "ready":
         return
-    guessed = [_GUESSING in each.judged.brief.notes for each in cell.parts if each.judged]
+    guessed = [_is_guessed(each.judged) for each in cell.parts if each.judged]
     headline = cell.scored[0].attempt.metric  # the note is about this metric
     if any(guessed) and headline != cell.metric:
         yield f"By {headline}, the model did no better than guessing."
@@ -323,6 +324,12 @@ def _cell_notes(cell: MeasuredCell) -> Iterator[str]:
         yield "Some of the scores in this mean are no better than guessing."
     if len(cell.scored) > 1 and (figure := cell.figure(cell.metric)) and figure.is_recomputed:
         yield "Its tasks are from several runs. Their scores are averaged as the harness does."
+
+
+def _is_guessed(judged: JudgedAttempt) -> bool:
+    """Says whether a score is no better than guessing, even if someone has accepted that."""
+    accepted = (judged.check.findings[at].check for at in judged.brief.findings)
+    return not _GUESSING.isdisjoint([*judged.brief.notes, *accepted])
 
 
 def _ready_attempts(cells: Sequence[MeasuredCell]) -> dict[str, dict[str, Attempt]]:
