@@ -899,6 +899,28 @@ def test_repeats_that_began_at_once_are_each_compared(lab):
     assert "not measured like a (repeat 2): top_p" in lab.rows("r")[0].reason
 
 
+def test_models_whose_settings_change_together_do_not_vouch_for_each_other(lab):
+    lab.release["suts"] = ["a", "b", "c"]
+    for night in range(3):
+        entries = [
+            lab.add(1 + 3 * night + at, attempts=[attempt(sut, settings=protocol(min(night, 1)))])
+            for at, sut in enumerate("abc")
+        ]
+    assert lab.states("r") == "review review review"
+    for entry in entries[:2]:
+        decide(lab.status, entry.path, "Ada", "It is meant.", [])
+    assert lab.states("r") == "ready ready ready"
+
+
+def test_settings_that_follow_a_failed_first_run_need_no_decision_to_be_matched(lab):
+    lab.release["suts"] = ["a", "b"]
+    lab.add(1, attempts=[attempt(settings=protocol(0))])
+    lab.add(2, ERROR, attempts=[attempt("b", settings=protocol(0))])
+    lab.add(3, attempts=[attempt("b", settings=protocol(1))])
+    lab.add(4, attempts=[attempt(settings=protocol(1))])
+    assert lab.states("r") == "ready ready"
+
+
 def test_a_row_has_the_runs_of_its_aliases(lab):
     lab.release = {"rows": {"A": {"sut": "a", "aliases": ["hf/a"]}}, "benchmarks": ["t", "u"]}
     lab.add(1, attempts=[attempt(settings=[Setting("revision", "x", "model")])])

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 import msgspec
@@ -278,6 +279,8 @@ class Judge:
         self._series, self._decisions, self._releases = series, decisions, settings.releases
         self._comparisons = _Comparisons(store, settings.policy, today)
         self._judged: dict[Series, list[JudgedAttempt]] = {}
+        self._settled = cache(self._list_settled)
+        self._repairs: dict[tuple[object, ...], bool] = {}
 
     def attempts(self, series: Series) -> list[JudgedAttempt]:
         """Lists a subject's attempts, oldest first. Each is compared with the last sound one."""
@@ -303,9 +306,9 @@ class Judge:
             row.where | column.where
             for release in releases
             for row in release.all_rows.values()
-            for column in release.all_columns.values()
             if series.name[0] in (row.sut, *row.aliases)
-            and column.benchmark in (attempt.benchmark, *attempt.parts)
+            for column in release.all_columns.values()
+            if column.benchmark in (attempt.benchmark, *attempt.parts)
             and matches(attempt.settings, row.where | column.where)
         ]
         for other in _sound(earlier):
@@ -314,9 +317,8 @@ class Judge:
                 break
         if not changes_over_time(before := self._read(last), attempt):
             return last
-        for release in releases:
-            if is_repair(before, attempt, self._column(release, series, rank), release.may_differ):
-                return None
+        if any(self._is_repair(release, series, before, attempt, rank) for release in releases):
+            return None
         return last
 
     @cached_property
@@ -383,17 +385,44 @@ class Judge:
         runs = f"{earlier.check.entry.path} {later.check.entry.path}"
         return self._comparisons.get(series.id, runs, compare) or (stated if was_compared else [])
 
-    def _column(self, release: Release, series: Series, rank: str) -> list[Attempt]:
-        """Reads the last whole attempt before `rank` of each other row of a subject's column."""
-        found = []
-        for model in models_of(release):
+    def _is_repair(
+        self, release: Release, series: Series, before: Attempt, after: Attempt, rank: str
+    ) -> bool:
+        """Says whether a change of settings brought a row into line with the rest of its column."""
+        column = []
+        for model in sorted(models_of(release)):
             for other in self._series.get((model, series.name[1]), []):
                 is_alike = (other.harness, other.variant) == (series.harness, series.variant)
-                whole = (it for it in other.tried if it.brief.scored and not it.brief.sampled)
-                tried = _ranked([each for each in whole if each.run.rank < rank])
-                if is_alike and tried and other is not series:
-                    found.append(self._read(tried[-1][1]))
-        return found
+                if is_alike and other is not series:
+                    settled = self._settled(other)
+                    if end := bisect_left(settled, rank, key=itemgetter(0)):
+                        column.append(settled[end - 1][1])
+        # A change that nobody accepts raises the same question every night.
+        digests = [each.brief.settings for each in column]
+        key = tuple(before.settings), tuple(after.settings), tuple(release.may_differ), *digests
+        if key not in self._repairs:
+            others = list(map(self._read, column))
+            self._repairs[key] = is_repair(before, after, others, release.may_differ)
+        return self._repairs[key]
+
+    def _list_settled(self, series: Series) -> list[tuple[str, Tried]]:
+        """Ranks a subject's whole attempts, less those with a change that nobody has accepted.
+
+        Otherwise models whose settings changed together would vouch for each other.
+        """
+        settled, known, last = [], set(), None
+        whole = [each for each in series.tried if each.brief.scored and not each.brief.sampled]
+        for rank, tried in _ranked(whole):
+            decisions = self._decisions.get(tried.check.run.content, [])
+            is_new = not decisions and tried.brief.settings not in known
+            if last and is_new and changes_over_time(self._read(last), self._read(tried)):
+                continue
+            settled.append((rank, tried))
+            own = {each.check for each in _stated(tried.check, tried.brief)} - _COMPARING_CHECKS
+            if decisions or not own:
+                known.add(tried.brief.settings)
+                last = tried
+        return settled
 
     def _read(self, attempt: Tried | JudgedAttempt) -> Attempt:
         return stored_attempt(self._store, attempt.check, attempt.brief).attempt
