@@ -3,7 +3,8 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 
@@ -22,12 +23,19 @@ MOST_DIFFERENCES = 6  # under one title. Of more, only those beyond noise are li
 _NOISE = {True: "beyond noise", False: "within noise", None: "not tested"}
 
 
-class BoardSection(NamedTuple):
+@dataclass
+class BoardSection:
     """One benchmark, or the many tasks that a run holds."""
 
     title: str
     lines: list[list[Subject]]  # the subjects on a line have one model, run, state and reason
     has_many: bool
+
+    @cached_property
+    def shows_columns(self) -> bool:
+        """Says whether a release has one of these tasks in several columns."""
+        places = {(row.benchmark, row.column) for line in self.lines for row in line}
+        return len(places) > len({benchmark for benchmark, _ in places})
 
     @property
     def cells(self) -> list[Row]:
@@ -36,6 +44,7 @@ class BoardSection(NamedTuple):
             {
                 "State": first.state,
                 "Model": layout.model_name(first),
+                "Column": _columns([first, *more]) if self.shows_columns else None,
                 "Tasks": _tasks([first, *more]) if self.has_many else None,
                 "Metric": None if more else first.metric,
                 "Score": None if more else first.score,
@@ -105,7 +114,7 @@ def _what_was_accepted(decision: Decision) -> str:
     if not decision.findings:
         return "A later run left no result, so an earlier one is shown."
     checks = ", ".join(each.check for each in decision.findings)
-    return f"Comparing the run with other runs raised a doubt ({checks})."
+    return f"There was a doubt that the run's own report does not show ({checks})."
 
 
 def banner(board: Board) -> Banner:
@@ -125,6 +134,10 @@ def _summary(board: Board) -> str:
 
 def _tasks(line: list[Subject]) -> str:
     return counted(len(line), "task") if line[MOST_BENCHMARKS:] else _names(line)
+
+
+def _columns(line: list[Subject]) -> str:
+    return wording.listed(each.column or "" for each in line)
 
 
 def _names(line: list[Subject]) -> str:
