@@ -17,9 +17,6 @@ CASES = json.loads(MANIFEST.read_text())["releases"] if MANIFEST.exists() else [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_release_stands_as_its_manifest_says_in_any_order(team, case):
     shutil.copytree(MANIFEST.parent / case["name"], team.folder, dirs_exist_ok=True)
-    if case["name"] == "same-task-twice":  # its manifest overlooks that it shows items as examples
-        with open("crossfoot.toml", "a") as settings:
-            settings.write('\n[policy.severity]\nexamples-exclude-item = "note"\n')
     boards = []
     for order in permutations(find_journals("runs")):
         shutil.rmtree(".crossfoot", ignore_errors=True)
