@@ -214,7 +214,7 @@ def _link(name: str, place: str) -> str:
 
 def _causes(report: RunReport) -> list[Finding]:
     """Returns the findings that decide the verdict, errors first."""
-    findings = (finding for finding in report.findings if finding.severity != "note")
+    findings = (finding for finding in report.findings if finding.needs_decision)
     return sorted(findings, key=lambda finding: finding.severity != "error")
 
 
