@@ -93,16 +93,15 @@ def larger_run(run: Path, folder: Path) -> None:
 def compare(
     name: str, runs: tuple[Path, Path], baseline: Callable[[Path], Command], repeats: int
 ) -> None:
-    """Times `check` and a baseline on a run and on the larger one, and `check` on a tiny run."""
+    """Times `check` and a baseline on a run and on the larger one."""
     if unsound := [str(run) for run in runs if crossfoot.check(run).verdict != "pass"]:
         sys.exit(f"{unsound[0]} is not a healthy run.")
-    commands = check(ROOT / "examples" / name), *map(check, runs), *map(baseline, runs)
-    start, small, large, their_small, their_large = seconds(*commands, repeats=repeats)
+    commands = *map(check, runs), *map(baseline, runs)
+    small, large, their_small, their_large = seconds(*commands, repeats=repeats)
     print(name)
     show("check", small, "s")
     show("check, ten times the items", large, "s")
     show("ten times the items / once", large / small, "x")
-    show("the same, less the time for a tiny run", (large - start) / (small - start), "x")
     show("check / baseline", small / their_small, "x")
     show("check / baseline, ten times the items", large / their_large, "x")
     show("check's memory", mebibytes(check(runs[0])), "MiB")
