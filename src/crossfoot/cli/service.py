@@ -1,6 +1,7 @@
 """The commands that use Prefect or send alerts: `run`, `serve`, `submit` and `test-alert`."""
 
 import os
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import click
@@ -50,6 +51,7 @@ def run_command(
     with only_presentable_errors(), prefect_server() as server:
         # The server starts while these are imported, and while the templates are compiled.
         from prefect import get_client
+        from prefect.context import SyncClientContext
 
         from crossfoot.alerts.channels import validate_channels
         from crossfoot.alerts.notifier import Notifier
@@ -64,6 +66,9 @@ def run_command(
         validate_channels(settings)
         if server:
             html.prepare()
+            with suppress(CrossfootError, RuntimeError):  # each check reports a server that is down
+                server.wait()
+                context.with_resource(SyncClientContext.get_or_create())  # one for all the checks
         reports, codes = {}, [missing]
         # A journal's name holds its start, and each run is compared with those stored before it.
         for journal in sorted(journals, key=os.path.basename):
