@@ -46,24 +46,25 @@ def run_command(
     if not os.environ.get("PREFECT_API_URL"):  # it stays unused if a profile names a server
         own_server("api", 0)
 
+    from crossfoot.alerts.channels import validate_channels
     from crossfoot.service.connection import only_presentable_errors, prefect_server
+    from crossfoot.settings import load_settings
 
+    # Bad settings end the command here, before the server has begun to make its database.
+    settings = load_settings()
+    validate_channels(settings)
     with only_presentable_errors(), prefect_server() as server:
         # The server starts while these are imported, and while the templates are compiled.
         from prefect import get_client
         from prefect.context import SyncClientContext
 
-        from crossfoot.alerts.channels import validate_channels
         from crossfoot.alerts.notifier import Notifier
         from crossfoot.flows.checking import call_check_run
         from crossfoot.releases.pages import refresh_pages
         from crossfoot.rendering import html
         from crossfoot.service.supervisor import mark_delivered, prune
-        from crossfoot.settings import load_settings
         from crossfoot.storage.store import Store
 
-        settings = load_settings()
-        validate_channels(settings)
         if server:
             html.prepare()
             with suppress(CrossfootError, RuntimeError):  # each check reports a server that is down
