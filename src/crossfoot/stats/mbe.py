@@ -57,7 +57,7 @@ def audit_metrics(
         first_seed = seed if group == "pooled" else seed + GROUP_SEED_OFFSET
         for position, metric in enumerate(metrics):
             names = [name for name in dict.fromkeys(controls) if name not in (metric, target)]
-            sample = _Sample(
+            sample = _MetricSample(
                 rows,
                 [columns[name] for name in (*names, metric, target)],
                 cells,
@@ -129,7 +129,7 @@ class _Cells:
                 self.indicators = np.hstack([self.indicators[pairs // levels], level])
 
 
-class _Sample:
+class _MetricSample:
     """The complete rows of some columns, of which the last two are the metric and the target."""
 
     def __init__(
@@ -195,7 +195,7 @@ def _groups(df: pd.DataFrame, grouping: list[str], pooled: bool) -> Iterator[tup
             yield f"{name}={key}", np.flatnonzero(codes == code)
 
 
-def _estimates(sample: _Sample) -> dict[str, Any]:
+def _estimates(sample: _MetricSample) -> dict[str, Any]:
     raw, partial, design_rank = sample.correlations(np.ones(sample.size))
     return {
         "n": sample.size,
@@ -214,7 +214,7 @@ def _p_value(r: float, freedom: int) -> float:
     return 2 * float(stdtr(freedom, -abs(r) * math.sqrt(freedom / max(1e-12, 1 - r * r))))
 
 
-def _intervals(sample: _Sample, resamples: int, seed: int) -> dict[str, float]:
+def _intervals(sample: _MetricSample, resamples: int, seed: int) -> dict[str, float]:
     if resamples <= 0 or sample.size < FEWEST_FOR_BOOTSTRAP:
         return {}
     generator = np.random.default_rng(seed)
