@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from crossfoot.checks import Evidence
 from crossfoot.cli import main
 from support.run_files import RunFiles
 
@@ -51,3 +52,12 @@ def test_the_policy_can_release_it(check, policy, held):
     (run,) = json.loads(check("json", policy))["runs"]
     (finding,) = [each for each in run["findings"] if each["check"] == "first-item-plain"]
     assert (run["verdict"], finding["severity"], finding["held"]) == ("pass", "note", held)
+
+
+def test_a_sum_of_evidence_is_held_if_either_part_is():
+    held, plain = Evidence(1, [], held=True), Evidence(1, [])
+    assert [each.held for each in (held + plain, plain + held, plain + plain)] == [
+        True,
+        True,
+        False,
+    ]

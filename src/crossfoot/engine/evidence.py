@@ -62,7 +62,7 @@ class Evidence(msgspec.Struct):
         remark = f"{self.remark} {other.remark}".strip()
         examined, offences = self.examined + other.examined, self.offences + other.offences
         words = self.problem or other.problem, self.advice or other.advice
-        return Evidence(examined, offences, self.unit, remark, *words)
+        return Evidence(examined, offences, self.unit, remark, *words, held=self.held or other.held)
 
 
 _PLACE = ("item", "sut", "test", "hazard", "annotator", "detail")
